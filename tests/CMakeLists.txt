@@ -76,18 +76,29 @@ add_test(NAME conformance_portable COMMAND conformance cpu:0/op_ cuda:0/op_
          WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
 set_tests_properties(conformance_portable PROPERTIES ENVIRONMENT GPUHAL_KERNELS=portable)
 
-add_test(NAME conformance_baseline_cpu COMMAND conformance --device cpu /op_matmul
-         WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-set_tests_properties(conformance_baseline_cpu PROPERTIES ENVIRONMENT GPUHAL_CPU_ISA=baseline)
-
-# A processor with AVX-512 would otherwise never run the ops on AVX2, which most users have.
-if(EXISTS /proc/cpuinfo AND NOT CMAKE_CROSSCOMPILING)
-  file(STRINGS /proc/cpuinfo has_avx512 REGEX avx512_vnni LIMIT_COUNT 1)
-endif()
-if(has_avx512)
-  add_test(NAME conformance_avx2_cpu COMMAND conformance --device cpu /op_matmul /op_attention
+# Compares the ops on one instruction set with the portable kernels, if the processor has the flags.
+function(gpuhal_test_isa isa)
+  set(name conformance_${isa}_cpu)
+  foreach(flag IN LISTS ARGN)
+    if(NOT "${cpu_flags} " MATCHES " ${flag} ")
+      add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -E echo "skipped: /proc/cpuinfo lacks ${flag}")
+      set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION skipped)
+      return()
+    endif()
+  endforeach()
+  add_test(NAME ${name} COMMAND conformance --device cpu --against-portable /op_matmul /op_attention
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-  set_tests_properties(conformance_avx2_cpu PROPERTIES ENVIRONMENT GPUHAL_CPU_ISA=avx2)
+  set_tests_properties(${name} PROPERTIES
+    ENVIRONMENT "GPUHAL_CPU_ISA=${isa};GPUHAL_TEST_EXPECTED_ISA=${isa}")
+endfunction()
+
+gpuhal_test_isa(baseline)
+if(EXISTS /proc/cpuinfo AND NOT CMAKE_CROSSCOMPILING)
+  file(STRINGS /proc/cpuinfo cpu_flags REGEX "^flags" LIMIT_COUNT 1)
+endif()
+if(cpu_flags)
+  gpuhal_test_isa(avx2 avx2 fma f16c)
+  gpuhal_test_isa(avx512 avx512f avx512dq avx512bw avx512vl avx512_vnni)
 endif()
 
 add_test(NAME cpu_isa_cap COMMAND test_cpu_products)

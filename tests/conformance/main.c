@@ -1,5 +1,5 @@
-/* Runs every suite on every device. Usage: conformance [--device ID] [FILTER...] */
-#include "conformance/harness.h"
+/* Runs every suite on every device; see main for the options. */
+#include "conformance/op_portable.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -29,6 +29,7 @@ typedef struct session {
     gpuhal_mock *mocks[MOCK_KINDS];
     char **filters;
     int filter_count;
+    portable_twin *twin;
     int passed;
     int failed;
     int skipped;
@@ -44,13 +45,20 @@ void conformance_add(conformance_suite *suite) {
     *link = suite;
 }
 
+static void run_on(fixture *f, const conformance_test *test) {
+    f->random = 1;
+    f->queue = fixture_queue(f);
+    test->run(f);
+    assert_ok(gpuhal_queue_finish(f->queue));
+    fixture_clean_up(f);
+}
+
 static void perform_test(void **state) {
     test_run *run = *state;
     fixture *f = &run->fixture;
-    f->queue = fixture_queue(f);
-    run->test->run(f);
-    assert_ok(gpuhal_queue_finish(f->queue));
-    fixture_clean_up(f);
+    if (f->twin)
+        run_on(&f->twin->fixture, run->test);
+    run_on(f, run->test);
     if (f->mock) {
         assert_int_equal(gpuhal_mock_measure(f->mock, GPUHAL_MOCK_LIVE_BUFFERS), 0);
         assert_int_equal(gpuhal_mock_measure(f->mock, GPUHAL_MOCK_LIVE_PINNED), 0);
@@ -64,6 +72,10 @@ static int end_test(void **state) {
     if (f->mock)
         gpuhal_mock_inject(f->mock, NULL);
     fixture_clean_up(f);
+    if (f->twin) {
+        fixture_clean_up(&f->twin->fixture);
+        portable_twin_forget(f->twin);
+    }
     return 0;
 }
 
@@ -97,6 +109,7 @@ static void run_suite(session *s, const conformance_suite *suite, const fixture 
     for (size_t i = 0; i < suite->count; i++) {
         test_run *run = &runs[count];
         *run = (test_run){.test = &suite->tests[i], .fixture = *f};
+        run->fixture.twin = suite->sweep ? s->twin : NULL;
         snprintf(run->name, sizeof run->name, "%s/%s/%s", f->info->id, suite->name,
                  run->test->name);
         if (!is_wanted(s, run->name))
@@ -123,7 +136,7 @@ static void run_suite(session *s, const conformance_suite *suite, const fixture 
 }
 
 static void run_device(session *s, const char *id) {
-    fixture f = {.context = s->context, .random = 1};
+    fixture f = {.context = s->context};
     if (gpuhal_device_open(s->context, id, &f.device) != GPUHAL_OK) {
         fprintf(stderr, "%s\n", gpuhal_last_error());
         s->failed++;
@@ -169,7 +182,22 @@ static gpuhal_status run_all_devices(session *s) {
     return status;
 }
 
-static gpuhal_status run_session(session *s, const char *device) {
+static gpuhal_status run_against_portable(session *s, const char *device) {
+    portable_twin twin;
+    gpuhal_status status = portable_twin_open(&twin, device);
+    if (status == GPUHAL_OK) {
+        s->twin = &twin;
+        run_device(s, device);
+        s->twin = NULL;
+        printf("%d results of tuned kernels were compared with the portable kernels'\n",
+               twin.tuned_results);
+        s->failed += twin.tuned_results == 0;
+    }
+    portable_twin_close(&twin);
+    return status;
+}
+
+static gpuhal_status run_session(session *s, const char *device, bool against_portable) {
     gpuhal_status status = gpuhal_context_create(NULL, &s->context);
     for (int i = 0; i < MOCK_KINDS && status == GPUHAL_OK; i++)
         status = gpuhal_mock_register(
@@ -180,6 +208,8 @@ static gpuhal_status run_session(session *s, const char *device) {
         return status;
     if (!device)
         return run_all_devices(s);
+    if (against_portable)
+        return run_against_portable(s, device);
     run_device(s, device);
     return GPUHAL_OK;
 }
@@ -187,14 +217,18 @@ static gpuhal_status run_session(session *s, const char *device) {
 int main(int argc, char **argv) {
     session s = {.filters = argv};
     const char *device = NULL;
+    bool against_portable = false;
     for (int i = 1; i < argc; i++) {
         if (strcmp(argv[i], "--device") == 0 && i + 1 < argc) {
             device = argv[++i];
+        } else if (strcmp(argv[i], "--against-portable") == 0 && device) {
+            against_portable = true;
         } else if (argv[i][0] != '-') {
             s.filters[s.filter_count++] = argv[i];
         } else {
-            fputs("usage: conformance [--device ID] [FILTER...]\n"
+            fputs("usage: conformance [--device ID [--against-portable]] [FILTER...]\n"
                   "Runs the tests whose device/suite/name holds a FILTER, or all of them.\n"
+                  "--against-portable also compares the ops' results with the portable kernels'.\n"
                   "GPUHAL_TEST_EXCEPT=FILTER,... skips some of those.\n"
                   "The mocks are mock, mock_manual and mock_minimal.\n",
                   stderr);
@@ -202,7 +236,7 @@ int main(int argc, char **argv) {
         }
     }
     setvbuf(stdout, NULL, _IOLBF, 0);
-    if (run_session(&s, device) != GPUHAL_OK) {
+    if (run_session(&s, device, against_portable) != GPUHAL_OK) {
         fprintf(stderr, "%s\n", gpuhal_last_error());
         s.failed++;
     }

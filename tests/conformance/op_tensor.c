@@ -1,5 +1,6 @@
 #include "conformance/op_tensor.h"
 
+#include "conformance/op_portable.h"
 #include "support/random.h"
 
 #include <float.h>
@@ -132,9 +133,9 @@ void tensor_download(tensor *t) {
               (long long)at - (long long)t->view.offset);
 }
 
-static void fail_at(const tensor *t, uint64_t index) {
-    fail_case("column %d of row %d is %.9g, not %.9g", (int)(index % t->columns),
-              (int)(index / t->columns), tensor_get(t, index), t->expected[index]);
+static void fail_at(const tensor *t, uint64_t index, const double *wanted, const char *source) {
+    fail_case("column %d of row %d is %.9g, not the %s %.9g", (int)(index % t->columns),
+              (int)(index / t->columns), tensor_get(t, index), source, wanted[index]);
 }
 
 static double sum_of_squares(const double *values, uint64_t count) {
@@ -144,29 +145,37 @@ static double sum_of_squares(const double *values, uint64_t count) {
     return sum;
 }
 
-void tensor_check(tensor *t, double bound) {
-    tensor_download(t);
-    double norm = sqrt(sum_of_squares(t->expected, t->count));
+static void compare(const tensor *t, const double *wanted, const char *source, double bound) {
+    double norm = sqrt(sum_of_squares(wanted, t->count));
     double typical = norm / sqrt((double)t->count);
     double squares = 0;
     for (uint64_t first = 0; first < t->count; first += t->columns) {
-        double slack = sum_of_squares(t->expected + first, t->columns) > 0 ? ELEMENT_SLACK : 0;
+        double slack = sum_of_squares(wanted + first, t->columns) > 0 ? ELEMENT_SLACK : 0;
         for (uint64_t i = first; i < first + t->columns; i++) {
-            double error = fabs(tensor_get(t, i) - t->expected[i]);
+            double error = fabs(tensor_get(t, i) - wanted[i]);
             if (error < FLT_MIN) /* f32 cannot do better */
                 continue;
-            if (!(error <= slack * bound * (fabs(t->expected[i]) + typical)))
-                fail_at(t, i);
+            if (!(error <= slack * bound * (fabs(wanted[i]) + typical)))
+                fail_at(t, i, wanted, source);
             squares += error * error;
         }
     }
     if (sqrt(squares) > bound * norm)
-        fail_case("the relative L2 error is %.3g, over %.3g", sqrt(squares) / norm, bound);
+        fail_case("the relative L2 error from the %s values is %.3g, over %.3g", source,
+                  sqrt(squares) / norm, bound);
+}
+
+void tensor_check(tensor *t, double bound) {
+    tensor_download(t);
+    compare(t, t->expected, "expected", bound);
+    const double *portable = t->fixture->twin ? portable_twin_exchange(t->fixture->twin, t) : NULL;
+    if (portable)
+        compare(t, portable, "portable kernel's", bound);
 }
 
 void tensor_check_exact(tensor *t) {
     tensor_download(t);
     for (uint64_t i = 0; i < t->count; i++)
         if (tensor_get(t, i) != t->expected[i])
-            fail_at(t, i);
+            fail_at(t, i, t->expected, "expected");
 }

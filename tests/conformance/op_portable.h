@@ -1,0 +1,22 @@
+/* For --against-portable, which runs each sweep twice from one seed: first on a device whose tuned
+ * kernels are off, keeping its results, and then on the device itself, which must match them. */
+#ifndef TEST_OP_PORTABLE_H
+#define TEST_OP_PORTABLE_H
+
+#include "conformance/op_tensor.h"
+
+typedef struct portable_twin {
+    fixture fixture;
+    struct kept_result *oldest, *newest; /* those not yet compared */
+    int tuned_results;                   /* how many compared ones a tuned kernel gave */
+} portable_twin;
+
+gpuhal_status portable_twin_open(portable_twin *twin, const char *id);
+void portable_twin_close(portable_twin *twin);
+void portable_twin_forget(portable_twin *twin);
+
+/* Keeps the values of a tensor of the twin's, and returns NULL. For any other, it returns those
+ * that the twin kept at this point of the test. */
+const double *portable_twin_exchange(portable_twin *twin, const tensor *t);
+
+#endif
