@@ -16,7 +16,4 @@ int bench_matmul(int argc, char **argv);
 int bench_attention(int argc, char **argv);
 int bench_dispatch(int argc, char **argv);
 
-/* Sorts the samples. There is at least one. */
-double bench_median(double *samples, size_t count);
-
 #endif

@@ -65,6 +65,6 @@ gpuhal_status child_figure(const child *c, const char *key, double *figure) {
     }
     if (!count)
         return gpuhal_fail(GPUHAL_ERROR_NOT_FOUND, "%s printed no %s", c->command, key);
-    *figure = bench_median(figures, count);
+    *figure = cli_median(figures, count);
     return GPUHAL_OK;
 }

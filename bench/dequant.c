@@ -101,7 +101,7 @@ static gpuhal_status measure(workload *work, size_t rounds, double rates[CONTEND
     }
     rates[PEER] = NAN;
     for (contender who = OURS; who < end; who++)
-        rates[who] = bench_median(samples[who] + 1, rounds);
+        rates[who] = cli_median(samples[who] + 1, rounds);
     return GPUHAL_OK;
 }
 

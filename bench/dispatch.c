@@ -135,7 +135,7 @@ static gpuhal_status measure(subject *u, call_function call, int calls, cost *re
         CLI_TRY(gpuhal_queue_finish(u->session.queue));
         finished[round] = (cli_now() - start) / calls;
     }
-    *result = (cost){bench_median(queueing + 1, repeats), bench_median(finished + 1, repeats),
+    *result = (cost){cli_median(queueing + 1, repeats), cli_median(finished + 1, repeats),
                      (double)allocation_count};
     return GPUHAL_OK;
 }

@@ -2,6 +2,7 @@
  * the ring, for every combination of the values given. */
 #include "bench.h"
 #include "common/loading.h"
+#include "common/verify.h"
 #include "load_ceilings.h"
 
 #include <unistd.h>
@@ -152,10 +153,10 @@ static gpuhal_status measure(const session *self, const gpuhal_load_desc *desc, 
         setup[i] = stats->setup_seconds;
         busy[i] = stats->busy_fraction;
     }
-    found->seconds = bench_median(seconds, self->runs);
-    stats->seconds = bench_median(arrival, self->runs);
-    stats->setup_seconds = bench_median(setup, self->runs);
-    stats->busy_fraction = bench_median(busy, self->runs);
+    found->seconds = cli_median(seconds, self->runs);
+    stats->seconds = cli_median(arrival, self->runs);
+    stats->setup_seconds = cli_median(setup, self->runs);
+    stats->busy_fraction = cli_median(busy, self->runs);
     return GPUHAL_OK;
 }
 

@@ -42,7 +42,7 @@ static gpuhal_status time_copies(gpuhal_device *device, uint64_t size, copy_rig 
         CLI_TRY(gpuhal_queue_finish(rig->queue));
         seconds[i] = cli_now() - start;
     }
-    *rate = (double)size / bench_median(seconds + 1, COPY_RUNS);
+    *rate = (double)size / cli_median(seconds + 1, COPY_RUNS);
     return GPUHAL_OK;
 }
 
@@ -87,7 +87,7 @@ static gpuhal_status read_chunks(void *user) {
     disk_rig *rig = user;
     void *memory = aligned_alloc(4096, DISK_CHUNK);
     if (!memory)
-        return gpuhal_fail(GPUHAL_ERROR_OUT_OF_HOST_MEMORY, "out of host memory");
+        return cli_out_of_memory();
     ssize_t got = 0;
     while ((got = pread(rig->descriptor, memory, DISK_CHUNK,
                         (off_t)atomic_fetch_add(&rig->next, DISK_CHUNK))) > 0)

@@ -1,5 +1,6 @@
 /* gpuhal-bench: each figure is a median after a warm-up, beside its ceiling from the same run. */
 #include "bench.h"
+#include "common/subcommands.h"
 
 static const cli_command commands[] = {
     {"engine", bench_engine, "decode and prefill a whole model, beside llama.cpp"},

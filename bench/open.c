@@ -123,7 +123,7 @@ static gpuhal_status measure(const char *path, workload *work, const peer *ggml)
     }
     work->seconds[PEER] = NAN;
     for (contender who = OURS; who < end; who++)
-        work->seconds[who] = bench_median(samples[who] + 1, ROUNDS);
+        work->seconds[who] = cli_median(samples[who] + 1, ROUNDS);
     return GPUHAL_OK;
 }
 

@@ -17,11 +17,6 @@ struct owned {
     gpuhal_kernel *kernel;
 };
 
-static gpuhal_status out_of_memory(void) {
-    gpuhal_fail(GPUHAL_ERROR_OUT_OF_HOST_MEMORY, "out of host memory");
-    return GPUHAL_ERROR_OUT_OF_HOST_MEMORY;
-}
-
 static void release_contents(const owned *item) {
     free(item->memory);
     gpuhal_buffer_release(item->buffer);
@@ -33,7 +28,7 @@ static gpuhal_status own(session *s, owned item) {
     owned *node = malloc(sizeof *node);
     if (!node) {
         release_contents(&item);
-        return out_of_memory();
+        return cli_out_of_memory();
     }
     *node = item;
     node->next = s->owned;
@@ -87,7 +82,7 @@ gpuhal_status session_reset(session *s) {
 void *session_allocate(session *s, uint64_t count, size_t size) {
     void *memory = calloc(count ? count : 1, size);
     if (!memory) {
-        out_of_memory();
+        cli_out_of_memory();
         return NULL;
     }
     return own(s, (owned){.memory = memory}) == GPUHAL_OK ? memory : NULL;
@@ -205,7 +200,7 @@ gpuhal_status session_time(session *s, double *seconds) {
             CLI_TRY(gpuhal_queue_submit(s->queue, s->eviction ? s->eviction : s->list));
         CLI_TRY(time_once(s, &samples[i]));
     }
-    *seconds = bench_median(samples, s->options.repeats);
+    *seconds = cli_median(samples, s->options.repeats);
     return GPUHAL_OK;
 }
 

@@ -1,13 +1,20 @@
 add_library(gpuhal_cli STATIC
   common/args.c
   common/become.c
+  common/clock.c
   common/device.c
+  common/failure.c
   common/gguf_output.c
   common/json.c
+  common/list.c
   common/loading.c
+  common/median.c
   common/output.c
   common/placing.c
+  common/plan_json.c
   common/progress.c
+  common/same_file.c
+  common/subcommands.c
   common/synthetic.c
   common/text.c
   common/threads.c

@@ -1,7 +1,6 @@
 /* gpuhal devices */
 #include "commands.h"
 #include "common/cli.h"
-#include "common/placing.h"
 
 #include <string.h>
 
@@ -58,20 +57,21 @@ static void write_device(cli_json *json, gpuhal_allocator *allocator,
     cli_json_end_object(json);
 }
 
-/* Steps to the next backend that cannot start; gpuhal_last_error() then says why. */
-static const char *next_absent_backend(gpuhal_context *context, uint32_t *index) {
-    const char *name = NULL;
-    do
-        name = gpuhal_context_backend_name(context, (*index)++);
-    while (name && gpuhal_context_probe_backend(context, name) == GPUHAL_OK);
-    return name;
+/* If so, gpuhal_last_error() says why. */
+static bool is_absent(gpuhal_context *context, const char *name) {
+    return gpuhal_context_probe_backend(context, name) != GPUHAL_OK;
 }
 
-static const char *next_unproven_backend(gpuhal_context *context, uint32_t *index) {
+static bool is_unproven(gpuhal_context *context, const char *name) {
+    return gpuhal_context_backend_is_unproven(context, name);
+}
+
+static const char *next_backend(gpuhal_context *context,
+                                bool (*wanted)(gpuhal_context *, const char *), uint32_t *index) {
     const char *name = NULL;
     do
         name = gpuhal_context_backend_name(context, (*index)++);
-    while (name && !gpuhal_context_backend_is_unproven(context, name));
+    while (name && !wanted(context, name));
     return name;
 }
 
@@ -86,7 +86,7 @@ static void write_json(gpuhal_allocator *allocator, const gpuhal_device_list *li
     if (all) {
         cli_json_begin_array(&json, "absent_backends");
         uint32_t index = 0;
-        for (const char *name; (name = next_absent_backend(context, &index));) {
+        for (const char *name; (name = next_backend(context, is_absent, &index));) {
             cli_json_begin_object(&json, NULL);
             cli_json_string(&json, "backend", name);
             cli_json_string(&json, "reason", gpuhal_last_error());
@@ -95,7 +95,7 @@ static void write_json(gpuhal_allocator *allocator, const gpuhal_device_list *li
         cli_json_end_array(&json);
         cli_json_begin_array(&json, "unproven_backends");
         index = 0;
-        for (const char *name; (name = next_unproven_backend(context, &index));)
+        for (const char *name; (name = next_backend(context, is_unproven, &index));)
             cli_json_string(&json, NULL, name);
         cli_json_end_array(&json);
     }
@@ -124,13 +124,13 @@ static void print_table(gpuhal_allocator *allocator, const gpuhal_device_list *l
     for (uint32_t i = 0; i < gpuhal_device_list_count(list); i++)
         print_device(allocator, gpuhal_device_list_at(list, i));
     uint32_t index = 0;
-    for (const char *name; all && (name = next_absent_backend(context, &index));) {
+    for (const char *name; all && (name = next_backend(context, is_absent, &index));) {
         printf("%-12s %-10s ", name, "absent");
         cli_print_text(stdout, gpuhal_last_error(), strlen(gpuhal_last_error()));
         printf("\n");
     }
     index = 0;
-    for (const char *name; all && (name = next_unproven_backend(context, &index));)
+    for (const char *name; all && (name = next_backend(context, is_unproven, &index));)
         printf("%-12s %-10s this backend has not run on its own hardware\n", name, "unproven");
 }
 

@@ -3,6 +3,7 @@
 #include "common/cli.h"
 #include "common/loading.h"
 #include "common/output.h"
+#include "common/same_file.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -20,7 +21,7 @@ typedef struct request {
 static request parse(int argc, char **argv) {
     request asked = {0};
     const cli_option options[] = {
-        {"FILE", NULL, "a GGUF file, or any shard of one", .required = true, .text = &asked.path},
+        CLI_FILE_OPTION(&asked.path),
         {"TENSOR", NULL, "a tensor's name", .required = true, .text = &asked.name},
         {"-o", "OUT", "where to write its bytes; - is stdout", .alias = "--output",
          .required = true, .text = &asked.output},
@@ -68,10 +69,12 @@ static gpuhal_status save(const gpuhal_weight *weight, const char *path) {
     enum { STEP = 16 << 20 };
     uint64_t size = gpuhal_weight_get_info(weight)->size;
     cli_output output;
-    CLI_TRY(cli_output_open(path, &output));
+    if (strcmp(path, "-") == 0)
+        output = cli_output_to_stdout();
+    else
+        CLI_TRY(cli_output_open(path, &output));
     void *bytes = malloc(STEP);
-    gpuhal_status status =
-        bytes ? GPUHAL_OK : gpuhal_fail(GPUHAL_ERROR_OUT_OF_HOST_MEMORY, "out of host memory");
+    gpuhal_status status = bytes ? GPUHAL_OK : cli_out_of_memory();
     while (status == GPUHAL_OK && !output.error && output.size < size) {
         size_t step = size - output.size < STEP ? size - output.size : STEP;
         status = gpuhal_weight_read(weight, bytes, output.size, step);
@@ -89,10 +92,7 @@ static void write_json(const request *asked, const gpuhal_weight *weight) {
     cli_json_string(&json, "device", gpuhal_device_get_info(gpuhal_weight_device(weight))->id);
     cli_json_string(&json, "name", asked->name);
     cli_json_string(&json, "type", gpuhal_type_get_info(info->type)->name);
-    cli_json_begin_array(&json, "shape");
-    for (uint32_t axis = 0; axis < info->rank; axis++)
-        cli_json_unsigned(&json, NULL, info->shape[axis]);
-    cli_json_end_array(&json);
+    cli_json_unsigned_array(&json, "shape", info->shape, info->rank);
     cli_json_unsigned(&json, "bytes", info->size);
     cli_json_end_object(&json);
 }

@@ -62,14 +62,8 @@ static void write_tensor(cli_json *json, const gpuhal_gguf *file,
     cli_json_bytes(json, "name", tensor->name.data, tensor->name.size);
     cli_json_string(json, "type", type_label(tensor->type).text);
     cli_json_unsigned(json, "type_id", (uint32_t)tensor->type);
-    cli_json_begin_array(json, "shape");
-    for (uint32_t i = 0; i < tensor->rank; i++)
-        cli_json_unsigned(json, NULL, tensor->shape[i]);
-    cli_json_end_array(json);
-    if (tensor->size == GPUHAL_UNKNOWN)
-        cli_json_null(json, "bytes");
-    else
-        cli_json_unsigned(json, "bytes", tensor->size);
+    cli_json_unsigned_array(json, "shape", tensor->shape, tensor->rank);
+    cli_json_figure(json, "bytes", tensor->size);
     cli_json_unsigned(json, "shard", tensor->shard);
     cli_json_unsigned(json, "offset", tensor->offset);
     if (gpuhal_gguf_check_tensor(file, tensor) != GPUHAL_OK)
@@ -197,7 +191,7 @@ int command_inspect(int argc, char **argv) {
     bool single = false;
     bool json = false;
     const cli_option options[] = {
-        {"FILE", NULL, "a GGUF file, or any shard of one", .required = true, .text = &path},
+        CLI_FILE_OPTION(&path),
         {"--full", NULL, "print long strings and arrays whole, as --json does", .flag = &whole},
         {"--single-shard", NULL, "list this shard alone", .flag = &single},
         CLI_JSON_OPTION(&json),

@@ -3,6 +3,7 @@
 #include "common/cli.h"
 #include "common/loading.h"
 #include "common/progress.h"
+#include "common/verify.h"
 
 typedef struct request {
     gpuhal_load_desc desc;
@@ -19,7 +20,7 @@ static request parse(int argc, char **argv) {
     int direct = 0;
     bool no_map = false;
     const cli_option options[] = {
-        {"FILE", NULL, "a GGUF file, or any shard of one", .required = true, .text = &desc->path},
+        CLI_FILE_OPTION(&desc->path),
         CLI_DEVICE_OPTION(&asked.device),
         {"--as", CLI_EXPANSIONS, "expand the weights to this type", .choice = &expansion},
         {"--expand", CLI_EXPANSION_PLACES, "where to expand them", .choice = &place},

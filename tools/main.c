@@ -1,5 +1,5 @@
 #include "commands.h"
-#include "common/args.h"
+#include "common/subcommands.h"
 
 int main(int argc, char **argv) {
     static const cli_command commands[] = {

@@ -3,6 +3,7 @@
 #include "common/cli.h"
 #include "common/loading.h"
 #include "common/placing.h"
+#include "common/plan_json.h"
 
 static const char usage[] = "gpuhal plan";
 
@@ -55,7 +56,7 @@ int command_plan(int argc, char **argv) {
     int expansion = 0;
     bool json = false;
     const cli_option options[] = {
-        {"FILE", NULL, "a GGUF file, or any shard of one", .required = true, .text = &load.path},
+        CLI_FILE_OPTION(&load.path),
         CLI_MEMORY_OPTION(&placing.budgets),
         {"--context", "N", "tokens in the cache; default: the model's most",
          .number = &desc.context_length},

@@ -3,7 +3,6 @@
 #include "commands.h"
 #include "common/become.h"
 #include "common/cli.h"
-#include "common/placing.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

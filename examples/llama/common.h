@@ -1,4 +1,5 @@
-/* The engine reports failures as the library does: a status, and a message from gpuhal_fail. */
+/* What the engine's readers of a file share. They fail as the library does: with a status, and a
+ * message from gpuhal_fail. */
 #ifndef LLAMA_COMMON_H
 #define LLAMA_COMMON_H
 
@@ -6,11 +7,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-
-static inline gpuhal_status out_of_memory(void) {
-    gpuhal_fail(GPUHAL_ERROR_OUT_OF_HOST_MEMORY, "out of host memory");
-    return GPUHAL_ERROR_OUT_OF_HOST_MEMORY;
-}
 
 /* Wraps a metadata getter whose key may be absent, in which case its target keeps its default. */
 static inline gpuhal_status optional(gpuhal_status status) {

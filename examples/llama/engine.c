@@ -35,14 +35,14 @@ gpuhal_status engine_prepare(engine *e) {
     e->logits = calloc(e->config.vocabulary, sizeof *e->logits);
     e->reply.capacity = (size_t)e->max_tokens + 1;
     e->reply.ids = calloc(e->reply.capacity, sizeof *e->reply.ids);
-    return e->logits && e->reply.ids ? GPUHAL_OK : out_of_memory();
+    return e->logits && e->reply.ids ? GPUHAL_OK : cli_out_of_memory();
 }
 
 static gpuhal_status load_stages(engine *e, const gpuhal_plan *plan) {
     uint32_t count = gpuhal_plan_get_info(plan)->part_count;
     e->stages = calloc(count, sizeof *e->stages);
     if (!e->stages)
-        return out_of_memory();
+        return cli_out_of_memory();
     gpuhal_model *models[GPUHAL_MAX_PLAN_PARTS];
     double start = cli_now();
     CLI_TRY(gpuhal_plan_load(plan, models));

@@ -37,16 +37,6 @@ static gpuhal_status first_run(engine *e, outcome *result) {
     return o->logits ? write_logits(e, o->logits) : GPUHAL_OK;
 }
 
-static int by_value(const void *left, const void *right) {
-    double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
-static double median(double *values, uint32_t count) {
-    qsort(values, count, sizeof *values, by_value);
-    return (values[(count - 1) / 2] + values[count / 2]) / 2;
-}
-
 /* The first run was the warm-up. */
 static gpuhal_status repeat_runs(engine *e, outcome *result) {
     double prefill[MAX_REPEAT], decode[MAX_REPEAT];
@@ -55,8 +45,8 @@ static gpuhal_status repeat_runs(engine *e, outcome *result) {
         prefill[i] = result->prefill_seconds;
         decode[i] = result->decode_seconds;
     }
-    result->prefill_seconds = median(prefill, e->options.repeat);
-    result->decode_seconds = median(decode, e->options.repeat);
+    result->prefill_seconds = cli_median(prefill, e->options.repeat);
+    result->decode_seconds = cli_median(decode, e->options.repeat);
     return GPUHAL_OK;
 }
 

@@ -49,7 +49,7 @@ static gpuhal_status profile_lists(const char *title, const stage *stages,
     for (int i = 0; lists[i]; i++)
         count += gpuhal_command_list_count(lists[i]);
     gpuhal_timing *timings = calloc(count + 1, sizeof *timings), *next = timings;
-    gpuhal_status status = timings ? GPUHAL_OK : out_of_memory();
+    gpuhal_status status = timings ? GPUHAL_OK : cli_out_of_memory();
     for (int i = 0; status == GPUHAL_OK && lists[i]; i++) {
         status = gpuhal_queue_profile(stages[i].queue, lists[i], next);
         next += gpuhal_command_list_count(lists[i]);

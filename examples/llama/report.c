@@ -1,5 +1,6 @@
 #include "report.h"
 
+#include "common/plan_json.h"
 #include "profile.h"
 
 #include <errno.h>
@@ -70,7 +71,7 @@ static gpuhal_status add_text(cli_json *json, const engine *e) {
         size += tokenizer_decode(e->tokenizer, e->reply.ids[i]).size;
     char *text = malloc(size + 1), *end = text;
     if (!text)
-        return out_of_memory();
+        return cli_out_of_memory();
     for (size_t i = 0; i < e->reply.count; i++) {
         span piece = tokenizer_decode(e->tokenizer, e->reply.ids[i]);
         memcpy(end, piece.data, piece.size);

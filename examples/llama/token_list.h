@@ -16,7 +16,7 @@ static inline gpuhal_status token_list_add(token_list *list, int32_t id) {
         size_t capacity = 2 * list->capacity + 64;
         int32_t *ids = realloc(list->ids, capacity * sizeof *ids);
         if (!ids)
-            return out_of_memory();
+            return cli_out_of_memory();
         list->ids = ids;
         list->capacity = capacity;
     }

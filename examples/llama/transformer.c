@@ -9,7 +9,7 @@ gpuhal_status create_zeroed(gpuhal_queue *queue, uint64_t size, gpuhal_buffer **
 static gpuhal_status allocate_caches(transformer *t, gpuhal_queue *queue, uint64_t size) {
     t->caches = calloc(t->config->layers, sizeof *t->caches);
     if (!t->caches)
-        return out_of_memory();
+        return cli_out_of_memory();
     for (uint32_t i = t->weights->extent.first_layer; i < t->weights->extent.end_layer; i++) {
         CLI_TRY(create_zeroed(queue, size, &t->caches[i].keys));
         CLI_TRY(create_zeroed(queue, size, &t->caches[i].values));

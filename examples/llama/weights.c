@@ -68,7 +68,7 @@ static gpuhal_status bind_all(binder *b, weights *w) {
     const config *c = b->config;
     w->layers = calloc(c->layers, sizeof *w->layers);
     if (!w->layers)
-        return out_of_memory();
+        return cli_out_of_memory();
     for (uint32_t i = w->extent.first_layer; i < w->extent.end_layer; i++) {
         snprintf(b->prefix, sizeof b->prefix, "blk.%u.", i);
         CLI_TRY(bind_layer(b, &w->layers[i]));
@@ -115,7 +115,7 @@ gpuhal_status weights_check(const config *c, const gpuhal_gguf *file) {
                            tensor_count, c->layers);
     binder b = {.config = c, .file = file, .used = calloc(tensor_count, sizeof(bool))};
     weights whole = {.extent = {0, c->layers, true, true}};
-    gpuhal_status status = b.used ? bind_all(&b, &whole) : out_of_memory();
+    gpuhal_status status = b.used ? bind_all(&b, &whole) : cli_out_of_memory();
     if (status == GPUHAL_OK)
         status = check_all_used(&b);
     weights_release(&whole);

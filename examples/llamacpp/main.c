@@ -2,7 +2,6 @@
 #include "provider.h"
 
 #include "common/cli.h"
-#include "common/placing.h"
 
 #include <llama.h>
 

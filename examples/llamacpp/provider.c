@@ -1,6 +1,6 @@
 #include "provider.h"
 
-#include "common/text.h"
+#include "common/failure.h"
 
 #include <gpuhal/context.h>
 
@@ -171,7 +171,7 @@ static gpuhal_status load(provider *p, const provider_options *options) {
 gpuhal_status provider_load(const provider_options *options, provider **loaded) {
     *loaded = calloc(1, sizeof **loaded);
     if (!*loaded)
-        return gpuhal_fail(GPUHAL_ERROR_OUT_OF_HOST_MEMORY, "out of host memory");
+        return cli_out_of_memory();
     gpuhal_status status = load(*loaded, options);
     if (status != GPUHAL_OK) {
         provider_unload(*loaded);
@@ -210,7 +210,7 @@ static gpuhal_status feed_prompt(provider *p, const char *prompt, int32_t *lengt
     int32_t capacity = (int32_t)llama_n_ctx(p->context);
     llama_token *tokens = calloc((size_t)capacity, sizeof *tokens);
     if (!tokens)
-        return gpuhal_fail(GPUHAL_ERROR_OUT_OF_HOST_MEMORY, "out of host memory");
+        return cli_out_of_memory();
     *length = llama_tokenize(llama_model_get_vocab(p->model), prompt, (int32_t)strlen(prompt),
                              tokens, capacity, true, true);
     gpuhal_status status =

@@ -92,7 +92,7 @@ static gpuhal_status load_share(rank *r) {
             (unsigned long long)stats.file_bytes);
     CLI_TRY(stage_create(&r->stage, &e->shape));
     r->carried = malloc(stage_hidden_size(&r->stage, e->shape.max_batch));
-    return r->carried ? GPUHAL_OK : out_of_memory();
+    return r->carried ? GPUHAL_OK : cli_out_of_memory();
 }
 
 static gpuhal_status fetch(const stage *s, void *target, gpuhal_buffer *source, uint64_t size) {

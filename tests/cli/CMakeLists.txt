@@ -1,12 +1,16 @@
-# The shared code is compiled in, since gpuhal_cli would bring a second copy of the library.
-set(common json loading text threads units verify)
-list(TRANSFORM common REPLACE ".+" "${PROJECT_SOURCE_DIR}/tools/common/\\0.c")
-gpuhal_test(test_cli_common test_cli_common.c ${common})
-target_include_directories(test_cli_common PRIVATE ${PROJECT_SOURCE_DIR}/tools)
+# The shared code is compiled again, since gpuhal_cli would bring a second copy of the library.
+set(tools ${PROJECT_SOURCE_DIR}/tools)
+get_target_property(common gpuhal_cli SOURCES)
+list(TRANSFORM common PREPEND ${tools}/)
+file(GLOB selftest CONFIGURE_DEPENDS ${tools}/selftest/*.c)
+add_library(test_tools STATIC ${common} ${selftest})
+target_include_directories(test_tools PUBLIC ${tools})
+target_link_libraries(test_tools PRIVATE gpuhal_static Threads::Threads m)
 
-file(GLOB selftest_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tools/selftest/*.c)
-gpuhal_test(test_selftest test_selftest.c ${selftest_sources})
-target_include_directories(test_selftest PRIVATE ${PROJECT_SOURCE_DIR}/tools)
+foreach(name test_cli_printing test_cli_values test_cli_verify test_selftest)
+  gpuhal_test(${name} ${name}.c)
+  target_link_libraries(${name} PRIVATE test_tools)
+endforeach()
 
 find_package(Python3 3.10 QUIET COMPONENTS Interpreter)
 if(NOT Python3_FOUND)

@@ -1,27 +1,14 @@
 #include "common/args.h"
 
-#include "common/text.h"
+#include "common/list.h"
 #include "common/units.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-void cli_usage_error(const char *usage, const char *format, ...) {
-    char message[1024];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
-    va_end(arguments);
-    fprintf(stderr, "%s: ", usage);
-    cli_print_text(stderr, message, strlen(message));
-    fprintf(stderr, "\nTry '%s --help'.\n", usage);
-    exit(CLI_USAGE);
-}
-
-static bool is_help(const char *word) {
+bool cli_is_help(const char *word) {
     return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
 }
 
@@ -86,16 +73,12 @@ static uint64_t parse_value(const char *usage, const cli_option *option, const c
 static void parse_list(const char *usage, const cli_option *option, const char *text,
                        cli_list *list) {
     list->count = 0;
-    do {
+    while (text) {
         char item[64];
-        size_t length = strcspn(text, ",");
-        if (length >= sizeof item || list->count == CLI_MAX_LIST)
+        if (!cli_take_item(&text, item, sizeof item) || list->count == CLI_MAX_LIST)
             cli_usage_error(usage, "%s takes at most %d short values", option->name, CLI_MAX_LIST);
-        memcpy(item, text, length);
-        item[length] = '\0';
         list->values[list->count++] = parse_value(usage, option, item);
-        text += length;
-    } while (*text++);
+    }
 }
 
 static void store(const char *usage, const cli_option *option, const char *text) {
@@ -182,7 +165,7 @@ void cli_parse(const char *usage, const cli_option *options, int argc, char **ar
             take_rest(&self, argv + i + 1);
             break;
         }
-        if (is_help(argv[i])) {
+        if (cli_is_help(argv[i])) {
             print_help(usage, options);
             exit(cli_finish(CLI_DONE));
         }
@@ -194,36 +177,4 @@ void cli_parse(const char *usage, const cli_option *options, int argc, char **ar
     for (const cli_option *option = options; option->name; option++)
         if (option->required && !(self.given & bit_of(&self, option)))
             cli_usage_error(usage, "%s is missing", option->name);
-}
-
-static void list_commands(FILE *stream, const char *program, const cli_command *commands) {
-    fprintf(stream, "usage: %s COMMAND [options]\n\n", program);
-    for (; commands->name; commands++)
-        fprintf(stream, "  %-10s %s\n", commands->name, commands->summary);
-    fprintf(stream, "\n'%s COMMAND --help' lists a command's options.\n", program);
-}
-
-int cli_run_command(const char *program, const cli_command *commands, int argc, char **argv) {
-    if (argc < 2) {
-        list_commands(stderr, program, commands);
-        return CLI_USAGE;
-    }
-    if (is_help(argv[1]) || strcmp(argv[1], "help") == 0) {
-        list_commands(stdout, program, commands);
-        return cli_finish(CLI_DONE);
-    }
-    if (strcmp(argv[1], "--version") == 0) {
-        printf("%s %s\n", program, gpuhal_version());
-        return cli_finish(CLI_DONE);
-    }
-    for (; commands->name; commands++)
-        if (strcmp(commands->name, argv[1]) == 0)
-            return cli_finish(commands->run(argc - 1, argv + 1));
-    cli_usage_error(program, "unknown command '%s'", argv[1]);
-}
-
-int cli_finish(int status) {
-    if (fflush(stdout) != 0 || ferror(stdout))
-        return cli_fail("cannot write to standard output");
-    return status;
 }

@@ -2,9 +2,8 @@
 #ifndef CLI_ARGS_H
 #define CLI_ARGS_H
 
-#include <gpuhal/base.h>
+#include "common/failure.h"
 
-enum { CLI_DONE = 0, CLI_FAILED = 1, CLI_USAGE = 2 }; /* exit statuses */
 enum { CLI_MAX_LIST = 32 };
 
 #define CLI_COUNT(array) (sizeof(array) / sizeof *(array))
@@ -39,19 +38,7 @@ typedef struct cli_option {
  * at most 64. argv[0] is skipped. --help prints the table and exits with CLI_DONE. */
 void cli_parse(const char *usage, const cli_option *options, int argc, char **argv);
 
-/* For wrong usage that a table cannot express. */
-_Noreturn void cli_usage_error(const char *usage, const char *format, ...) GPUHAL_PRINTF(2, 3);
-
-typedef struct cli_command {
-    const char *name;
-    int (*run)(int argc, char **argv); /* argv[0] is the name; returns the exit status */
-    const char *summary;
-} cli_command;
-
-/* The whole of main() for a program with subcommands. `commands` ends with a zeroed entry. */
-int cli_run_command(const char *program, const cli_command *commands, int argc, char **argv);
-
-/* Flushes stdout, and turns `status` into CLI_FAILED if any output was lost. */
-int cli_finish(int status);
+/* Whether `word` is --help or -h. */
+bool cli_is_help(const char *word);
 
 #endif

@@ -5,8 +5,12 @@
 #include <gpuhal/gpuhal.h>
 
 #include "common/args.h"
+#include "common/clock.h"
 #include "common/device.h"
+#include "common/failure.h"
 #include "common/json.h"
+#include "common/median.h"
+#include "common/options.h"
 #include "common/text.h"
 #include "common/units.h"
 

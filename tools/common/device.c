@@ -1,5 +1,6 @@
 #include "common/device.h"
 
+#include "common/failure.h"
 #include "common/text.h"
 
 #include <stdlib.h>
@@ -40,6 +41,17 @@ gpuhal_status cli_open_device(const char *id, uint32_t thread_count, gpuhal_devi
     *device = NULL;
     CLI_TRY(cli_create_context(thread_count, &context));
     gpuhal_status status = gpuhal_device_open(context, id, device);
+    gpuhal_context_release(context);
+    return status;
+}
+
+gpuhal_status cli_create_allocator(uint32_t thread_count, uint64_t headroom,
+                                   gpuhal_allocator **allocator) {
+    gpuhal_context *context = NULL;
+    *allocator = NULL;
+    CLI_TRY(cli_create_context(thread_count, &context));
+    gpuhal_status status = gpuhal_allocator_create(
+        context, GPUHAL_DESC(gpuhal_allocator_desc, .headroom = headroom), allocator);
     gpuhal_context_release(context);
     return status;
 }

@@ -1,18 +1,10 @@
-/* Opening a device the way every program here does. */
+/* A device or an allocator, in a context that logs to stderr. */
 #ifndef CLI_DEVICE_H
 #define CLI_DEVICE_H
 
+#include <gpuhal/allocator.h>
 #include <gpuhal/context.h>
 #include <gpuhal/device.h>
-
-/* Entries for a cli_option table. */
-#define CLI_DEVICE_OPTION(target)                                                     \
-    {                                                                                 \
-        "--device", "ID", "a device (cuda:0) or a backend (cuda); default: the best", \
-            .text = (target)                                                          \
-    }
-#define CLI_JSON_OPTION(target) \
-    { "--json", NULL, "print one JSON object", .flag = (target) }
 
 /* A context that logs to stderr: warnings, or the level in GPUHAL_LOG (info, debug or trace).
  * `thread_count` may be zero. */
@@ -20,5 +12,9 @@ gpuhal_status cli_create_context(uint32_t thread_count, gpuhal_context **context
 
 /* Opens `id`, or the best device for NULL, in such a context, which ends with the device. */
 gpuhal_status cli_open_device(const char *id, uint32_t thread_count, gpuhal_device **device);
+
+/* In such a context, which ends with the allocator. */
+gpuhal_status cli_create_allocator(uint32_t thread_count, uint64_t headroom,
+                                   gpuhal_allocator **allocator);
 
 #endif

@@ -1,6 +1,6 @@
 #include "common/gguf_output.h"
 
-#include "common/text.h"
+#include "common/failure.h"
 
 #include <string.h>
 

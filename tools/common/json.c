@@ -112,6 +112,14 @@ void cli_json_signed(cli_json *json, const char *key, int64_t value) {
     fprintf(json->stream, "%" PRId64, value);
 }
 
+void cli_json_unsigned_array(cli_json *json, const char *key, const uint64_t *values,
+                             size_t count) {
+    cli_json_begin_array(json, key);
+    for (size_t i = 0; i < count; i++)
+        cli_json_unsigned(json, NULL, values[i]);
+    cli_json_end_array(json);
+}
+
 void cli_json_number(cli_json *json, const char *key, double value) {
     if (!isfinite(value)) {
         cli_json_null(json, key);

@@ -36,6 +36,7 @@ void cli_json_bool(cli_json *json, const char *key, bool value);
 void cli_json_unsigned(cli_json *json, const char *key, uint64_t value);
 void cli_json_figure(cli_json *json, const char *key, uint64_t value); /* UINT64_MAX is null */
 void cli_json_signed(cli_json *json, const char *key, int64_t value);
+void cli_json_unsigned_array(cli_json *json, const char *key, const uint64_t *values, size_t count);
 
 /* Enough digits to read back the same double. JSON has no NaN or infinity: they become null. */
 void cli_json_number(cli_json *json, const char *key, double value);

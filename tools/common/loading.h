@@ -1,4 +1,4 @@
-/* What the programs that load models share. */
+/* The loader's settings and figures, as the programs spell them. */
 #ifndef CLI_LOADING_H
 #define CLI_LOADING_H
 
@@ -17,9 +17,5 @@ const char *cli_expanded_on(const gpuhal_load_stats *stats);
 
 /* Adds the figures of `stats` to an open object, but for `seconds`. */
 void cli_write_load_stats(cli_json *json, const gpuhal_load_stats *stats);
-
-/* Reads every weight back and compares it with the file, read and decoded apart from the loader. A
- * difference fails, naming the tensor and the byte. */
-gpuhal_status cli_verify_model(gpuhal_model *model, gpuhal_context *context);
 
 #endif

@@ -7,7 +7,6 @@
 #ifdef _WIN32
 #include <fcntl.h>
 #include <io.h>
-#include <windows.h>
 #define lstat stat
 #endif
 
@@ -16,12 +15,15 @@ static gpuhal_status fail_to_write(const char *path, int error) {
 }
 
 gpuhal_status cli_output_open(const char *path, cli_output *output) {
-    *output = (cli_output){strcmp(path, "-") == 0 ? stdout : fopen(path, "wb"), path};
-#ifdef _WIN32
-    if (output->stream == stdout)
-        _setmode(_fileno(stdout), _O_BINARY);
-#endif
+    *output = (cli_output){fopen(path, "wb"), path};
     return output->stream ? GPUHAL_OK : fail_to_write(path, errno);
+}
+
+cli_output cli_output_to_stdout(void) {
+#ifdef _WIN32
+    _setmode(_fileno(stdout), _O_BINARY);
+#endif
+    return (cli_output){stdout, "-"};
 }
 
 void cli_output_write(cli_output *output, const void *bytes, size_t size) {
@@ -42,29 +44,3 @@ gpuhal_status cli_output_close(cli_output *output, gpuhal_status status) {
         remove(output->path);
     return status;
 }
-
-#ifdef _WIN32
-static bool identify(const char *path, BY_HANDLE_FILE_INFORMATION *facts) {
-    HANDLE file = CreateFileA(path, 0, 0, NULL, OPEN_EXISTING, 0, NULL);
-    if (file == INVALID_HANDLE_VALUE)
-        return false;
-    bool known = GetFileInformationByHandle(file, facts);
-    CloseHandle(file);
-    return known;
-}
-
-bool cli_same_file(const char *first, const char *second) {
-    BY_HANDLE_FILE_INFORMATION a;
-    BY_HANDLE_FILE_INFORMATION b;
-    return identify(first, &a) && identify(second, &b) &&
-           a.dwVolumeSerialNumber == b.dwVolumeSerialNumber &&
-           a.nFileIndexHigh == b.nFileIndexHigh && a.nFileIndexLow == b.nFileIndexLow;
-}
-#else
-bool cli_same_file(const char *first, const char *second) {
-    struct stat a;
-    struct stat b;
-    return stat(first, &a) == 0 && stat(second, &b) == 0 && a.st_dev == b.st_dev &&
-           a.st_ino == b.st_ino;
-}
-#endif

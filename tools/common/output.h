@@ -13,16 +13,14 @@ typedef struct cli_output {
     int error;     /* the first failed write's errno */
 } cli_output;
 
-/* "-" is stdout. `path` outlives the output. */
+/* `path` outlives the output. */
 gpuhal_status cli_output_open(const char *path, cli_output *output);
+cli_output cli_output_to_stdout(void);
 
 /* Does nothing after a failed write. */
 void cli_output_write(cli_output *output, const void *bytes, size_t size);
 
 /* Returns `status`, or else a write's failure. Either removes an unfinished regular file. */
 gpuhal_status cli_output_close(cli_output *output, gpuhal_status status);
-
-/* Whether both paths lead to one file that exists. */
-bool cli_same_file(const char *first, const char *second);
 
 #endif

@@ -1,6 +1,7 @@
 #include "common/placing.h"
 
-#include "common/cli.h"
+#include "common/list.h"
+#include "common/units.h"
 
 #include <string.h>
 
@@ -16,15 +17,14 @@ static uint64_t read_layer_count(const char *usage, char *item) {
 }
 
 static void read_names(const char *usage, const char *list, bool has_counts, cli_targets *targets) {
-    do {
-        size_t length = strcspn(list, ",");
-        if (length == 0 || length >= sizeof *targets->names || targets->count == CLI_MAX_LIST)
+    while (list) {
+        char *name = targets->names[targets->count];
+        if (targets->count == CLI_MAX_LIST || !cli_take_item(&list, name, sizeof *targets->names) ||
+            !name[0])
             cli_usage_error(usage, "give 1 to %d device ids with commas between", CLI_MAX_LIST);
-        char *name = memcpy(targets->names[targets->count], list, length);
         targets->items[targets->count].layer_count = has_counts ? read_layer_count(usage, name) : 0;
         targets->items[targets->count++].device = name;
-        list += length;
-    } while (*list++);
+    }
 }
 
 void cli_read_targets(const char *usage, const cli_placing *placing, cli_targets *targets) {
@@ -61,45 +61,4 @@ gpuhal_status cli_assign_gpus(gpuhal_allocator *allocator, cli_targets *targets)
     }
     gpuhal_device_list_release(list);
     return GPUHAL_OK;
-}
-
-gpuhal_status cli_create_allocator(uint32_t thread_count, uint64_t headroom,
-                                   gpuhal_allocator **allocator) {
-    gpuhal_context *context = NULL;
-    *allocator = NULL;
-    CLI_TRY(cli_create_context(thread_count, &context));
-    gpuhal_status status = gpuhal_allocator_create(
-        context, GPUHAL_DESC(gpuhal_allocator_desc, .headroom = headroom), allocator);
-    gpuhal_context_release(context);
-    return status;
-}
-
-static void write_part(cli_json *json, const gpuhal_plan_part *part) {
-    cli_json_begin_object(json, NULL);
-    cli_json_string(json, "id", part->device);
-    cli_json_unsigned(json, "first_layer", part->first_layer);
-    cli_json_unsigned(json, "layers", part->layer_count);
-    cli_json_unsigned(json, "bytes", part->bytes);
-    cli_json_unsigned(json, "weight_bytes", part->weight_bytes);
-    cli_json_unsigned(json, "kv_bytes", part->kv_bytes);
-    cli_json_unsigned(json, "scratch_bytes", part->scratch_bytes);
-    cli_json_unsigned(json, "mapped_bytes", part->mapped_bytes);
-    cli_json_unsigned(json, "driver_bytes", part->driver_bytes);
-    cli_json_figure(json, "budget", part->budget);
-    cli_json_end_object(json);
-}
-
-void cli_write_plan(cli_json *json, const gpuhal_plan *plan) {
-    const gpuhal_plan_info *info = gpuhal_plan_get_info(plan);
-    cli_json_unsigned(json, "n_gpu_layers", info->n_gpu_layers);
-    cli_json_unsigned(json, "layers", info->layer_count);
-    cli_json_unsigned(json, "context", info->context_length);
-    cli_json_unsigned(json, "batch", info->batch_size);
-    cli_json_unsigned(json, "bytes", info->bytes);
-    cli_json_bool(json, "fits", info->fits);
-    cli_json_bool(json, "has_estimates", info->has_estimates);
-    cli_json_begin_array(json, "devices");
-    for (uint32_t i = 0; i < info->part_count; i++)
-        write_part(json, gpuhal_plan_part_at(plan, i));
-    cli_json_end_array(json);
 }

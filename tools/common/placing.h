@@ -3,7 +3,6 @@
 #define CLI_PLACING_H
 
 #include "common/args.h"
-#include "common/json.h"
 
 #include <gpuhal/plan.h>
 
@@ -15,10 +14,6 @@ typedef struct cli_placing {
 } cli_placing;
 
 /* Entries for a cli_option table. Each program words its own --device. */
-#define CLI_HEADROOM_OPTION(target) \
-    { "--headroom", "SIZE", "leave this much of each device free", .size = (target) }
-#define CLI_WAIT_OPTION(target) \
-    { "--wait", "SECONDS", "wait this long for room", .number = (target) }
 #define CLI_SPLIT_OPTION(target)                                                           \
     {                                                                                      \
         "--split", "ID=N,...", "these layers on these devices, in order; one may omit =N", \
@@ -38,16 +33,5 @@ void cli_read_targets(const char *usage, const cli_placing *placing, cli_targets
 
 /* Gives the budgets that name no device to the machine's GPUs, as far as those go. */
 gpuhal_status cli_assign_gpus(gpuhal_allocator *allocator, cli_targets *targets);
-
-/* In a context as cli_create_context makes, which ends with the allocator. */
-gpuhal_status cli_create_allocator(uint32_t thread_count, uint64_t headroom,
-                                   gpuhal_allocator **allocator);
-
-static inline uint64_t cli_nanoseconds(uint32_t seconds) {
-    return seconds * UINT64_C(1000000000);
-}
-
-/* As members of the open object. */
-void cli_write_plan(cli_json *json, const gpuhal_plan *plan);
 
 #endif

@@ -1,5 +1,6 @@
 #include "common/progress.h"
 
+#include "common/clock.h"
 #include "common/units.h"
 
 #include <stdio.h>

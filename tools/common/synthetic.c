@@ -1,8 +1,8 @@
 #include "common/synthetic.h"
 
 #include "common/args.h"
+#include "common/failure.h"
 #include "common/gguf_output.h"
-#include "common/text.h"
 
 #include <string.h>
 

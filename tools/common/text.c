@@ -1,8 +1,5 @@
 #include "common/text.h"
 
-#include "common/args.h"
-
-#include <stdarg.h>
 #include <string.h>
 
 size_t cli_decode_utf8(const char *text, size_t size, uint32_t *code_point) {
@@ -60,20 +57,4 @@ size_t cli_print_text(FILE *stream, const char *text, size_t size) {
         at += length ? length : 1;
     }
     return printed;
-}
-
-int cli_fail(const char *format, ...) {
-    char message[8192];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
-    va_end(arguments);
-    fputs("error: ", stderr);
-    cli_print_text(stderr, message, strlen(message));
-    fputc('\n', stderr);
-    return CLI_FAILED;
-}
-
-int cli_report(gpuhal_status status) {
-    return status == GPUHAL_OK ? CLI_DONE : cli_fail("%s", gpuhal_last_error());
 }

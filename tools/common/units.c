@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
-#include <time.h>
 
 /* Returns what follows the digits, or NULL if there are none or they overflow. */
 static const char *read_digits(const char *text, uint64_t *value) {
@@ -68,10 +67,4 @@ cli_size_text cli_format_size(uint64_t bytes) {
     int decimals = unit == 0 || value >= 100 ? 0 : value >= 10 ? 1 : 2;
     snprintf(size.text, sizeof size.text, "%.*f %s", decimals, value, units[unit]);
     return size;
-}
-
-double cli_now(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }

@@ -1,4 +1,4 @@
-/* Numbers, sizes and time. */
+/* Numbers and sizes, as people write them. */
 #ifndef CLI_UNITS_H
 #define CLI_UNITS_H
 
@@ -18,8 +18,5 @@ typedef struct cli_size_text {
 
 /* printf("%s", cli_format_size(bytes).text) gives "4.58 GiB", or "unknown" for GPUHAL_UNKNOWN. */
 cli_size_text cli_format_size(uint64_t bytes);
-
-/* Seconds on a monotonic clock. */
-double cli_now(void);
 
 #endif

@@ -1,6 +1,6 @@
-#include "common/loading.h"
+#include "common/verify.h"
 
-#include "common/text.h"
+#include "common/failure.h"
 #include "common/threads.h"
 
 #include <gpuhal/codec.h>
@@ -95,7 +95,7 @@ static gpuhal_status verify_tensors(void *user) {
     job *work = user;
     buffers *memory = malloc(sizeof *memory);
     if (!memory)
-        return gpuhal_fail(GPUHAL_ERROR_OUT_OF_HOST_MEMORY, "out of host memory");
+        return cli_out_of_memory();
     gpuhal_status status = GPUHAL_OK;
     const gpuhal_gguf_tensor *tensor = NULL;
     while (status == GPUHAL_OK && (tensor = gpuhal_gguf_tensor_at(work->file, work->next_tensor++)))

@@ -134,7 +134,7 @@ static gpuhal_status encode_text(encoder *e, span text) {
 gpuhal_status bpe_encode(bpe *coder, span text, token_list *tokens) {
     char *scratch = calloc(text.size + 1, 4);
     if (!scratch)
-        return out_of_memory();
+        return cli_out_of_memory();
     gpuhal_status status =
         encode_text(&(encoder){coder, tokens, scratch, scratch + 2 * text.size}, text);
     free(scratch);
@@ -171,7 +171,7 @@ static gpuhal_status prepare(bpe *coder, const gpuhal_gguf *file) {
     coder->match = pcre2_match_data_create(1, NULL);
     coder->limits = pcre2_match_context_create(NULL);
     if (!coder->match || !coder->limits)
-        return out_of_memory();
+        return cli_out_of_memory();
     pcre2_set_match_limit(coder->limits, UINT32_MAX); /* a run of spaces takes a step for each */
     return GPUHAL_OK;
 }
@@ -179,7 +179,7 @@ static gpuhal_status prepare(bpe *coder, const gpuhal_gguf *file) {
 gpuhal_status bpe_create(const gpuhal_gguf *file, const vocabulary *vocab, bpe **created) {
     bpe *coder = calloc(1, sizeof *coder);
     if (!coder)
-        return out_of_memory();
+        return cli_out_of_memory();
     coder->vocab = vocab;
     gpuhal_status status = prepare(coder, file);
     if (status == GPUHAL_OK)

@@ -22,7 +22,7 @@ gpuhal_status lookup_build(lookup *table, const span *keys, int32_t count) {
         size *= 2;
     *table = (lookup){keys, malloc(size * sizeof *table->slots), size - 1};
     if (!table->slots)
-        return out_of_memory();
+        return cli_out_of_memory();
     memset(table->slots, 0xff, size * sizeof *table->slots);
     for (int32_t i = count; i-- > 0;)
         *slot_for(table, keys[i]) = i;

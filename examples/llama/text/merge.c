@@ -93,7 +93,7 @@ gpuhal_status merge_pieces(span text, const merge_rules *rules) {
                 .rules = rules,
                 .pieces = calloc(text.size + 1, sizeof(piece)),
                 .heap = calloc(text.size + 1, 2 * sizeof(pair))};
-    gpuhal_status status = m.pieces && m.heap ? merge(&m) : out_of_memory();
+    gpuhal_status status = m.pieces && m.heap ? merge(&m) : cli_out_of_memory();
     free(m.pieces);
     free(m.heap);
     return status;

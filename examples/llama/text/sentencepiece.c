@@ -48,7 +48,7 @@ gpuhal_status sentencepiece_encode(const vocabulary *vocab, span text, bool add_
                                    token_list *tokens) {
     char *spelling = calloc(text.size + 1, SPACE_SIZE);
     if (!spelling)
-        return out_of_memory();
+        return cli_out_of_memory();
     size_t size = add_space ? spell(' ', spelling) : 0;
     for (size_t i = 0; i < text.size; i++)
         size += spell(text.data[i], spelling + size);

@@ -126,12 +126,12 @@ static gpuhal_status prepare(tokenizer *t, const gpuhal_gguf *file) {
     CLI_TRY(read_token_id(file, "tokenizer.ggml.eom_token_id", t->vocab.count, &t->end_of_message));
     index_special_tokens(t);
     t->decoded = malloc(t->vocab.longest + 1);
-    return t->decoded ? GPUHAL_OK : out_of_memory();
+    return t->decoded ? GPUHAL_OK : cli_out_of_memory();
 }
 
 gpuhal_status tokenizer_create(const gpuhal_gguf *file, tokenizer **created) {
     tokenizer *t = calloc(1, sizeof *t);
-    gpuhal_status status = t ? prepare(t, file) : out_of_memory();
+    gpuhal_status status = t ? prepare(t, file) : cli_out_of_memory();
     if (status != GPUHAL_OK)
         tokenizer_release(t);
     *created = status == GPUHAL_OK ? t : NULL;

@@ -1,4 +1,4 @@
-#include "bench.h"
+#include "common/median.h"
 
 #include <stdlib.h>
 
@@ -8,7 +8,7 @@ static int compare_samples(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-double bench_median(double *samples, size_t count) {
+double cli_median(double *samples, size_t count) {
     qsort(samples, count, sizeof *samples, compare_samples);
     return (samples[(count - 1) / 2] + samples[count / 2]) / 2;
 }
