@@ -1,8 +1,8 @@
 /* gpuhal-bench attention: the last tokens of a context, over as many caches as fill the rotation.
  */
-#include "ceiling.h"
-
-#include <math.h>
+#include "check.h"
+#include "data.h"
+#include "run.h"
 
 typedef struct attention_options {
     session_options session;
@@ -82,34 +82,26 @@ static gpuhal_status make_tokens(session *s, problem *p) {
     return session_output(s, count, &desc->output.buffer);
 }
 
-/* The scores are near 1, so the exponentials need no shift. */
-static void compare_head(const problem *p, uint64_t row, const float *output, error_sum *sum) {
+static void compare_head(const problem *p, uint64_t row, const float *output, cli_error_sum *sum) {
     uint64_t size = p->head_size;
     uint64_t kv_head = row % p->heads * p->kv_heads / p->heads;
-    double mixed[GPUHAL_MAX_HEAD_SIZE] = {0};
-    double total = 0;
-    for (uint64_t place = 0; place <= p->context - p->tokens + row / p->heads; place++) {
-        const float *key = p->cache + cache_index(p, kv_head, place);
-        double score = 0;
-        for (uint64_t i = 0; i < size; i++)
-            score += (double)key[i] * p->queries[row * size + i];
-        double weight = exp(score / sqrt((double)size));
-        total += weight;
-        for (uint64_t i = 0; i < size; i++)
-            mixed[i] += weight * key[p->cache_count + i];
-    }
+    const float *keys = p->cache + cache_index(p, kv_head, 0);
+    uint64_t seen = p->context - p->tokens + row / p->heads + 1;
+    double expected[GPUHAL_MAX_HEAD_SIZE];
+    cli_reference_attention(p->queries + row * size, keys, keys + p->cache_count, size,
+                            cache_index(p, 0, 1), seen, expected);
     for (uint64_t i = 0; i < size; i++)
-        error_add(sum, output[row * size + i], mixed[i] / total);
+        cli_error_add(sum, output[row * size + i], expected[i]);
 }
 
 static gpuhal_status check(session *s, const problem *p, double *error) {
     const float *output = session_download(s, p->desc.output.buffer);
     if (!output)
         return GPUHAL_ERROR_BACKEND;
-    error_sum sum = {0};
+    cli_error_sum sum = {0};
     for (uint64_t i = 0; i < SAMPLE_ROWS; i++)
-        compare_head(p, i * (p->heads * p->tokens - 1) / (SAMPLE_ROWS - 1), output, &sum);
-    return error_check(&sum, 2e-3, error);
+        compare_head(p, check_spread(i, SAMPLE_ROWS, p->heads * p->tokens), output, &sum);
+    return check_error(&sum, CLI_ATTENTION_BOUND, error);
 }
 
 static void report(table *t, double ceiling, const problem *p, double seconds, double error,
@@ -191,5 +183,5 @@ int bench_attention(int argc, char **argv) {
     bench_require_counts(usage, "--head-size", &o.head_sizes);
     bench_require_counts(usage, "--heads", &(cli_list){1, {o.heads}});
     bench_require_counts(usage, "--kv-heads", &(cli_list){1, {o.kv_heads}});
-    return ceiling_run(&o.session, table_columns, measure_all, &o);
+    return bench_run(&o.session, table_columns, measure_all, &o);
 }

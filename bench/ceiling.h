@@ -1,8 +1,8 @@
+/* What bounds a kernel: a plain read of the device's memory. */
 #ifndef BENCH_CEILING_H
 #define BENCH_CEILING_H
 
 #include "session.h"
-#include "table.h"
 
 /* The bytes a second at which a kernel that only adds up words reads the device's memory. It is a
  * NaN on Metal, WebGPU and Level Zero, which have no such kernel. */
@@ -11,12 +11,5 @@ gpuhal_status ceiling_measure(session *s, double *rate);
 /* Has that kernel push all else out of the caches before each timed run of this measurement, so
  * that a small workload too is read from memory. Call it while the session's list is empty. */
 gpuhal_status ceiling_evict_caches(session *s);
-
-typedef gpuhal_status (*ceiling_body)(session *s, table *t, double ceiling, const void *user);
-
-/* A whole subcommand: opens a session, measures the ceiling, has `body` fill a table of `columns`,
- * and returns the exit status. */
-int ceiling_run(const session_options *options, const table_column *columns, ceiling_body body,
-                const void *user);
 
 #endif

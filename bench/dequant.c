@@ -1,15 +1,17 @@
 /* gpuhal-bench dequant: the host's decoders on one thread in the cache, then on many in memory. The
  * ceiling of each is memset over the same output. */
-#include "bench.h"
+#include "common/random.h"
+#include "contest.h"
+#include "ggml.h"
+#include "types.h"
 
 #include <gpuhal/backend.h>
 
-#include <dlfcn.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { ROUNDS = 31, SWEEP_ROUNDS = 5, WEIGHTS_A_SAMPLE = 1 << 22, CLEAR_BYTES = 1 << 18 };
+enum { ROUNDS = CONTEST_MAX_ROUNDS, SWEEP_ROUNDS = 5 };
+enum { WEIGHTS_A_SAMPLE = 1 << 22, CLEAR_BYTES = 1 << 18 };
 
 typedef void (*peer_function)(const void *blocks, float *values, int64_t count);
 
@@ -17,10 +19,9 @@ typedef struct workload {
     gpuhal_context *context; /* NULL for the calling thread alone */
     gpuhal_dequantize_desc desc;
     uint64_t output_size;
+    uint64_t repeats; /* calls in one timed turn */
     peer_function peer;
 } workload;
-
-typedef enum contender { OURS, CEILING, PEER, CONTENDER_COUNT } contender;
 
 typedef struct settings {
     const char *type, *peer_path;
@@ -35,10 +36,8 @@ static const gpuhal_type output_types[] = {GPUHAL_TYPE_F32, GPUHAL_TYPE_F16, GPU
 /* Clearing one bit and setting another keeps every kind of scale finite, and floats normal. */
 static void fill_blocks(uint8_t *bytes, uint64_t size) {
     uint64_t state = 1;
-    for (uint64_t i = 0; i < size; i++) {
-        state = state * UINT64_C(6364136223846793005) + 1;
-        bytes[i] = (uint8_t)((state >> 56 & 0xbf) | 0x04);
-    }
+    for (uint64_t i = 0; i < size; i++)
+        bytes[i] = (uint8_t)((cli_random(&state, 1) >> 56 & 0xbf) | 0x04);
 }
 
 static void *allocate(uint64_t size) {
@@ -86,22 +85,20 @@ static gpuhal_status run_once(workload *work, contender who) {
     return GPUHAL_OK;
 }
 
-/* Billions of weights a second. The contenders take turns, so that noise falls on all alike. */
+static gpuhal_status take_turn(void *user, contender who) {
+    workload *work = user;
+    for (uint64_t i = 0, repeats = work->repeats; i < repeats; i++)
+        CLI_TRY(run_once(work, who));
+    return GPUHAL_OK;
+}
+
+/* Billions of weights a second. */
 static gpuhal_status measure(workload *work, size_t rounds, double rates[CONTENDER_COUNT]) {
-    const uint64_t repeats = (WEIGHTS_A_SAMPLE - 1) / work->desc.count + 1;
-    const contender end = work->peer ? CONTENDER_COUNT : PEER;
-    double samples[CONTENDER_COUNT][ROUNDS + 1];
-    for (size_t round = 0; round <= rounds; round++) {
-        for (contender who = OURS; who < end; who++) {
-            double start = cli_now();
-            for (uint64_t i = 0; i < repeats; i++)
-                CLI_TRY(run_once(work, who));
-            samples[who][round] = (double)(repeats * work->desc.count) / (cli_now() - start) / 1e9;
-        }
-    }
-    rates[PEER] = NAN;
-    for (contender who = OURS; who < end; who++)
-        rates[who] = cli_median(samples[who] + 1, rounds);
+    double seconds[CONTENDER_COUNT];
+    work->repeats = (WEIGHTS_A_SAMPLE - 1) / work->desc.count + 1;
+    CLI_TRY(contest_run(take_turn, work, work->peer != NULL, rounds, seconds));
+    for (contender who = OURS; who < CONTENDER_COUNT; who++)
+        rates[who] = (double)(work->repeats * work->desc.count) / seconds[who] / 1e9;
     return GPUHAL_OK;
 }
 
@@ -158,18 +155,16 @@ static peer_function find_peer(void *library, const gpuhal_type_info *info) {
         name[at + i] =
             (char)(letter >= 'A' && letter <= 'Z' && letter != 'K' ? letter + 32 : letter);
     }
-    peer_function function = NULL;
-    void *symbol = library ? dlsym(library, name) : NULL;
-    memcpy(&function, &symbol, sizeof function);
+    peer_function function;
+    ggml_library_find(library, name, &function);
     return function;
 }
 
 static gpuhal_status run_in_cache(const settings *set, gpuhal_type only, void *library,
                                   cli_json *json) {
-#define TYPE_ENTRY(NAME, ...) GPUHAL_TYPE_##NAME,
-    static const gpuhal_type types[] = {GPUHAL_WEIGHT_TYPES(TYPE_ENTRY)};
+    const gpuhal_type *types = all_types.items;
     gpuhal_status status = GPUHAL_OK;
-    for (size_t i = 0; i < CLI_COUNT(types) && status == GPUHAL_OK; i++) {
+    for (size_t i = 0; i < all_types.count && status == GPUHAL_OK; i++) {
         if (set->type && types[i] != only)
             continue;
         workload work = {.peer = find_peer(library, gpuhal_type_get_info(types[i]))};
@@ -236,7 +231,7 @@ int bench_dequant(int argc, char **argv) {
     settings set = {.cache_weights = 4096, .memory_weights = 128 << 20, .sweep_output = 1};
     const cli_option options[] = {
         {"--type", "TYPE", "default: all in the cache, and Q4_K in memory", .text = &set.type},
-        {"--ggml", "FILE", "a libggml-base library to compare with", .text = &set.peer_path},
+        GGML_OPTION(&set.peer_path),
         {"--cache-weights", "N", "weights a call in the cache; default 4096",
          .size = &set.cache_weights},
         {"--memory-weights", "N", "weights a call in memory; default 128M",
@@ -255,11 +250,9 @@ int bench_dequant(int argc, char **argv) {
     if (set.threads.count == 0 && default_threads(&set.threads) != GPUHAL_OK)
         return cli_fail("%s", gpuhal_last_error());
 
-    void *library = set.peer_path ? dlopen(set.peer_path, RTLD_NOW | RTLD_LOCAL) : NULL;
-    if (set.peer_path && !library)
-        return cli_fail("%s", dlerror());
-    int result = cli_report(run_both(&set, type, library));
-    if (library)
-        dlclose(library);
+    void *library;
+    gpuhal_status status = ggml_library_open(set.peer_path, &library);
+    int result = cli_report(status == GPUHAL_OK ? run_both(&set, type, library) : status);
+    ggml_library_close(library);
     return result;
 }

@@ -1,6 +1,7 @@
 /* gpuhal-bench dispatch: what the core adds to a backend's call, and what a real dispatch costs. */
+#include "data.h"
+#include "gpu_code.h"
 #include "idle_backend.h"
-#include "session.h"
 #include "table.h"
 
 #include <math.h>
@@ -93,7 +94,7 @@ static gpuhal_status prepare(subject *u, const session_options *options) {
     gpuhal_kernel_desc *desc =
         GPUHAL_DESC(gpuhal_kernel_desc, .function = count_on_host, .entry = "count",
                     .binding_count = BINDINGS, .scalar_size = sizeof u->scalars, .local_size = {1});
-    if (!session_choose_code(s, &(gpu_code){.ptx = count_ptx, .hip = count_hip}, desc))
+    if (!gpu_code_choose(s->device, &(gpu_code){.ptx = count_ptx, .hip = count_hip}, desc))
         return gpuhal_fail(GPUHAL_ERROR_UNSUPPORTED,
                            "dispatch is measured on the CPU, CUDA and HIP only");
     CLI_TRY(session_kernel(s, desc, &u->dispatch.kernel));

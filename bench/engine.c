@@ -1,6 +1,6 @@
 /* A whole model's tokens a second: gpuhal-llama's, and llama-bench's for the same work. */
-#include "ceiling.h"
 #include "child.h"
+#include "run.h"
 
 #include <math.h>
 #include <string.h>
@@ -130,5 +130,5 @@ int bench_engine(int argc, char **argv) {
         largest |= o.depths.values[i] | o.prefills.values[i];
     if (largest >> 24)
         cli_usage_error(usage, "a count of tokens is below 2^24");
-    return ceiling_run(&o.session, columns, measure, &o);
+    return bench_run(&o.session, columns, measure, &o);
 }

@@ -4,6 +4,7 @@
 #include "common/loading.h"
 #include "common/verify.h"
 #include "load_ceilings.h"
+#include "page_cache.h"
 
 #include <unistd.h>
 

@@ -1,4 +1,4 @@
-/* What bounds a load, in bytes a second, and control over the page cache. */
+/* What bounds a load, in bytes a second. */
 #ifndef BENCH_LOAD_CEILINGS_H
 #define BENCH_LOAD_CEILINGS_H
 
@@ -9,8 +9,5 @@ gpuhal_status bench_copy_ceiling(gpuhal_device *device, uint64_t size, double *r
 
 /* Reading all shards with direct I/O on many threads; zero where the file system has none. */
 gpuhal_status bench_disk_ceiling(const gpuhal_gguf *file, double *rate);
-
-/* Drops all shards from the page cache. */
-gpuhal_status bench_evict(const gpuhal_gguf *file);
 
 #endif

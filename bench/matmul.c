@@ -1,9 +1,10 @@
 /* gpuhal-bench matvec and matmul: one random matrix, in enough copies that no cache holds them. */
-#include "ceiling.h"
+#include "data.h"
 #include "model.h"
 #include "product.h"
-
-#include <string.h>
+#include "random_weights.h"
+#include "run.h"
+#include "types.h"
 
 typedef struct matmul_options {
     const char *usage;
@@ -29,13 +30,9 @@ static const table_column table_columns[] = {
     {0},
 };
 
-#define TYPE_ID(NAME, name, id, weights, bytes) GPUHAL_TYPE_##NAME,
-static const gpuhal_type all_types[] = {GPUHAL_WEIGHT_TYPES(TYPE_ID)};
-
 typedef struct matmul_plan {
     const matmul_options *options;
-    gpuhal_type types[CLI_COUNT(all_types)];
-    size_t type_count;
+    type_list types;
 } matmul_plan;
 
 static gpuhal_status measure(session *s, table *t, double ceiling, const gpuhal_weight_desc *desc,
@@ -48,7 +45,7 @@ static gpuhal_status measure(session *s, table *t, double ceiling, const gpuhal_
     if (!weights)
         return GPUHAL_ERROR_OUT_OF_HOST_MEMORY;
     product p;
-    CLI_TRY(product_random_weights(s, desc, copies, weights));
+    CLI_TRY(random_weights(s, desc, copies, weights));
     const float *input = session_random_floats(s, desc->shape[0] * tokens);
     CLI_TRY(product_prepare(s, weights[0], input, tokens, precise, &p));
     /* They share one output, so each depends on the one before, as in a model. */
@@ -89,10 +86,10 @@ static gpuhal_status measure_all(session *s, table *t, double ceiling, const voi
     const matmul_plan *plan = user;
     const matmul_options *o = plan->options;
     uint32_t shapes = o->rows.count > 1 ? o->rows.count : o->columns.count;
-    for (size_t type = 0; type < plan->type_count; type++)
+    for (size_t type = 0; type < plan->types.count; type++)
         for (uint32_t shape = 0; shape < shapes; shape++) {
             const gpuhal_weight_desc *desc =
-                GPUHAL_DESC(gpuhal_weight_desc, .type = plan->types[type], .rank = 2,
+                GPUHAL_DESC(gpuhal_weight_desc, .type = plan->types.items[type], .rank = 2,
                             .shape = {value_at(&o->columns, shape), value_at(&o->rows, shape)},
                             .layout = (gpuhal_layout)o->layout);
             for (uint32_t i = 0; i < o->tokens.count; i++)
@@ -101,38 +98,14 @@ static gpuhal_status measure_all(session *s, table *t, double ceiling, const voi
     return GPUHAL_OK;
 }
 
-static void parse_types(const matmul_options *o, matmul_plan *plan) {
-    if (strcmp(o->type_names, "all") == 0) {
-        memcpy(plan->types, all_types, sizeof all_types);
-        plan->type_count = CLI_COUNT(all_types);
-        return;
-    }
-    const char *rest = o->type_names;
-    do {
-        char name[32];
-        size_t length = strcspn(rest, ",");
-        snprintf(name, sizeof name, "%.*s", (int)length, rest);
-        rest += length;
-        gpuhal_type type;
-        if (gpuhal_type_from_name(name, &type) != GPUHAL_OK)
-            cli_usage_error(o->usage, "%s", gpuhal_last_error());
-        if (!gpuhal_type_get_info(type)->has_decoder)
-            cli_usage_error(o->usage, "%s is not a type of weights", name);
-        if (plan->type_count == CLI_COUNT(all_types))
-            cli_usage_error(o->usage, "--type has too many names");
-        plan->types[plan->type_count++] = type;
-    } while (*rest++);
-}
-
 static int run(const matmul_options *o) {
-    matmul_plan plan = {o};
-    parse_types(o, &plan);
+    matmul_plan plan = {o, types_parse(o->usage, o->type_names)};
     bench_require_counts(o->usage, "--rows", &o->rows);
     bench_require_counts(o->usage, "--columns", &o->columns);
     bench_require_counts(o->usage, "--tokens", &o->tokens);
     if (o->rows.count > 1 && o->columns.count > 1 && o->rows.count != o->columns.count)
         cli_usage_error(o->usage, "--rows and --columns pair up, so they need equal lengths");
-    return ceiling_run(&o->session, table_columns, measure_all, &plan);
+    return bench_run(&o->session, table_columns, measure_all, &plan);
 }
 
 /* The two subcommands differ in their defaults, and in one option. */

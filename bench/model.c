@@ -1,7 +1,9 @@
 #include "model.h"
 
 #include "ceiling.h"
+#include "data.h"
 #include "product.h"
+#include "run.h"
 
 #include <gpuhal/loader.h>
 
@@ -136,6 +138,6 @@ static gpuhal_status measure_model(session *s, table *t, double ceiling, const v
 
 int bench_model(const session_options *options, const char *path, gpuhal_layout layout,
                 bool precise) {
-    return ceiling_run(options, table_columns, measure_model,
-                       &(model_options){path, layout, precise});
+    return bench_run(options, table_columns, measure_model,
+                     &(model_options){path, layout, precise});
 }

@@ -1,16 +1,14 @@
 /* gpuhal-bench open: the time to open and release a file in the page cache, as its vocabulary and
  * its tensor count grow tenfold. The ceiling is a plain read of the header. */
-#include "bench.h"
 #include "common/gguf_output.h"
+#include "common/random.h"
+#include "contest.h"
+#include "ggml.h"
 
-#include <dlfcn.h>
-#include <math.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 enum { ROUNDS = 7, GROWTH = 10, MODEL_TENSORS = 300, TENSOR_WEIGHTS = 8 };
-
-typedef enum contender { OURS, CEILING, PEER, CONTENDER_COUNT } contender;
 
 /* gguf_init_params, as ggml's gguf.h declares it. */
 typedef struct peer_parameters {
@@ -41,10 +39,10 @@ static void write_words(cli_gguf *file, const char *key, uint64_t count, bool is
     cli_gguf_key_array(file, key, GPUHAL_GGUF_STRING, count);
     for (uint64_t i = 0; i < count; i++) {
         char text[16] = {0};
-        state = state * UINT64_C(6364136223846793005) + 1;
-        size_t length = 2 + (state >> 60) % 12 + is_merge;
+        uint64_t bits = cli_random(&state, 1);
+        size_t length = 2 + (bits >> 60) % 12 + is_merge;
         for (size_t at = 0; at < length; at++)
-            text[at] = (char)('a' + (state >> (8 + 3 * at)) % 26);
+            text[at] = (char)('a' + (bits >> (8 + 3 * at)) % 26);
         if (is_merge)
             text[length / 2] = ' ';
         cli_gguf_string(file, text);
@@ -107,24 +105,23 @@ static gpuhal_status open_peer(const char *path, const workload *work, const pee
     return require_right(right, "ggml");
 }
 
-/* The contenders take turns, so that noise falls on all alike. The first round is a warm-up. */
+typedef struct course {
+    const char *path;
+    const workload *work;
+    const peer *ggml;
+} course;
+
+static gpuhal_status take_turn(void *user, contender who) {
+    const course *c = user;
+    return who == OURS      ? open_ours(c->path, c->work)
+           : who == CEILING ? read_plainly(c->path, c->work)
+                            : open_peer(c->path, c->work, c->ggml);
+}
+
 static gpuhal_status measure(const char *path, workload *work, const peer *ggml) {
-    const contender end = ggml->library ? CONTENDER_COUNT : PEER;
-    double samples[CONTENDER_COUNT][ROUNDS + 1];
     CLI_TRY(write_file(path, work));
-    for (size_t round = 0; round <= ROUNDS; round++) {
-        for (contender who = OURS; who < end; who++) {
-            double start = cli_now();
-            CLI_TRY(who == OURS      ? open_ours(path, work)
-                    : who == CEILING ? read_plainly(path, work)
-                                     : open_peer(path, work, ggml));
-            samples[who][round] = cli_now() - start;
-        }
-    }
-    work->seconds[PEER] = NAN;
-    for (contender who = OURS; who < end; who++)
-        work->seconds[who] = cli_median(samples[who] + 1, ROUNDS);
-    return GPUHAL_OK;
+    return contest_run(take_turn, &(course){path, work, ggml}, ggml->library != NULL, ROUNDS,
+                       work->seconds);
 }
 
 static gpuhal_status measure_all(workload *works, const peer *ggml) {
@@ -143,13 +140,10 @@ static gpuhal_status measure_all(workload *works, const peer *ggml) {
 }
 
 static gpuhal_status load_peer(const char *path, peer *ggml) {
-    ggml->library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    if (!ggml->library)
-        return gpuhal_fail(GPUHAL_ERROR_NOT_FOUND, "%s", dlerror());
-    *(void **)&ggml->open = dlsym(ggml->library, "gguf_init_from_file");
-    *(void **)&ggml->count_tensors = dlsym(ggml->library, "gguf_get_n_tensors");
-    *(void **)&ggml->release = dlsym(ggml->library, "gguf_free");
-    if (ggml->open && ggml->count_tensors && ggml->release)
+    CLI_TRY(ggml_library_open(path, &ggml->library));
+    if (ggml_library_find(ggml->library, "gguf_init_from_file", &ggml->open) &&
+        ggml_library_find(ggml->library, "gguf_get_n_tensors", &ggml->count_tensors) &&
+        ggml_library_find(ggml->library, "gguf_free", &ggml->release))
         return GPUHAL_OK;
     return gpuhal_fail(GPUHAL_ERROR_NOT_FOUND, "%s lacks ggml's GGUF functions", path);
 }
@@ -211,7 +205,7 @@ int bench_open(int argc, char **argv) {
         {"--tokens", "N", "tokens, and as many merges; default 150000", .number = &tokens},
         {"--tensors", "N", "tensors in the file with no vocabulary; default 1000",
          .number = &tensors},
-        {"--ggml", "FILE", "a libggml-base library to compare with", .text = &peer_path},
+        GGML_OPTION(&peer_path),
         CLI_JSON_OPTION(&json),
         {0},
     };
@@ -233,7 +227,6 @@ int bench_open(int argc, char **argv) {
         write_json(works);
     else if (status == GPUHAL_OK)
         print_table(works, peer_path != NULL);
-    if (ggml.library)
-        dlclose(ggml.library);
+    ggml_library_close(ggml.library);
     return cli_report(status);
 }

@@ -1,4 +1,4 @@
-/* A matrix product to time, and its check against the host. */
+/* A matrix product whose result can be checked against the host. */
 #ifndef BENCH_PRODUCT_H
 #define BENCH_PRODUCT_H
 
@@ -8,10 +8,6 @@ typedef struct product {
     gpuhal_matmul_desc desc;
     const float *input;
 } product;
-
-/* `copies` weights like `desc`, all holding the same random, valid blocks. */
-gpuhal_status product_random_weights(session *s, const gpuhal_weight_desc *desc, uint64_t copies,
-                                     gpuhal_weight **weights);
 
 /* Makes an output for `weight`, and uploads `input`, which is NULL if it could not be allocated. */
 gpuhal_status product_prepare(session *s, const gpuhal_weight *weight, const float *input,

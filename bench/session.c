@@ -1,13 +1,6 @@
 #include "session.h"
 
-#include <gpuhal/codec.h>
-
-#include <math.h>
 #include <stdlib.h>
-
-/* Keeps a list of tiny matrices within reason. */
-enum { MAX_COPIES = 8192 };
-enum { MAX_COUNT = 1 << 20 };
 
 struct owned {
     owned *next;
@@ -98,85 +91,9 @@ gpuhal_status session_weight(session *s, const gpuhal_weight_desc *desc, gpuhal_
     return own(s, (owned){.weight = *weight});
 }
 
-bool session_choose_code(const session *s, const gpu_code *code, gpuhal_kernel_desc *desc) {
-    switch (gpuhal_device_get_info(s->device)->dialect) {
-    case GPUHAL_DIALECT_NONE: /* the idle backend */
-    case GPUHAL_DIALECT_HOST:
-        return true;
-    case GPUHAL_DIALECT_CUDA:
-        desc->language = GPUHAL_LANGUAGE_PTX;
-        desc->code = code->ptx;
-        break;
-    case GPUHAL_DIALECT_HIP:
-        desc->language = GPUHAL_LANGUAGE_HIP;
-        desc->code = code->hip;
-        break;
-    case GPUHAL_DIALECT_OPENCL:
-        desc->language = GPUHAL_LANGUAGE_OPENCL_C;
-        desc->code = code->opencl;
-        break;
-    case GPUHAL_DIALECT_VULKAN:
-        desc->language = GPUHAL_LANGUAGE_SPIRV;
-        desc->code = code->spirv;
-        desc->code_size = code->spirv_size;
-        break;
-    default:
-        break;
-    }
-    desc->function = NULL;
-    return desc->code != NULL;
-}
-
 gpuhal_status session_kernel(session *s, const gpuhal_kernel_desc *desc, gpuhal_kernel **kernel) {
     CLI_TRY(gpuhal_kernel_create(s->device, desc, kernel));
     return own(s, (owned){.kernel = *kernel});
-}
-
-gpuhal_status session_upload(session *s, const void *data, uint64_t size, uint64_t copies,
-                             gpuhal_buffer **buffer) {
-    CLI_TRY(session_buffer(s, size * copies, buffer));
-    CLI_TRY(gpuhal_queue_write(s->queue, *buffer, 0, data, size));
-    for (uint64_t done = 1; done < copies; done *= 2) {
-        uint64_t more = copies - done < done ? copies - done : done;
-        CLI_TRY(gpuhal_queue_copy(s->queue, *buffer, done * size, *buffer, 0, more * size));
-    }
-    return gpuhal_queue_finish(s->queue);
-}
-
-gpuhal_status session_output(session *s, uint64_t count, gpuhal_buffer **buffer) {
-    CLI_TRY(session_buffer(s, count * sizeof(float), buffer));
-    return gpuhal_queue_fill(s->queue, *buffer, 0, UINT32_MAX, count * sizeof(float));
-}
-
-void *session_download(session *s, gpuhal_buffer *buffer) {
-    uint64_t size = gpuhal_buffer_size(buffer);
-    void *copy = session_allocate(s, size, 1);
-    if (!copy || gpuhal_queue_read(s->queue, copy, buffer, 0, size) != GPUHAL_OK ||
-        gpuhal_queue_finish(s->queue) != GPUHAL_OK)
-        return NULL;
-    return copy;
-}
-
-/* The high half of Knuth's 64-bit linear congruential generator. */
-uint64_t session_random(session *s) {
-    s->random = s->random * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
-    return s->random >> 32;
-}
-
-float *session_random_floats(session *s, uint64_t count) {
-    float *values = session_allocate(s, count, sizeof *values);
-    for (uint64_t i = 0; values && i < count; i++) {
-        uint64_t bits = session_random(s);
-        values[i] = ((float)(bits & 0xffff) - (float)(bits >> 16)) / 26755.0f;
-    }
-    return values;
-}
-
-uint64_t session_copies(const session *s, uint64_t size) {
-    uint64_t copies = s->options.rotate / size + (s->options.rotate % size != 0);
-    if (copies > MAX_COPIES)
-        return MAX_COPIES;
-    return copies ? copies : 1;
 }
 
 static gpuhal_status time_once(session *s, double *seconds) {
@@ -202,31 +119,4 @@ gpuhal_status session_time(session *s, double *seconds) {
     }
     *seconds = cli_median(samples, s->options.repeats);
     return GPUHAL_OK;
-}
-
-void bench_require_counts(const char *usage, const char *option, const cli_list *list) {
-    for (uint32_t i = 0; i < list->count; i++)
-        if (list->values[i] == 0 || list->values[i] > MAX_COUNT)
-            cli_usage_error(usage, "%s takes numbers from 1 to %d", option, MAX_COUNT);
-}
-
-gpuhal_status bench_convert(gpuhal_type type, const void *input, gpuhal_type output_type,
-                            void *output, uint64_t count) {
-    return gpuhal_dequantize(NULL, GPUHAL_DESC(gpuhal_dequantize_desc, .type = type,
-                                               .output_type = output_type, .count = count,
-                                               .input = input, .output = output));
-}
-
-void error_add(error_sum *sum, double found, double expected) {
-    sum->errors += (found - expected) * (found - expected);
-    sum->squares += expected * expected;
-}
-
-gpuhal_status error_check(const error_sum *sum, double bound, double *error) {
-    *error = sum->errors == 0 ? 0 : sqrt(sum->errors / sum->squares);
-    if (*error <= bound)
-        return GPUHAL_OK;
-    return gpuhal_fail(GPUHAL_ERROR_BACKEND,
-                       "the result's relative error against the host is %.3g, over %.3g", *error,
-                       bound);
 }

@@ -13,6 +13,8 @@ add_library(gpuhal_cli STATIC
   common/placing.c
   common/plan_json.c
   common/progress.c
+  common/random.c
+  common/reference.c
   common/same_file.c
   common/subcommands.c
   common/synthetic.c
@@ -33,11 +35,11 @@ add_executable(gpuhal_tool
   plan.c
   reserve.c
   selftest.c
-  selftest/checks.c
   selftest/loader.c
   selftest/ops.c
   selftest/queues.c
   selftest/rig.c
+  selftest/run.c
   selftest/weights.c
   synth.c
 )

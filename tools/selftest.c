@@ -1,7 +1,7 @@
 /* gpuhal selftest */
 #include "commands.h"
 #include "common/cli.h"
-#include "selftest/checks.h"
+#include "selftest/run.h"
 
 #include <string.h>
 

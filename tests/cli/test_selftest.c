@@ -3,7 +3,7 @@
 
 #include "backends/mock/state.h"
 #include "core/device.h"
-#include "selftest/checks.h"
+#include "selftest/run.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,24 +1,19 @@
-/* A short conformance check of one device, against float64 on the host. */
+/* The checks that run.c lists. */
 #ifndef SELFTEST_CHECKS_H
 #define SELFTEST_CHECKS_H
 
-#include <gpuhal/gpuhal.h>
+#include "selftest/rig.h"
 
-typedef enum selftest_outcome {
-    SELFTEST_PASSED,
-    SELFTEST_FAILED,
-    SELFTEST_SKIPPED
-} selftest_outcome;
-
-typedef struct selftest_result {
-    const char *name;
-    selftest_outcome outcome;
-    double error;        /* the largest relative L2 error that it met */
-    const char *message; /* why it failed or was skipped, or "" */
-} selftest_result;
-
-/* Calls `report` as each check ends. The result lasts for that call. */
-void selftest_run(gpuhal_device *device, void (*report)(void *user, const selftest_result *result),
-                  void *user);
+void check_transfers(rig *r);
+void check_events(rig *r);
+void check_loader(rig *r);
+void check_command_list(rig *r);
+void check_weights(rig *r);
+void check_norm(rig *r);
+void check_softmax(rig *r);
+void check_elementwise(rig *r);
+void check_top_k(rig *r);
+void check_rope(rig *r);
+void check_attention(rig *r);
 
 #endif

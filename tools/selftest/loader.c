@@ -1,5 +1,5 @@
 /* A load of one matrix, from a model that is made in memory. */
-#include "selftest/rig.h"
+#include "selftest/checks.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 /* The ops on floats. */
-#include "selftest/rig.h"
+#include "selftest/checks.h"
 
 #include <math.h>
 
@@ -13,7 +13,7 @@ void check_elementwise(rig *r) {
         double x = r->inputs[0][i];
         r->expected[i] = x / (1 + exp(-x)) * r->inputs[1][i];
     }
-    rig_compare(r, "SwiGLU", a, 1e-5);
+    rig_compare(r, "SwiGLU", a, CLI_PRECISE_BOUND);
 }
 
 void check_norm(rig *r) {
@@ -23,14 +23,12 @@ void check_norm(rig *r) {
     RIG_OP(r, norm, .epsilon = epsilon, .input = values, .output = values, .weight = weight);
     for (int row = 0; row < ROWS; row++) {
         const float *x = r->inputs[0] + row * COLUMNS;
-        double squares = 0;
-        for (int i = 0; i < COLUMNS; i++)
-            squares += (double)x[i] * x[i];
+        double squares = cli_reference_dot(x, x, COLUMNS);
         for (int i = 0; i < COLUMNS; i++)
             r->expected[row * COLUMNS + i] =
                 x[i] / sqrt(squares / COLUMNS + epsilon) * r->inputs[1][i];
     }
-    rig_compare(r, "RMS norm", values, 1e-5);
+    rig_compare(r, "RMS norm", values, CLI_PRECISE_BOUND);
 }
 
 void check_softmax(rig *r) {
@@ -44,7 +42,7 @@ void check_softmax(rig *r) {
     }
     for (int i = 0; i < COLUMNS * ROWS; i++)
         r->expected[i] /= totals[i / COLUMNS];
-    rig_compare(r, "softmax", values, 1e-5);
+    rig_compare(r, "softmax", values, CLI_PRECISE_BOUND);
 }
 
 void check_top_k(rig *r) {
@@ -76,24 +74,7 @@ void check_rope(rig *r) {
         r->expected[i] = x[i] * cos(angle) - x[i + 1] * sin(angle);
         r->expected[i + 1] = x[i] * sin(angle) + x[i + 1] * cos(angle);
     }
-    rig_compare(r, "rope", values, 1e-5);
-}
-
-static void attend(const rig *r, const float *query, int last, double *output) {
-    const float *keys = r->inputs[0];
-    const float *values = r->inputs[1];
-    double total = 0;
-    for (int position = 0; position <= last; position++) {
-        double score = 0;
-        for (int i = 0; i < HEAD_SIZE; i++)
-            score += (double)query[i] * keys[position * HEAD_SIZE + i];
-        double weight = exp(score / sqrt(HEAD_SIZE));
-        total += weight;
-        for (int i = 0; i < HEAD_SIZE; i++)
-            output[i] = (position ? output[i] : 0) + weight * values[position * HEAD_SIZE + i];
-    }
-    for (int i = 0; i < HEAD_SIZE; i++)
-        output[i] /= total;
+    rig_compare(r, "rope", values, CLI_PRECISE_BOUND);
 }
 
 /* Fills a cache of one kv head, and has every token attend to it, then the last alone. */
@@ -118,8 +99,9 @@ void check_attention(rig *r) {
         gpuhal_view output = rig_tensor(r, GPUHAL_TYPE_F32, NULL, HEAD_SIZE, HEADS, tokens);
         RIG_OP(r, attention, .cache = cache, .queries = queries, .output = output);
         for (uint32_t head = 0; head < HEADS * tokens; head++)
-            attend(r, &r->inputs[2][head * HEAD_SIZE], own_places[head / HEADS],
-                   &r->expected[head * HEAD_SIZE]);
-        rig_compare(r, tokens > 1 ? "prefill" : "decode", output, 2e-3);
+            cli_reference_attention(&r->inputs[2][head * HEAD_SIZE], r->inputs[0], r->inputs[1],
+                                    HEAD_SIZE, HEAD_SIZE, (uint64_t)own_places[head / HEADS] + 1,
+                                    &r->expected[head * HEAD_SIZE]);
+        rig_compare(r, tokens > 1 ? "prefill" : "decode", output, CLI_ATTENTION_BOUND);
     }
 }

@@ -1,5 +1,5 @@
 /* Checks of moving data, and of the order of work. */
-#include "selftest/rig.h"
+#include "selftest/checks.h"
 
 #include <string.h>
 

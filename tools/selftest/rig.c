@@ -1,5 +1,7 @@
 #include "selftest/rig.h"
 
+#include "common/random.h"
+
 #include <math.h>
 #include <stdio.h>
 
@@ -11,8 +13,7 @@ void rig_note(rig *r, gpuhal_status status) {
 }
 
 uint32_t rig_random(rig *r) {
-    r->random = r->random * UINT64_C(6364136223846793005) + 1;
-    return (uint32_t)(r->random >> 32);
+    return (uint32_t)(cli_random(&r->random, 1) >> 32);
 }
 
 gpuhal_buffer *rig_buffer(rig *r, uint64_t size, uint32_t flags) {
@@ -60,23 +61,21 @@ void rig_compare(rig *r, const char *what, gpuhal_view view, double tolerance) {
 void rig_judge(rig *r, const char *what, gpuhal_type type, uint64_t count, double tolerance) {
     if (r->failed)
         return;
-    double wrong = 0;
-    double whole = 0;
+    cli_error_sum sum = {0};
     double worst_found = 0;
     double worst_distance = -1;
     uint64_t worst = 0;
     for (uint64_t i = 0; i < count; i++) {
         double found = type == GPUHAL_TYPE_I32 ? (double)r->raw.integers[i] : r->raw.floats[i];
         double distance = isnan(found) ? INFINITY : fabs(found - r->expected[i]);
-        wrong += distance * distance;
-        whole += r->expected[i] * r->expected[i];
+        cli_error_add(&sum, isnan(found) ? INFINITY : found, r->expected[i]);
         if (distance > worst_distance) {
             worst = i;
             worst_distance = distance;
             worst_found = found;
         }
     }
-    double error = sqrt(wrong / whole);
+    double error = cli_relative_error(&sum);
     r->error = fmax(r->error, error);
     r->failed = !(error <= tolerance);
     if (r->failed)

@@ -3,6 +3,8 @@
 #ifndef SELFTEST_RIG_H
 #define SELFTEST_RIG_H
 
+#include "common/reference.h"
+
 #include <gpuhal/gpuhal.h>
 
 enum { RIG_MAX_BUFFERS = 16, RIG_MAX_VALUES = 1 << 14 };
@@ -49,17 +51,5 @@ gpuhal_view rig_floats(rig *r, float *values, uint32_t n0, uint32_t n1, uint32_t
 void rig_compare(rig *r, const char *what, gpuhal_view view, double tolerance);
 /* The same for values that are in r->raw already. */
 void rig_judge(rig *r, const char *what, gpuhal_type type, uint64_t count, double tolerance);
-
-void check_transfers(rig *r);
-void check_events(rig *r);
-void check_loader(rig *r);
-void check_command_list(rig *r);
-void check_weights(rig *r);
-void check_norm(rig *r);
-void check_softmax(rig *r);
-void check_elementwise(rig *r);
-void check_top_k(rig *r);
-void check_rope(rig *r);
-void check_attention(rig *r);
 
 #endif

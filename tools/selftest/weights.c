@@ -1,24 +1,12 @@
 /* The ops that decode one type of weights, against the host's decoder. */
-#include "selftest/rig.h"
+#include "selftest/checks.h"
 
-#include <math.h>
+#include "common/random.h"
 
 enum { COLUMNS = 512, ROWS = 32, TOKENS = 17 };
 
-/* Random bytes, drawn again until the block's values are of an ordinary size. */
-static void make_block(rig *r, const gpuhal_type_info *type, uint8_t *block, float *values) {
-    for (bool ordinary = false; !ordinary && !r->failed;) {
-        for (uint32_t i = 0; i < type->block_bytes; i++)
-            block[i] = (uint8_t)rig_random(r);
-        RIG_DO(r, gpuhal_dequantize(NULL, GPUHAL_DESC(gpuhal_dequantize_desc, .type = type->type,
-                                                      .count = type->block_weights, .input = block,
-                                                      .output = values)));
-        double squares = 0;
-        for (uint32_t i = 0; i < type->block_weights; i++)
-            squares += (double)values[i] * values[i];
-        double size = sqrt(squares / type->block_weights);
-        ordinary = size > 0.1 && size < 10;
-    }
+static uint8_t draw_byte(void *r) {
+    return (uint8_t)rig_random(r);
 }
 
 static void check_product(rig *r, const char *what, const gpuhal_weight *weight, uint32_t tokens,
@@ -28,20 +16,20 @@ static void check_product(rig *r, const char *what, const gpuhal_weight *weight,
     gpuhal_view input = rig_floats(r, x, COLUMNS, tokens, 0);
     gpuhal_view output = rig_tensor(r, GPUHAL_TYPE_F32, NULL, ROWS, tokens, 0);
     RIG_OP(r, matmul, .flags = flags, .weight = weight, .input = input, .output = output);
-    for (uint32_t i = 0; i < ROWS * tokens; i++) {
-        r->expected[i] = 0;
-        for (uint32_t column = 0; column < COLUMNS; column++)
-            r->expected[i] +=
-                (double)matrix[i % ROWS * COLUMNS + column] * x[i / ROWS * COLUMNS + column];
-    }
-    rig_compare(r, what, output, flags & GPUHAL_MATMUL_PRECISE ? 1e-5 : 1e-2);
+    for (uint32_t i = 0; i < ROWS * tokens; i++)
+        r->expected[i] =
+            cli_reference_dot(&matrix[i % ROWS * COLUMNS], &x[i / ROWS * COLUMNS], COLUMNS);
+    rig_compare(r, what, output,
+                flags & GPUHAL_MATMUL_PRECISE ? CLI_PRECISE_BOUND : CLI_MATMUL_BOUND);
 }
 
 void check_weights(rig *r) {
     const gpuhal_type_info *type = gpuhal_type_get_info(r->type);
     float *matrix = r->inputs[0];
     for (uint32_t i = 0; i < ROWS * COLUMNS / type->block_weights; i++)
-        make_block(r, type, r->raw.bytes + i * type->block_bytes, matrix + i * type->block_weights);
+        RIG_DO(r,
+               cli_random_block(type, 0.1, 10, draw_byte, r, r->raw.bytes + i * type->block_bytes,
+                                matrix + i * type->block_weights));
     gpuhal_weight *weight = NULL;
     RIG_DO(r,
            gpuhal_weight_create(
@@ -55,7 +43,7 @@ void check_weights(rig *r) {
     RIG_OP(r, convert, .input = blocks, .output = expanded);
     for (int i = 0; i < ROWS * COLUMNS; i++)
         r->expected[i] = matrix[i];
-    rig_compare(r, "convert", expanded, 1e-5);
+    rig_compare(r, "convert", expanded, CLI_PRECISE_BOUND);
 
     const int32_t id = ROWS - 2;
     gpuhal_view ids = rig_tensor(r, GPUHAL_TYPE_I32, &id, 1, 0, 0);
@@ -63,7 +51,7 @@ void check_weights(rig *r) {
     RIG_OP(r, embed, .table = weight, .ids = ids, .output = row);
     for (int i = 0; i < COLUMNS; i++)
         r->expected[i] = matrix[id * COLUMNS + i];
-    rig_compare(r, "embed", row, 1e-5);
+    rig_compare(r, "embed", row, CLI_PRECISE_BOUND);
 
     check_product(r, "precise matmul", weight, 3, GPUHAL_MATMUL_PRECISE);
     check_product(r, "matvec", weight, 1, 0);

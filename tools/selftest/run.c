@@ -1,7 +1,7 @@
-#include "selftest/checks.h"
+#include "selftest/run.h"
 
 #include "common/args.h"
-#include "selftest/rig.h"
+#include "selftest/checks.h"
 
 #include <stdlib.h>
 

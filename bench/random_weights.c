@@ -1,0 +1,53 @@
+#include "random_weights.h"
+
+#include "common/random.h"
+#include "data.h"
+
+#include <string.h>
+
+enum { SPARE_BLOCKS = 4093, MAX_BLOCK_WEIGHTS = 256 };
+
+static uint8_t draw_byte(void *s) {
+    return (uint8_t)(session_random(s) >> 24);
+}
+
+/* Each row is a window on one run of random blocks, so a large matrix costs little more than a
+ * copy. */
+static gpuhal_status random_matrix(session *s, const gpuhal_weight_desc *desc, uint8_t *matrix) {
+    const gpuhal_type_info *type = gpuhal_type_get_info(desc->type);
+    uint64_t row_blocks = desc->shape[0] / type->block_weights;
+    uint64_t row_size = row_blocks * type->block_bytes;
+    uint8_t *run = session_allocate(s, row_blocks + SPARE_BLOCKS, type->block_bytes);
+    if (!run)
+        return GPUHAL_ERROR_OUT_OF_HOST_MEMORY;
+    float values[MAX_BLOCK_WEIGHTS];
+    for (uint64_t i = 0; i < row_blocks + SPARE_BLOCKS; i++)
+        CLI_TRY(cli_random_block(type, 0.5, 8, draw_byte, s, run + i * type->block_bytes, values));
+    for (uint64_t row = 0; row < desc->shape[1]; row++)
+        memcpy(matrix + row * row_size, run + session_random(s) % SPARE_BLOCKS * type->block_bytes,
+               row_size);
+    return GPUHAL_OK;
+}
+
+gpuhal_status random_weights(session *s, const gpuhal_weight_desc *desc, uint64_t copies,
+                             gpuhal_weight **weights) {
+    uint64_t size;
+    CLI_TRY(gpuhal_type_tensor_size(desc->type, desc->shape[0], desc->shape[1], &size));
+    size = (size + 255) / 256 * 256;
+    uint8_t *matrix = session_allocate(s, size, 1);
+    if (!matrix)
+        return GPUHAL_ERROR_OUT_OF_HOST_MEMORY;
+    CLI_TRY(random_matrix(s, desc, matrix));
+
+    gpuhal_weight_desc copy = *desc;
+    copy.scale = 1;
+    if (desc->layout == GPUHAL_LAYOUT_FILE)
+        CLI_TRY(session_upload(s, matrix, size, copies, &copy.buffer));
+    else
+        copy.data = matrix;
+    for (uint64_t i = 0; i < copies; i++) {
+        copy.offset = copy.buffer ? i * size : 0;
+        CLI_TRY(session_weight(s, &copy, &weights[i]));
+    }
+    return GPUHAL_OK;
+}
