@@ -14,6 +14,7 @@ add_library(llama_text STATIC
   text/bpe.c
   text/lookup.c
   text/merge.c
+  text/pretokenizer.c
   text/printer.c
   text/sentencepiece.c
   text/tokenizer.c
@@ -29,8 +30,10 @@ add_library(llama_engine STATIC
   forward.c
   generator.c
   options.c
+  output.c
   placement.c
   profile.c
+  prompt.c
   report.c
   stage.c
   transformer.c

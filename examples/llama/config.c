@@ -60,6 +60,8 @@ static gpuhal_status read_heads(const gpuhal_gguf *file, config *c) {
         return gpuhal_fail(GPUHAL_ERROR_UNSUPPORTED,
                            "the head size is %u; it must be even, from 2 to %d", c->head_size,
                            GPUHAL_MAX_HEAD_SIZE);
+    c->query_width = (uint64_t)c->heads * c->head_size;
+    c->kv_width = (uint64_t)c->kv_heads * c->head_size;
     return GPUHAL_OK;
 }
 

@@ -9,6 +9,7 @@ typedef struct config {
     bool head_norms; /* queries and keys are normalised head by head */
     uint32_t layers, width, ffn_width, vocabulary, context;
     uint32_t heads, kv_heads, head_size;
+    uint64_t query_width, kv_width; /* of all heads */
     float norm_epsilon;
     gpuhal_rotation rotation; /* without its factors, which are a tensor */
 } config;

@@ -20,7 +20,7 @@ gpuhal_status engine_prepare(engine *e) {
     CLI_TRY(config_read(e->file, &e->config));
     CLI_TRY(open_tokenizer(e));
     uint32_t context = o->context ? o->context : e->config.context;
-    CLI_TRY(options_read_prompt(o, e->tokenizer, e->config.vocabulary, context, &e->prompt));
+    CLI_TRY(prompt_read(o, e->tokenizer, e->config.vocabulary, context, &e->prompt));
 
     CLI_TRY(weights_check(&e->config, e->file));
 

@@ -4,6 +4,7 @@
 
 #include "generator.h"
 #include "placement.h"
+#include "prompt.h"
 
 typedef struct engine {
     options options;

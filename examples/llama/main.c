@@ -1,5 +1,6 @@
 /* gpuhal-llama: a small inference engine, and the library's tutorial. Read weights.c, forward.c,
  * stage.c and generator.c in that order. */
+#include "output.h"
 #include "report.h"
 
 typedef struct listener {
@@ -50,14 +51,6 @@ static gpuhal_status repeat_runs(engine *e, outcome *result) {
     return GPUHAL_OK;
 }
 
-static gpuhal_status write_final_logits(engine *e) {
-    const stage *last = e->generator.last;
-    gpuhal_buffer *logits = last->transformer.logits;
-    CLI_TRY(gpuhal_queue_read(last->queue, e->logits, logits, 0, gpuhal_buffer_size(logits)));
-    CLI_TRY(gpuhal_queue_finish(last->queue));
-    return write_logits(e, e->options.final_logits);
-}
-
 static gpuhal_status run(engine *e) {
     outcome result;
     CLI_TRY(engine_open(e));
@@ -65,7 +58,7 @@ static gpuhal_status run(engine *e) {
     if (e->options.repeat > 0)
         CLI_TRY(repeat_runs(e, &result));
     if (e->options.final_logits)
-        CLI_TRY(write_final_logits(e));
+        CLI_TRY(fetch_and_write_logits(e, e->generator.last, e->options.final_logits));
     return report(e, result);
 }
 

@@ -2,8 +2,8 @@
 #ifndef LLAMA_OPTIONS_H
 #define LLAMA_OPTIONS_H
 
+#include "common/cli.h"
 #include "common/placing.h"
-#include "text/tokenizer.h"
 
 enum { MAX_BATCH = 512, MAX_REPEAT = 1000 };
 
@@ -17,10 +17,5 @@ typedef struct options {
 /* Wrong usage ends the program, in both. The second is for options that were parsed elsewhere. */
 options options_parse(int argc, char **argv);
 void options_check(const options *o);
-
-/* The prompt that they give, checked against the model's vocabulary size and `context`. Only a
- * text needs `t`. */
-gpuhal_status options_read_prompt(const options *o, tokenizer *t, uint32_t vocabulary,
-                                  uint32_t context, token_list *prompt);
 
 #endif

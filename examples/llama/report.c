@@ -3,8 +3,6 @@
 #include "common/plan_json.h"
 #include "profile.h"
 
-#include <errno.h>
-
 static double prefill_rate(const engine *e, outcome result) {
     return (double)e->prompt.count / result.prefill_seconds;
 }
@@ -112,24 +110,4 @@ gpuhal_status report(const engine *e, outcome result) {
     fprintf(stderr, "%s: read %zu tokens at %.1f/s, wrote %u at %.1f/s\n", name_devices(e).text,
             e->prompt.count, prefill_rate(e, result), result.tokens, decode_rate(result));
     return profile(e, NULL);
-}
-
-void print_token(const engine *e, printer *out, int32_t id) {
-    char number[16];
-    snprintf(number, sizeof number, "%s%d", e->reply.count > 0 ? "," : "", id);
-    printer_write(out, e->tokenizer ? tokenizer_decode(e->tokenizer, id) : span_of(number));
-}
-
-gpuhal_status write_logits(const engine *e, const char *path) {
-    FILE *out = fopen(path, "wb");
-    for (uint32_t i = 0; out && i < e->config.vocabulary; i++) {
-        uint32_t bits;
-        memcpy(&bits, &e->logits[i], sizeof bits);
-        for (int shift = 0; shift < 32; shift += 8)
-            putc((int)(bits >> shift & 0xff), out);
-    }
-    bool written = out && !ferror(out);
-    if ((out && fclose(out) != 0) || !written)
-        return gpuhal_fail(GPUHAL_ERROR_IO, "cannot write %s: %s", path, strerror(errno));
-    return GPUHAL_OK;
 }

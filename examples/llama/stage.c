@@ -85,3 +85,8 @@ gpuhal_status stage_step(const stage *s, uint32_t position) {
     CLI_TRY(stage_seek(s, position));
     return gpuhal_queue_submit(s->queue, s->step);
 }
+
+gpuhal_status stage_fetch(const stage *s, void *target, gpuhal_buffer *source, uint64_t size) {
+    CLI_TRY(gpuhal_queue_read(s->queue, target, source, 0, size));
+    return gpuhal_queue_finish(s->queue);
+}

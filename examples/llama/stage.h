@@ -50,4 +50,7 @@ gpuhal_status stage_step(const stage *s, uint32_t position);
 gpuhal_status stage_copy_id(const stage *s, gpuhal_buffer *target, uint64_t target_index,
                             gpuhal_buffer *source, uint64_t source_index);
 
+/* Reads the start of a buffer, and waits for it. */
+gpuhal_status stage_fetch(const stage *s, void *target, gpuhal_buffer *source, uint64_t size);
+
 #endif

@@ -19,11 +19,9 @@ static gpuhal_status allocate_caches(transformer *t, gpuhal_queue *queue, uint64
 
 gpuhal_status transformer_allocate(transformer *t, gpuhal_queue *queue) {
     const config *c = t->config;
-    uint64_t query_width = (uint64_t)c->heads * c->head_size;
-    uint64_t kv_width = (uint64_t)c->kv_heads * c->head_size;
     const uint64_t widths[ACTIVATION_COUNT] = {
-        [HIDDEN] = c->width, [QUERIES] = query_width,  [KEYS] = kv_width,
-        [VALUES] = kv_width, [ATTENDED] = query_width, [GATED] = c->ffn_width};
+        [HIDDEN] = c->width,    [QUERIES] = c->query_width,  [KEYS] = c->kv_width,
+        [VALUES] = c->kv_width, [ATTENDED] = c->query_width, [GATED] = c->ffn_width};
     for (int i = 0; i < ACTIVATION_COUNT; i++) {
         t->activations[i].width = widths[i];
         CLI_TRY(create_zeroed(queue, widths[i] * t->max_batch * sizeof(float),
@@ -31,7 +29,7 @@ gpuhal_status transformer_allocate(transformer *t, gpuhal_queue *queue) {
     }
     if (t->weights->extent.has_output)
         CLI_TRY(create_zeroed(queue, c->vocabulary * sizeof(float), &t->logits));
-    gpuhal_status status = allocate_caches(t, queue, kv_width * t->capacity * sizeof(uint16_t));
+    gpuhal_status status = allocate_caches(t, queue, c->kv_width * t->capacity * sizeof(uint16_t));
     return status == GPUHAL_OK ? status
                                : gpuhal_fail(status, "no room for a context of %u tokens: %s",
                                              t->capacity, gpuhal_last_error());

@@ -47,17 +47,15 @@ static gpuhal_status take_linear(binder *b, const char *name, uint64_t inputs, u
 
 static gpuhal_status bind_layer(binder *b, layer *l) {
     const config *c = b->config;
-    uint64_t query_width = (uint64_t)c->heads * c->head_size;
-    uint64_t kv_width = (uint64_t)c->kv_heads * c->head_size;
     CLI_TRY(take_vector(b, find(b, "attn_norm", "weight"), c->width, &l->attention_norm));
-    CLI_TRY(take_linear(b, "attn_q", c->width, query_width, &l->query));
-    CLI_TRY(take_linear(b, "attn_k", c->width, kv_width, &l->key));
-    CLI_TRY(take_linear(b, "attn_v", c->width, kv_width, &l->value));
+    CLI_TRY(take_linear(b, "attn_q", c->width, c->query_width, &l->query));
+    CLI_TRY(take_linear(b, "attn_k", c->width, c->kv_width, &l->key));
+    CLI_TRY(take_linear(b, "attn_v", c->width, c->kv_width, &l->value));
     if (c->head_norms) {
         CLI_TRY(take_vector(b, find(b, "attn_q_norm", "weight"), c->head_size, &l->query_norm));
         CLI_TRY(take_vector(b, find(b, "attn_k_norm", "weight"), c->head_size, &l->key_norm));
     }
-    CLI_TRY(take_linear(b, "attn_output", query_width, c->width, &l->attention_output));
+    CLI_TRY(take_linear(b, "attn_output", c->query_width, c->width, &l->attention_output));
     CLI_TRY(take_vector(b, find(b, "ffn_norm", "weight"), c->width, &l->ffn_norm));
     CLI_TRY(take(b, find(b, "ffn_gate", "weight"), c->width, c->ffn_width, &l->gate));
     CLI_TRY(take_linear(b, "ffn_up", c->width, c->ffn_width, &l->up));

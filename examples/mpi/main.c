@@ -2,7 +2,7 @@
  * the layers, reads only those from the file, and passes its activations to the next.
  *
  *     mpirun -np 3 example-mpi -m model.gguf -p "Once upon a time" -n 32 */
-#include "report.h"
+#include "output.h"
 
 #include <mpi.h>
 
@@ -95,11 +95,6 @@ static gpuhal_status load_share(rank *r) {
     return r->carried ? GPUHAL_OK : cli_out_of_memory();
 }
 
-static gpuhal_status fetch(const stage *s, void *target, gpuhal_buffer *source, uint64_t size) {
-    CLI_TRY(gpuhal_queue_read(s->queue, target, source, 0, size));
-    return gpuhal_queue_finish(s->queue);
-}
-
 /* Takes some tokens through this rank: a batch of the prompt, or else one decoding step. While a
  * later rank works on one batch, this one goes on to the next. */
 static gpuhal_status run_pass(const rank *r, uint32_t position, uint32_t tokens) {
@@ -114,7 +109,7 @@ static gpuhal_status run_pass(const rank *r, uint32_t position, uint32_t tokens)
                                               : stage_step(s, position));
     if (s->weights.extent.has_output)
         return gpuhal_queue_finish(s->queue);
-    CLI_TRY(fetch(s, r->carried, stage_hidden(s), size));
+    CLI_TRY(stage_fetch(s, r->carried, stage_hidden(s), size));
     MPI_Send(r->carried, floats, MPI_FLOAT, r->index + 1, 0, MPI_COMM_WORLD);
     return GPUHAL_OK;
 }
@@ -128,8 +123,7 @@ static gpuhal_status read_prompt(rank *r) {
         CLI_TRY(run_pass(r, at, length - at < batch ? length - at : batch));
     if (!s->weights.extent.has_output || !e->options.logits)
         return GPUHAL_OK;
-    CLI_TRY(fetch(s, e->logits, s->transformer.logits, gpuhal_buffer_size(s->transformer.logits)));
-    return write_logits(e, e->options.logits);
+    return fetch_and_write_logits(e, s, e->options.logits);
 }
 
 /* The last rank picks each token and tells all the others; the first prints it. */
@@ -142,7 +136,7 @@ static gpuhal_status write_reply(rank *r, printer *out) {
             CLI_TRY(run_pass(r, (uint32_t)(e->prompt.count + e->reply.count - 1), 1));
         }
         if (s->weights.extent.has_output)
-            CLI_TRY(fetch(s, id, s->token, ID_SIZE));
+            CLI_TRY(stage_fetch(s, id, s->token, ID_SIZE));
         MPI_Bcast(id, 1, MPI_INT32_T, r->count - 1, MPI_COMM_WORLD);
         if (e->tokenizer && tokenizer_is_end(e->tokenizer, *id))
             break;
