@@ -17,8 +17,9 @@ if(NOT Python3_FOUND)
   gpuhal_report("command-line tests" "off (Python 3.10 was not found)")
   return()
 endif()
-foreach(name test_cli test_reserve)
-  add_test(NAME ${name} COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/${name}.py -v)
-  set_tests_properties(${name} PROPERTIES
-    ENVIRONMENT "GPUHAL_BIN=$<TARGET_FILE_DIR:gpuhal_tool>")
+foreach(suite bench chart plan reserve tool)
+  add_test(NAME cli_${suite} COMMAND Python3::Interpreter -B -m unittest -v test_${suite}
+           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set_tests_properties(cli_${suite} PROPERTIES ENVIRONMENT
+    "GPUHAL_BIN=$<TARGET_FILE_DIR:gpuhal_tool>;PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/examples")
 endforeach()

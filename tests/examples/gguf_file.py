@@ -6,6 +6,7 @@ from pathlib import Path
 
 F32, F16, Q8_0 = 0, 1, 8
 U32, I32 = 4, 5  # of metadata
+NORMAL, UNKNOWN, CONTROL, USER_DEFINED, BYTE = 1, 2, 3, 4, 6  # kinds of token
 ALIGNMENT = 32
 
 Scalar = bool | int | float | str | bytes

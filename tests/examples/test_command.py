@@ -1,8 +1,14 @@
 """What gpuhal-llama reports, and what it refuses."""
 
+import os
+import resource
+import signal
+import subprocess
+
 from gguf_file import Metadata, vector
 from harness import ExampleTest
-from reference import Spec, metadata_of, random_tensors
+from programs import command
+from random_model import Spec, metadata_of, random_tensors
 
 SPEC = Spec(context=8)
 TENSORS = random_tensors(SPEC)
@@ -57,6 +63,23 @@ class Command(ExampleTest):
         self.assert_refused("cannot write", "--tokens", "1", "--logits", self.folder / "no" / "x")
         self.model.unlink()
         self.assert_refused("model.gguf", "--tokens", "1")
+
+    def test_logits_that_cannot_be_written_whole_leave_no_file(self) -> None:
+        def limit_files() -> None:
+            signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+            resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+
+        logits = self.folder / "logits"
+        words = ["-m", self.model, "--device", "cpu", "--tokens", 1, "--no-reserve", "--logits"]
+        result = subprocess.run(
+            command("gpuhal-llama", *words, logits),
+            capture_output=True,
+            preexec_fn=limit_files,
+            env=os.environ | {"GCOV_PREFIX": str(self.folder)},  # counters would be cut short too
+            check=False,
+        )
+        self.assertIn(b"cannot write", result.stderr)
+        self.assertEqual((result.returncode, logits.exists()), (1, False))
 
     def test_bad_metadata(self) -> None:
         cases: dict[str, Metadata] = {

@@ -3,11 +3,11 @@
 import re
 from string import ascii_lowercase
 
-from gguf_file import Metadata
-from harness import Argument, ExampleTest, run
-from reference import Spec, metadata_of, random_tensors
+from gguf_file import CONTROL, NORMAL, Metadata
+from harness import ExampleTest
+from programs import Argument, run
+from random_model import Spec, metadata_of, random_tensors
 
-NORMAL, CONTROL = 1, 3
 SPEC = Spec(vocabulary=28)
 TOKENIZER: Metadata = {
     "tokenizer.ggml.model": "gpt2",

@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from gguf_file import F16, Q8_0
-from harness import Argument, ExampleTest, devices, read_floats
-from reference import Reference, Spec, metadata_of, random_tensors, relative_error
+from harness import ExampleTest, read_floats
+from programs import Argument, devices
+from random_model import PROMPT, Spec, metadata_of, random_tensors
+from reference import PRECISE_BOUND, Reference, relative_error
 
-PROMPT = [(37 * i + 5) % 101 for i in range(19)]
-PRECISE_BOUND = 2e-3  # attention's, as the cache is f16
 QUANTISED_BOUND = 5e-2  # llama.cpp's 8-bit activations are up to 3.4e-2 off on models like these
 QWEN2 = Spec("qwen2", biased=("attn_q", "attn_k", "attn_v"), tied=True)
 QWEN3 = Spec("qwen3", head_size=32, rotated=32)

@@ -3,10 +3,10 @@
 import os
 import re
 import subprocess
-from pathlib import Path
 
-from harness import Argument, ExampleTest, read_floats
-from reference import Spec, metadata_of, random_tensors
+from harness import ExampleTest, read_floats
+from programs import BIN, Argument
+from random_model import Spec, metadata_of, random_tensors
 
 SPEC = Spec(layers=4)
 TENSORS = random_tensors(SPEC)
@@ -29,7 +29,7 @@ def size_of(*prefixes: str) -> int:
 
 class Ranks(ExampleTest):
     def mpirun(self, ranks: int, *arguments: Argument) -> subprocess.CompletedProcess[str]:
-        program = Path(os.environ["GPUHAL_BIN"]) / "example-mpi"
+        program = BIN / "example-mpi"
         words = [os.environ["GPUHAL_MPIEXEC"], "-n", ranks, program, "-m", self.model, *arguments]
         return subprocess.run(
             [*map(str, words), "--device", "cpu", "-t", "1"],

@@ -1,8 +1,10 @@
 """The short examples, on every device."""
 
 from gguf_file import Q8_0
-from harness import ExampleTest, devices, run
-from reference import Spec, metadata_of, random_tensors, relative_error
+from harness import ExampleTest
+from programs import devices, run
+from random_model import Spec, metadata_of, random_tensors
+from reference import relative_error
 
 
 class Small(ExampleTest):

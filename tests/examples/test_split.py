@@ -2,11 +2,11 @@
 
 import json
 
-from harness import Argument, ExampleTest, devices, read_floats, run
-from reference import Reference, Spec, metadata_of, random_tensors, relative_error
+from harness import ExampleTest, read_floats
+from programs import Argument, devices, run
+from random_model import PROMPT, Spec, metadata_of, random_tensors
+from reference import PRECISE_BOUND, Reference, relative_error
 
-PROMPT = [(37 * i + 5) % 101 for i in range(19)]
-BOUND = 2e-3  # attention's, as the cache is f16
 SPEC = Spec(layers=4)
 TIED = Spec(layers=4, tied=True, rope_factors=True)
 
@@ -35,7 +35,7 @@ class Split(ExampleTest):
                 for logits, *expected in zip(
                     found, alone, (exact[len(PROMPT) - 1], exact[-1]), strict=True
                 ):
-                    self.assertLess(max(relative_error(logits, e) for e in expected), BOUND)
+                    self.assertLess(max(relative_error(logits, e) for e in expected), PRECISE_BOUND)
                 if all(name == "cpu:0" for name, _ in parts):
                     self.assertEqual(found, alone)
 

@@ -2,11 +2,10 @@
 
 from itertools import pairwise
 
-from gguf_file import Metadata, matrix, vector
+from gguf_file import BYTE, CONTROL, NORMAL, UNKNOWN, USER_DEFINED, Metadata, matrix, vector
 from harness import ExampleTest
-from reference import Spec, metadata_of, random_tensors
+from random_model import Spec, metadata_of, random_tensors
 
-NORMAL, UNKNOWN, CONTROL, USER_DEFINED, BYTE = 1, 2, 3, 4, 6
 SPEC = Spec(layers=1, width=32, ffn_width=32, heads=2, vocabulary=400, context=64)
 
 PRINTABLE = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]

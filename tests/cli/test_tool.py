@@ -1,7 +1,4 @@
-"""The gpuhal command and gpuhal-bench load, run as a user runs them.
-
-GPUHAL_BIN names the folder that holds the programs.
-"""
+"""The gpuhal command, run as a user runs it. plan and reserve have files of their own."""
 
 import json
 import os
@@ -9,54 +6,17 @@ import pty
 import statistics
 import struct
 import subprocess
-import sys
-import tempfile
-import unittest
-from pathlib import Path
-from typing import Any
-from xml.etree import ElementTree
 
-BIN = Path(os.environ["GPUHAL_BIN"])
+from tool import ToolTest
+
+from programs import command, run
+
 MATRIX = "blk.0.attn_k.weight"
 
 
-def command(*arguments: object, program: str = "gpuhal") -> list[str]:
-    return [str(BIN / program), *map(str, arguments)]
-
-
-class Commands(unittest.TestCase):
-    folder: Path
-    model: Path
-    tensors: dict[str, Any]
-
-    @classmethod
-    def setUpClass(cls) -> None:
-        temporary = tempfile.TemporaryDirectory(prefix="gpuhal é ")
-        cls.addClassCleanup(temporary.cleanup)
-        cls.folder = Path(temporary.name)
-        os.environ["GPUHAL_LEDGER_DIR"] = str(cls.folder / "ledger")
-        cls.model = cls.folder / "tiny.gguf"
-        cls.report("synth", "tiny", cls.model)
-        cls.tensors = {item["name"]: item for item in cls.report("inspect", cls.model)["tensors"]}
-
-    @staticmethod
-    def report(*arguments: object, program: str = "gpuhal") -> Any:
-        words = command(*arguments, "--json", program=program)
-        return json.loads(subprocess.run(words, stdout=subprocess.PIPE, check=True).stdout)
-
-    def run_tool(self, status: int, *arguments: object) -> subprocess.CompletedProcess[bytes]:
-        done = subprocess.run(command(*arguments), capture_output=True, check=False)
-        self.assertEqual(done.returncode, status, done.stderr)
-        return done
-
-    def assert_refused(self, status: int, words: str, *arguments: object) -> None:
-        with self.subTest(arguments=arguments):
-            done = self.run_tool(status, *arguments)
-            self.assertIn(words, done.stderr.decode())
-            self.assertEqual(done.stdout, b"")
-
+class Commands(ToolTest):
     def dump(self, name: str, *options: str) -> bytes:
-        return self.run_tool(0, "dump", self.model, name, "-o", "-", *options).stdout
+        return self.output_of("gpuhal", "dump", self.model, name, "-o", "-", *options)
 
     def test_devices_lists_the_cpu(self) -> None:
         for options in ([], ["--all"]):
@@ -65,7 +25,7 @@ class Commands(unittest.TestCase):
             self.assertEqual(cpu["backend"], "cpu")
             self.assertTrue(cpu["name"])
             self.assertTrue(0 < cpu["memory_available"] <= cpu["memory_total"])
-        self.assertIn(b"cpu:0", self.run_tool(0, "devices").stdout)
+        self.assertIn(b"cpu:0", self.output_of("gpuhal", "devices"))
         for absent in self.report("devices", "--all")["absent_backends"]:
             self.assertTrue(absent["reason"])
 
@@ -73,7 +33,7 @@ class Commands(unittest.TestCase):
         unproven = self.report("devices", "--all")["unproven_backends"]
         self.assertIn("rocm", unproven)
         self.assertNotIn("cpu", unproven)
-        table = self.run_tool(0, "devices", "--all").stdout
+        table = self.output_of("gpuhal", "devices", "--all")
         self.assertRegex(table, rb"rocm +unproven +this backend has not run on its own hardware")
 
     def test_selftest_reports_each_check(self) -> None:
@@ -82,7 +42,7 @@ class Commands(unittest.TestCase):
         self.assertEqual(found["passed"], len(found["checks"]))
         checks = {check["name"]: check for check in found["checks"]}
         self.assertTrue(0 < checks["Q4_K"]["error"] <= 1e-2)
-        text = self.run_tool(0, "selftest", "--device", "cpu").stdout.decode()
+        text = self.text("selftest", "--device", "cpu")
         self.assertRegex(text, r"\nattention +passed")
         self.assertIn(f"{found['passed']} passed, 0 failed", text)
         self.assert_refused(1, "cpu:7", "selftest", "--device", "cpu:7", "--json")
@@ -90,17 +50,17 @@ class Commands(unittest.TestCase):
     def test_load_reports_the_bytes_on_the_best_device(self) -> None:
         found = self.report("load", self.model, "--verify")
         self.assertEqual(found["device"], self.report("devices")["devices"][0]["id"])
-        self.assertEqual(found["bytes"], sum(item["bytes"] for item in self.tensors.values()))
+        self.assertEqual(found["bytes"], sum(item["bytes"] for item in self.tensors().values()))
         self.assertGreater(found["seconds"], 0)
         self.assertTrue(found["verified"])
-        done = self.run_tool(0, "load", self.model, "--device", "cpu")
+        done = run("gpuhal", "load", self.model, "--device", "cpu")
         self.assertIn(b"GB/s", done.stdout)
-        self.assertEqual(done.stderr, b"")
+        self.assertEqual((done.returncode, done.stderr), (0, b""))
 
     def test_load_passes_its_options_on(self) -> None:
         options = "--as f16 --expand host --threads 3 --chunk=64K --device cpu --verify"
         found = self.report("load", self.model, *options.split())
-        shapes = [[*item["shape"], 1] for item in self.tensors.values()]
+        shapes = [[*item["shape"], 1] for item in self.tensors().values()]
         self.assertEqual(found["bytes"], sum(2 * shape[0] * shape[1] for shape in shapes))
         self.assertEqual(found["expanded_on"], "host")
         self.assertEqual((found["threads"], found["chunk_size"]), (3, 65536))
@@ -112,7 +72,7 @@ class Commands(unittest.TestCase):
             reader, terminal = pty.openpty()
         except OSError as error:
             self.skipTest(f"no terminal can be made: {error}")
-        words = command("load", self.model, "--json")
+        words = command("gpuhal", "load", self.model, "--json")
         done = subprocess.run(words, stdout=subprocess.PIPE, stderr=terminal, check=True)
         os.write(terminal, b"END")
         drawn = b""
@@ -124,7 +84,7 @@ class Commands(unittest.TestCase):
         self.assertIn("seconds", json.loads(done.stdout))
 
     def test_dump_gives_the_bytes_in_the_file(self) -> None:
-        size = self.tensors["output.weight"]["bytes"]
+        size = self.tensors()["output.weight"]["bytes"]
         padding = -size % 32
         stored = self.model.read_bytes()[-size - padding :][:size]
         self.assertEqual(self.dump("output.weight"), stored)
@@ -156,7 +116,7 @@ class Commands(unittest.TestCase):
         other = self.folder / "other.gguf"
         self.assertEqual(self.report("synth", "tiny", other)["bytes"], other.stat().st_size)
         self.assertEqual(other.read_bytes(), self.model.read_bytes())
-        self.run_tool(0, "synth", "tiny", other, "--seed", 1)
+        self.output_of("gpuhal", "synth", "tiny", other, "--seed", 1)
         self.assertNotEqual(other.read_bytes(), self.model.read_bytes())
 
     def test_failures_exit_with_1_and_name_the_cause(self) -> None:
@@ -176,7 +136,7 @@ class Commands(unittest.TestCase):
     def test_lost_output_is_a_failure(self) -> None:
         with self.model.open("rb") as unwritable:
             done = subprocess.run(
-                command("devices"), stdout=unwritable, stderr=subprocess.PIPE, check=False
+                command("gpuhal", "devices"), stdout=unwritable, stderr=subprocess.PIPE, check=False
             )
         self.assertEqual(done.returncode, 1)
         self.assertIn(b"standard output", done.stderr)
@@ -197,74 +157,7 @@ class Commands(unittest.TestCase):
         self.assert_refused(2, "'70b'", "synth", "70b", self.folder / "big.gguf")
 
     def test_help_and_version(self) -> None:
-        self.assertIn(b"synth", self.run_tool(0, "--help").stdout)
-        self.assertIn(b"synth", self.run_tool(0, "help").stdout)
-        self.assertIn(b"--verify", self.run_tool(0, "load", "--help").stdout)
-        self.assertRegex(self.run_tool(0, "--version").stdout, rb"gpuhal \d+\.\d+\.\d+")
-
-    @unittest.skipUnless((BIN / "gpuhal-llama").exists(), "gpuhal-llama was not built")
-    def test_the_bench_runs_the_engine_beside_a_peer(self) -> None:
-        peer = self.folder / "it's $(a) peer"
-        peer.write_text('#!/bin/sh\necho "$@" >>"$0.log"; echo \'[{"samples_ts": [ 9, 1, 4 ]}]\'\n')
-        peer.chmod(0o755)
-        options = "--device cpu --decode 3 --after 5 --prefill 7 --repeats 1 --rotate 1M"
-        words = ["engine", self.model, *options.split(), "--llama-bench"]
-        rows = self.report(*words, peer, program="gpuhal-bench")["results"]
-        self.assertEqual([(row["tokens"], row["depth"]) for row in rows], [(3, 5), (7, 0)])
-        for row in rows:
-            self.assertAlmostEqual(row["ratio"], row["tokens_per_second"] / 4)
-        calls = Path(f"{peer}.log").read_text().splitlines()
-        self.assertIn(f"{self.model} -p 0 -d 5 -n 3 ", calls[0])
-        self.assertIn("-p 7 -d 0 -n 0 ", calls[1])
-        done = subprocess.run(
-            command(*words, "false", program="gpuhal-bench"), capture_output=True, check=False
-        )
-        self.assertEqual((done.returncode, b"failed" in done.stderr), (1, True))
-
-    def test_the_bench_checks_every_matrix_of_a_model(self) -> None:
-        options = "--repeats 1 --rotate 4M --device cpu"
-        found = self.report(
-            "matvec", "--model", self.model, *options.split(), program="gpuhal-bench"
-        )
-        matrices = [item["bytes"] for item in self.tensors.values() if len(item["shape"]) == 2]
-        matvec = found["results"][1]
-        self.assertEqual((matvec["tensors"], matvec["bytes"]), (len(matrices), sum(matrices)))
-        self.assertLess(matvec["error"], 1e-2)
-
-    def test_the_bench_runs_on_every_device(self) -> None:
-        options = "--type Q8_0 --rows 512 --columns 256 --repeats 1 --rotate 128K --device"
-        usable = [
-            item["id"] for item in self.report("devices", "--all")["devices"] if item["usable"]
-        ]
-        self.assertIn("cpu:0", usable)
-        for device in usable:
-            with self.subTest(device):
-                words = ["matvec", *options.split(), device]
-                (row,) = self.report(*words, program="gpuhal-bench")["results"]
-                self.assertLess(row["error"], 1e-2)
-
-    def test_the_chart_is_drawn_to_scale(self) -> None:
-        rows = [{"test": "decode", "tokens": 8, "depth": 0, "ratio": ratio} for ratio in (0.5, 2)]
-        report, chart = self.folder / "report.json", self.folder / "chart.svg"
-        report.write_text(json.dumps({"device": "cuda:0", "name": "<A&B>", "results": rows}))
-        script = Path(__file__).parents[2] / "scripts/draw_chart.py"
-        subprocess.run([sys.executable, script, report, "-o", chart], check=True)
-        drawn = ElementTree.parse(chart).getroot()
-        self.assertIn("cuda:0: <A&B>", list(drawn.itertext()))
-        short, long = (int(bar.attrib["width"]) for bar in drawn.findall("{*}rect[@x]"))
-        self.assertEqual(long, 4 * short)
-
-    def test_the_bench_sweeps_every_combination(self) -> None:
-        options = "--device cpu --no-map --runs 1 --threads 1,2 --chunk 64K,128K"
-        found = self.report("load", self.model, *options.split(), program="gpuhal-bench")
-        self.assertGreater(found["copy_gigabytes_per_second"], 0)
-        self.assertEqual(
-            [(row["threads"], row["chunk_size"] // 1024) for row in found["results"]],
-            [(1, 64), (1, 128), (2, 64), (2, 128)],
-        )
-        for row in found["results"]:
-            self.assertLessEqual(row["seconds_to_last_byte"], row["seconds"])
-
-
-if __name__ == "__main__":
-    unittest.main()
+        self.assertIn(b"synth", self.output_of("gpuhal", "--help"))
+        self.assertIn(b"synth", self.output_of("gpuhal", "help"))
+        self.assertIn(b"--verify", self.output_of("gpuhal", "load", "--help"))
+        self.assertRegex(self.output_of("gpuhal", "--version"), rb"gpuhal \d+\.\d+\.\d+")

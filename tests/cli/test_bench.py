@@ -1,0 +1,62 @@
+"""gpuhal-bench, run as a user runs it."""
+
+import unittest
+from pathlib import Path
+from typing import Any
+
+from tool import ToolTest
+
+from programs import BIN, Argument, run
+
+
+class Bench(ToolTest):
+    def bench(self, *arguments: Argument) -> Any:
+        return self.report(*arguments, program="gpuhal-bench")
+
+    @unittest.skipUnless((BIN / "gpuhal-llama").exists(), "gpuhal-llama was not built")
+    def test_the_bench_runs_the_engine_beside_a_peer(self) -> None:
+        peer = self.folder / "it's $(a) peer"
+        peer.write_text('#!/bin/sh\necho "$@" >>"$0.log"; echo \'[{"samples_ts": [ 9, 1, 4 ]}]\'\n')
+        peer.chmod(0o755)
+        options = "--device cpu --decode 3 --after 5 --prefill 7 --repeats 1 --rotate 1M"
+        words = ["engine", self.model, *options.split(), "--llama-bench"]
+        rows = self.bench(*words, peer)["results"]
+        self.assertEqual([(row["tokens"], row["depth"]) for row in rows], [(3, 5), (7, 0)])
+        for row in rows:
+            self.assertAlmostEqual(row["ratio"], row["tokens_per_second"] / 4)
+        calls = Path(f"{peer}.log").read_text().splitlines()
+        self.assertIn(f"{self.model} -p 0 -d 5 -n 3 ", calls[0])
+        self.assertIn("-p 7 -d 0 -n 0 ", calls[1])
+        done = run("gpuhal-bench", *words, "false")
+        self.assertEqual((done.returncode, b"failed" in done.stderr), (1, True))
+
+    def test_the_bench_checks_every_matrix_of_a_model(self) -> None:
+        options = "--repeats 1 --rotate 4M --device cpu"
+        found = self.bench("matvec", "--model", self.model, *options.split())
+        matrices = [item["bytes"] for item in self.tensors().values() if len(item["shape"]) == 2]
+        matvec = found["results"][1]
+        self.assertEqual((matvec["tensors"], matvec["bytes"]), (len(matrices), sum(matrices)))
+        self.assertLess(matvec["error"], 1e-2)
+
+    def test_the_bench_runs_on_every_device(self) -> None:
+        options = "--type Q8_0 --rows 512 --columns 256 --repeats 1 --rotate 128K --device"
+        usable = [
+            item["id"] for item in self.report("devices", "--all")["devices"] if item["usable"]
+        ]
+        self.assertIn("cpu:0", usable)
+        for device in usable:
+            with self.subTest(device):
+                words = ["matvec", *options.split(), device]
+                (row,) = self.bench(*words)["results"]
+                self.assertLess(row["error"], 1e-2)
+
+    def test_the_bench_sweeps_every_combination(self) -> None:
+        options = "--device cpu --no-map --runs 1 --threads 1,2 --chunk 64K,128K"
+        found = self.bench("load", self.model, *options.split())
+        self.assertGreater(found["copy_gigabytes_per_second"], 0)
+        self.assertEqual(
+            [(row["threads"], row["chunk_size"] // 1024) for row in found["results"]],
+            [(1, 64), (1, 128), (2, 64), (2, 128)],
+        )
+        for row in found["results"]:
+            self.assertLessEqual(row["seconds_to_last_byte"], row["seconds"])
