@@ -8,9 +8,8 @@ endif()
 set(environment CMAKE=${CMAKE_COMMAND} CPACK=${CMAKE_CPACK_COMMAND} CC=${CMAKE_C_COMPILER}
     CMAKE_GENERATOR=${CMAKE_GENERATOR} GPUHAL_BUILD=${PROJECT_BINARY_DIR}
     PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/examples)
-foreach(suite Installed Fetched Packaged)
-  string(TOLOWER install_${suite} name)
-  add_test(NAME ${name} COMMAND Python3::Interpreter -B -m unittest -v test_install.${suite}
+foreach(suite installed fetched packaged)
+  add_test(NAME install_${suite} COMMAND Python3::Interpreter -B -m unittest -v test_${suite}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}")
+  set_tests_properties(install_${suite} PROPERTIES ENVIRONMENT "${environment}")
 endforeach()

@@ -1,76 +1,12 @@
-"""Uses the library as other projects do: installed and moved, fetched with git, and packaged."""
+"""The library as it is installed, and then moved."""
 
-import math
-import os
 import re
 import shlex
-import shutil
-import subprocess
-import tarfile
-import tempfile
-import unittest
 from pathlib import Path
 
-import gguf_file
+from outside import BUILD, CC, CMAKE, ROOT, Outside, run
 
-ROOT = Path(__file__).parents[2]
-BUILD = Path(os.environ["GPUHAL_BUILD"])
-CMAKE, CC = os.environ["CMAKE"], os.environ["CC"]
-TENSOR = "blk.0.weight"
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Werror"]
-
-
-def run(*command: object, **environment: str) -> str:
-    result = subprocess.run(
-        list(map(str, command)),
-        env=os.environ | environment,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        check=False,
-    )
-    if result.returncode:
-        raise AssertionError(f"{command} failed:\n{result.stdout}")
-    return result.stdout
-
-
-class Outside(unittest.TestCase):
-    """A folder with a model and the consumer's sources, among them the matvec example."""
-
-    @classmethod
-    def setUpClass(cls) -> None:
-        cls.folder = Path(tempfile.mkdtemp())
-        cls.addClassCleanup(shutil.rmtree, cls.folder)
-        cls.source = shutil.copytree(Path(__file__).with_name("consumer"), cls.folder / "source")
-        for name in ("matvec.c", "check.h"):
-            shutil.copy(ROOT / "examples" / name, cls.source)
-        rows = [[row + math.sin(column) for column in range(64)] for row in range(1, 6)]
-        cls.matrix = gguf_file.matrix(rows, gguf_file.Q8_0)
-        cls.model = gguf_file.write(cls.folder / "model.gguf", {}, {TENSOR: cls.matrix})
-
-    def skip(self, reason: str) -> None:
-        print(f"\nskipped: {reason}")
-        self.skipTest(reason)
-
-    def need(self, *programs: str) -> None:
-        for program in programs:
-            if not shutil.which(program):
-                self.skip(f"an install test needs {program}")
-
-    def check_sums(self, program: Path, search_path: str = "") -> None:
-        printed = run(program, self.model, TENSOR, "cpu", LD_LIBRARY_PATH=search_path).split()
-        for found, row in zip(printed, self.matrix.rows, strict=True):
-            self.assertAlmostEqual(float(found) / sum(row), 1, delta=1e-2)
-
-    def check_cmake_consumer(self, *options: str) -> Path:
-        build = self.folder / "build"
-        run(CMAKE, "-S", self.source, "-B", build, *options)
-        run(CMAKE, "--build", build, "--parallel", os.cpu_count())
-        for name in ("matvec_shared", "matvec_static", "row_sums"):
-            self.check_sums(build / name)
-        self.assertIn("[libgpuhal.so.0]", run("readelf", "-d", build / "matvec_shared"))
-        self.assertNotIn("[libgpuhal", run("readelf", "-d", build / "matvec_static"))
-        return build
 
 
 class Installed(Outside):
@@ -191,54 +127,3 @@ class Installed(Outside):
                 options = re.findall(r"^  (\S+)", run(program, command, "--help"), re.MULTILINE)
                 listed = re.findall(r"^\.B (\S+)", section.split("\n.SH")[0], re.MULTILINE)
                 self.assertEqual((section.split()[1], listed), (command, options))
-
-
-class Fetched(Outside):
-    def test_fetch_content_from_a_git_url(self) -> None:
-        self.need("git")
-        # A repository of its own, so that the test sees uncommitted work and needs no checkout.
-        repository = self.folder / "repository"
-        run("git", "init", "-q", "--bare", "-b", "main", repository)
-        git = ["git", "-C", ROOT, f"--git-dir={repository}", f"--work-tree={ROOT}"]
-        run(*git, "add", "CMakeLists.txt", "LICENSE", "cmake", "include", "src", "backends")
-        run(*git, "add", "kernels", "bench", "examples", "tests", "tools")
-        author = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
-        run(*git, *author, "commit", "-q", "--no-verify", "--no-gpg-sign", "-m", "Snapshot")
-
-        options = [f"-DURL={repository.as_uri()}", "-DGPUHAL_GPU_BACKENDS=OFF"]
-        build = self.check_cmake_consumer(*options, "-DCMAKE_C_FLAGS=-Og")
-        run(CMAKE, "--install", build, "--prefix", self.folder / "parent")
-        self.assertEqual(list(self.folder.glob("parent/*")), [])
-
-
-class Packaged(Outside):
-    WANTED = ("gpuhal.h", "libgpuhal.so.0", "libgpuhal.a", "gpuhal.pc", "gpuhal-config.cmake")
-
-    def pack(self, generator: str, pattern: str) -> Path:
-        config = BUILD / "CPackConfig.cmake"
-        run(os.environ["CPACK"], "--config", config, "-G", generator, "-B", self.folder)
-        return next(self.folder.glob(pattern))
-
-    def test_tarball(self) -> None:
-        with tarfile.open(self.pack("TGZ", "libgpuhal-*.tar.gz")) as archive:
-            names = {Path(name).name for name in archive.getnames()}
-        self.assertLessEqual(set(self.WANTED), names)
-
-    def test_deb(self) -> None:
-        self.need("dpkg-deb", "dpkg-shlibdeps", "file")
-        package = self.pack("DEB", "libgpuhal_*.deb")
-        self.assertIn("libc6", run("dpkg-deb", "--field", package, "Depends"))
-        run("dpkg-deb", "--extract", package, self.folder / "root")
-        files = {path.name: path for path in (self.folder / "root/usr").rglob("*")}
-        self.assertLessEqual(set(self.WANTED), set(files))
-        program, library = self.folder / "program", files["libgpuhal.so.0"]
-        run(
-            CC,
-            "-I",
-            self.folder / "root/usr/include",
-            self.source / "matvec.c",
-            library,
-            "-o",
-            program,
-        )
-        self.check_sums(program, str(library.parent))
