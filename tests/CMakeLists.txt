@@ -57,69 +57,22 @@ if(GPUHAL_PROGRAMS AND NOT WIN32)
   add_subdirectory(cli)
 endif()
 
-file(GLOB conformance_sources CONFIGURE_DEPENDS conformance/*.c)
-list(FILTER conformance_sources EXCLUDE REGEX "/cuda_runtime[^/]*$")
-gpuhal_test(conformance ${conformance_sources})
-gpuhal_embed(conformance_opencl_source ${CMAKE_CURRENT_SOURCE_DIR}/conformance/kernels.cl conformance)
-gpuhal_embed(conformance_metal_source ${CMAKE_CURRENT_SOURCE_DIR}/conformance/kernels.metal
-             conformance)
-if(GPUHAL_WITH_VULKAN)
-  foreach(kernel advance append linger locate mix)
-    gpuhal_program_spirv(conformance conformance/glsl/${kernel}.comp)
-  endforeach()
-  add_subdirectory(vulkan)
-  set_property(TEST conformance APPEND PROPERTY ENVIRONMENT GPUHAL_TEST_NO_SOFTWARE=vulkan)
-endif()
-
-# Both sets of kernels meet one reference.
-add_test(NAME conformance_portable COMMAND conformance cpu:0/op_ cuda:0/op_
-         WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-set_tests_properties(conformance_portable PROPERTIES ENVIRONMENT GPUHAL_KERNELS=portable)
-
-# Compares the ops on one instruction set with the portable kernels, if the processor has the flags.
-function(gpuhal_test_isa isa)
-  set(name conformance_${isa}_cpu)
-  foreach(flag IN LISTS ARGN)
-    if(NOT "${cpu_flags} " MATCHES " ${flag} ")
-      add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -E echo "skipped: /proc/cpuinfo lacks ${flag}")
-      set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION skipped)
-      return()
-    endif()
-  endforeach()
-  add_test(NAME ${name} COMMAND conformance --device cpu --against-portable /op_matmul /op_attention
-           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-  set_tests_properties(${name} PROPERTIES
-    ENVIRONMENT "GPUHAL_CPU_ISA=${isa};GPUHAL_TEST_EXPECTED_ISA=${isa}")
-endfunction()
-
-gpuhal_test_isa(baseline)
-if(EXISTS /proc/cpuinfo AND NOT CMAKE_CROSSCOMPILING)
-  file(STRINGS /proc/cpuinfo cpu_flags REGEX "^flags" LIMIT_COUNT 1)
-endif()
-if(cpu_flags)
-  gpuhal_test_isa(avx2 avx2 fma f16c)
-  gpuhal_test_isa(avx512 avx512f avx512dq avx512bw avx512vl avx512_vnni)
-endif()
-
-add_test(NAME cpu_isa_cap COMMAND test_cpu_products)
+add_test(NAME cpu_isa_cap COMMAND test_cpu_isa)
 set_tests_properties(cpu_isa_cap PROPERTIES
   ENVIRONMENT "GPUHAL_CPU_ISA=baseline;GPUHAL_TEST_EXPECTED_ISA=baseline")
 
-# A benchmark fails if what it timed gave a wrong result.
+add_subdirectory(conformance)
+
 if(TARGET gpuhal_bench)
-  set(quickly --repeats 1 --rotate 256K)
-  add_test(NAME bench_matvec
-           COMMAND gpuhal_bench matvec ${quickly} --type all --rows 300 --columns 512)
-  add_test(NAME bench_matmul
-           COMMAND gpuhal_bench matmul ${quickly} --rows 64,96 --columns 512 --tokens 3,20 --json)
-  add_test(NAME bench_attention
-           COMMAND gpuhal_bench attention ${quickly} --context 40 --tokens 1,9 --order head)
-  add_test(NAME bench_open COMMAND gpuhal_bench open --tokens 100 --tensors 10)
-  add_test(NAME bench_dispatch COMMAND gpuhal_bench dispatch --repeats 1)
+  add_subdirectory(bench)
 endif()
 
 if(GPUHAL_WITH_CUDA)
-  add_subdirectory(conformance/cuda_runtime)
+  add_subdirectory(cuda)
+endif()
+
+if(GPUHAL_WITH_VULKAN)
+  add_subdirectory(vulkan)
 endif()
 
 if(GPUHAL_WITH_HIP)

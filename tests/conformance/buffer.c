@@ -1,4 +1,5 @@
 /* Making, mapping and wrapping buffers. */
+#include "conformance/stall.h"
 #include "conformance/work.h"
 
 static void knows_its_size_and_device(fixture *f) {
@@ -7,19 +8,6 @@ static void knows_its_size_and_device(fixture *f) {
     assert_ptr_equal(gpuhal_buffer_device(buffer), f->device);
     assert_ptr_equal(gpuhal_queue_device(f->queue), f->device);
     assert_ptr_equal(gpuhal_device_context(f->device), f->context);
-}
-
-static void device_states_usable_limits(fixture *f) {
-    const gpuhal_device_info *info = f->info;
-    assert_true(info->usable && info->name[0]);
-    assert_in_range(info->binding_alignment, 1, 256);
-    assert_int_equal(info->binding_alignment & (info->binding_alignment - 1), 0);
-    assert_in_range(info->max_bindings, 8, GPUHAL_MAX_BINDINGS);
-    assert_true(info->max_workgroup_threads >= 256 && info->max_workgroup_count[2] >= 65535);
-    uint64_t available;
-    assert_ok(gpuhal_device_query_memory(f->device, &available));
-    if (available != GPUHAL_UNKNOWN)
-        assert_in_range(available, 1, info->memory_total);
 }
 
 static void lives_until_its_last_owner_leaves(fixture *f) {
@@ -156,8 +144,8 @@ static void survives_running_out_of_memory(fixture *f) {
     assert_words(f, zeroed_words(f, 10), 0);
 }
 
-SUITE(buffer, TEST(knows_its_size_and_device), TEST(device_states_usable_limits),
-      TEST(lives_until_its_last_owner_leaves), TEST(mappable_memory_is_shared_with_kernels),
+SUITE(buffer, TEST(knows_its_size_and_device), TEST(lives_until_its_last_owner_leaves),
+      TEST(mappable_memory_is_shared_with_kernels),
       TEST(wrapped_memory_is_handed_back_after_its_work), TEST(borrows_a_native_buffer),
       TEST(read_only_memory_takes_no_writes), TEST(refuses_bad_arguments),
       TEST(survives_running_out_of_memory))

@@ -1,4 +1,5 @@
 /* Commands recorded once and submitted many times. */
+#include "conformance/stall.h"
 #include "conformance/work.h"
 
 enum { WORDS = 777 };

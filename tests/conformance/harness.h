@@ -35,6 +35,8 @@ void fixture_clean_up(fixture *f);
 /* What the following return is released when the test ends. */
 void *fixture_allocate(fixture *f, size_t size); /* zeroed */
 void *fixture_random_bytes(fixture *f, size_t size);
+gpuhal_buffer *fixture_own_buffer(fixture *f, gpuhal_buffer *buffer);
+gpuhal_kernel *fixture_own_kernel(fixture *f, gpuhal_kernel *kernel);
 gpuhal_buffer *fixture_buffer(fixture *f, uint64_t size, uint32_t flags);
 gpuhal_queue *fixture_queue(fixture *f);
 gpuhal_event *fixture_event(fixture *f, uint32_t flags);

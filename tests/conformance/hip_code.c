@@ -1,4 +1,4 @@
-#include "conformance/work.h"
+#include "conformance/kernel_code.h"
 
 static const char source[] =
     "struct digits { unsigned count, digit; };\n"

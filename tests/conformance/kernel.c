@@ -1,7 +1,8 @@
 /* The caller's own kernels, as host functions and as CUDA C. */
 #include "conformance/work.h"
 
-#include "conformance/spirv.h"
+#include "conformance/kernel_code.h"
+#include "conformance/stall.h"
 
 #include <string.h>
 
@@ -66,21 +67,18 @@ static gpuhal_status create_from_source(fixture *f, gpuhal_kernel_desc *desc,
     return status;
 }
 
-static void release_kernel(void *kernel) {
-    gpuhal_kernel_release(kernel);
-}
-
 static gpuhal_kernel *make(fixture *f, gpuhal_kernel_desc *desc) {
     desc->constants = constants;
     desc->constant_count = 2;
-    if (take_opencl_code(f, desc) || take_spirv_code(f, desc) || take_metal_code(f, desc) ||
-        take_wgsl_code(f, desc) || append_desc(f).language == GPUHAL_LANGUAGE_HOST)
+    if (f->info->dialect != GPUHAL_DIALECT_CUDA && f->info->dialect != GPUHAL_DIALECT_HIP) {
+        take_code(f, desc);
         return fixture_kernel(f, desc);
+    }
     gpuhal_kernel *kernel;
     desc->code = cuda_source;
     assert_ok(create_from_source(f, desc, &kernel));
     assert_int_not_equal(gpuhal_kernel_native(kernel), 0);
-    return fixture_defer(f, release_kernel, kernel);
+    return fixture_own_kernel(f, kernel);
 }
 
 #define MAKE(name, ...) \

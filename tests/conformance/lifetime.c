@@ -1,4 +1,5 @@
 /* Releasing in any order and during use, and many threads at once. */
+#include "conformance/stall.h"
 #include "conformance/work.h"
 
 #include "platform/error.h"

@@ -1,4 +1,6 @@
 /* Attention. Cache places that no token may see hold NaN, as fresh device memory might. */
+#include "conformance/op_codec.h"
+#include "conformance/op_device.h"
 #include "conformance/op_reference.h"
 
 #include "support/random.h"
@@ -134,7 +136,7 @@ static void check_attention(fixture *f, attention_case c) {
 
 static void every_head_size_class_matches(fixture *f) {
     static const uint64_t sizes[] = {1, 7, 16, 32, 33, 64, 80, 96, 127, 128, 129, 192, 255, 256};
-    for (size_t i = 0; i < COUNT(sizes); i++) {
+    for (size_t i = 0; i < GHAL_COUNT(sizes); i++) {
         check_attention(f, (attention_case){sizes[i], 4, 2, 150, 1, .first = 141});
         check_attention(f, (attention_case){sizes[i], 2, 1, 80, 35, .first = 37});
         check_attention(f, (attention_case){sizes[i], 3, 3, 9, 9, .gaps = STRIDED});
@@ -143,7 +145,7 @@ static void every_head_size_class_matches(fixture *f) {
 
 static void grouped_heads_share_their_cache(fixture *f) {
     static const uint64_t groups[] = {1, 2, 3, 4, 7, 8, 17};
-    for (size_t i = 0; i < COUNT(groups); i++)
+    for (size_t i = 0; i < GHAL_COUNT(groups); i++)
         for (uint64_t size = 64; size <= 128; size *= 2) {
             uint64_t heads = 2 * groups[i];
             check_attention(f,
@@ -156,7 +158,7 @@ static void grouped_heads_share_their_cache(fixture *f) {
 /* Runs a case as one token at its last position, and as a batch, at three head sizes. */
 static void check_decode_and_prefill(fixture *f, attention_case c) {
     static const uint64_t sizes[] = {24, 64, 128};
-    for (size_t i = 0; i < COUNT(sizes); i++) {
+    for (size_t i = 0; i < GHAL_COUNT(sizes); i++) {
         c.head_size = sizes[i];
         check_attention(f, c);
         attention_case last = c;
@@ -168,7 +170,7 @@ static void check_decode_and_prefill(fixture *f, attention_case c) {
 
 static void a_window_hides_distant_places(fixture *f) {
     static const uint32_t windows[] = {1, 2, 32, 77, 4096, UINT32_MAX};
-    for (size_t i = 0; i < COUNT(windows); i++)
+    for (size_t i = 0; i < GHAL_COUNT(windows); i++)
         for (int non_causal = 0; non_causal < 2; non_causal++)
             check_decode_and_prefill(f, (attention_case){0, 2, 1, 140, 37, .first = 60,
                                                          .window = windows[i],
@@ -208,8 +210,8 @@ static void sequences_stay_apart_and_idle_tokens_give_zeros(fixture *f) {
         positions[token] = (int32_t)random_below(&f->random, 200);
         sequences[token] = (int32_t)random_below(&f->random, SEQUENCES);
     }
-    for (size_t s = 0; s < COUNT(sizes); s++)
-        for (size_t t = 0; t < COUNT(token_counts); t++)
+    for (size_t s = 0; s < GHAL_COUNT(sizes); s++)
+        for (size_t t = 0; t < GHAL_COUNT(token_counts); t++)
             for (int form = 0; form < 3; form++)
                 check_attention(
                     f, (attention_case){sizes[s], 4, 1, CAPACITY, token_counts[t], positions,
@@ -227,7 +229,7 @@ static void a_batch_may_end_in_idle_tokens(fixture *f) {
 
 static void long_contexts_are_split_correctly(fixture *f) {
     static const int32_t lasts[] = {0, 255, 256, 1500, 4098};
-    for (size_t i = 0; i < COUNT(lasts); i++)
+    for (size_t i = 0; i < GHAL_COUNT(lasts); i++)
         check_attention(f, (attention_case){64, 4, 1, 4099, 1, .first = lasts[i]});
     check_attention(f, (attention_case){128, 8, 2, 1100, 3, .first = 1023});
     check_attention(f, (attention_case){19, 2, 1, 5000, 2, .first = 4500, .window = 700});

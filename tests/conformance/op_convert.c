@@ -1,4 +1,6 @@
 /* Conversion and embedding lookup: the ops that show the device's decoders bit for bit. */
+#include "conformance/op_codec.h"
+#include "conformance/op_device.h"
 #include "conformance/op_matrix.h"
 
 #include "support/random.h"
@@ -69,7 +71,7 @@ static void every_type_converts_as_on_the_host(fixture *f) {
             for (uint64_t row = 0; row < input->rows; row++)
                 weights_fill(type, &f->random, tensor_row(input, row), input->columns);
             tensor_upload(input);
-            for (size_t o = 0; o < COUNT(float_types); o++)
+            for (size_t o = 0; o < GHAL_COUNT(float_types); o++)
                 check_against_codec(input, float_types[o], gaps == PACKED ? PACKED : SWAPPED,
                                     gaps == PACKED ? 0 : -0.3f);
         }
@@ -79,7 +81,8 @@ static void every_type_converts_as_on_the_host(fixture *f) {
 static void rounding_is_to_nearest_even(fixture *f) {
     enum { HIGH_PARTS = 1 << 16 };
     static const uint32_t low_parts[] = {0x8000, 0x1000, 0x3000, 0x8001, 0x0fff};
-    tensor *input = tensor_create(f, GPUHAL_TYPE_F32, SHAPE(HIGH_PARTS, COUNT(low_parts)), PACKED);
+    tensor *input =
+        tensor_create(f, GPUHAL_TYPE_F32, SHAPE(HIGH_PARTS, GHAL_COUNT(low_parts)), PACKED);
     for (uint64_t row = 0; row < input->rows; row++)
         for (uint32_t high = 0; high < HIGH_PARTS; high++)
             ((uint32_t *)tensor_row(input, row))[high] = high << 16 | low_parts[row];
@@ -102,7 +105,7 @@ static void check_stored_vector(fixture *f, const stored_vector *vector) {
     random_bytes(&(uint64_t){vector->type}, tensor_row(input, 0), input->row_size);
     tensor_upload(input);
     const float *found = tensor_row(convert(input, GPUHAL_TYPE_F32, PACKED, 0), 0);
-    check_same_bits(found, vector->listed, COUNT(vector->listed));
+    check_same_bits(found, vector->listed, GHAL_COUNT(vector->listed));
     uint64_t digest = 0;
     for (uint64_t i = 0; i < vector->count; i++)
         digest += canonical_bits(found[i]) * (2 * i + 1);
@@ -171,13 +174,14 @@ static void check_embed(fixture *f, const matrix *table, spacing gaps) {
     int32_t rows = (int32_t)info->shape[1];
     const int32_t ids[] = {rows - 1, 0, -1, rows / 2, rows, 7, 7, INT32_MAX, INT32_MIN};
     begin_case("%s, %d rows, spacing %d", name_of(info->type), rows, (int)gaps);
-    tensor *output = tensor_create(f, GPUHAL_TYPE_F32, SHAPE(table->columns, COUNT(ids)), gaps);
-    for (size_t token = 0; token < COUNT(ids); token++)
+    tensor *output =
+        tensor_create(f, GPUHAL_TYPE_F32, SHAPE(table->columns, GHAL_COUNT(ids)), gaps);
+    for (size_t token = 0; token < GHAL_COUNT(ids); token++)
         for (uint64_t i = 0; ids[token] >= 0 && ids[token] < rows && i < table->columns; i++)
             output->expected[token * table->columns + i] = matrix_row(table, ids[token])[i];
     assert_ok(gpuhal_op_embed(
         f->queue, GPUHAL_DESC(gpuhal_embed_desc, .table = table->weight, .output = output->view,
-                              .ids = tensor_of_ids(f, SHAPE(COUNT(ids)), gaps, ids)->view)));
+                              .ids = tensor_of_ids(f, SHAPE(GHAL_COUNT(ids)), gaps, ids)->view)));
     tensor_check_exact(output);
 }
 
@@ -201,7 +205,7 @@ static void a_table_in_several_segments_is_looked_up(fixture *f) {
 
 static void small_cases_convert_and_are_looked_up(fixture *f) {
     tensor *input = tensor_random(f, GPUHAL_TYPE_F32, SHAPE(37, 2), STRIDED, 2);
-    for (size_t o = 0; o < COUNT(float_types); o++)
+    for (size_t o = 0; o < GHAL_COUNT(float_types); o++)
         check_against_codec(input, float_types[o], PACKED, 0);
     matrix table = matrix_random(f, GPUHAL_TYPE_Q4_0, SHAPE(96, 5), BUFFER_END);
     check_embed(f, &table, STRIDED);

@@ -1,7 +1,6 @@
 /* A whole small model, decoded greedily with no help from the host: directly, and from a list. */
+#include "conformance/kernel_code.h"
 #include "conformance/op_matrix.h"
-#include "conformance/spirv.h"
-#include "conformance/work.h"
 
 #include <math.h>
 #include <string.h>
@@ -17,31 +16,6 @@ static void advance_on_host(const gpuhal_host_call *call) {
            count * sizeof(float));
     ++*position;
 }
-
-static const char advance_ptx[] =
-    ".version 6.3\n.target sm_75\n.address_size 64\n"
-    ".visible .entry advance(.param .u64 position, .param .u64 logits, .param .u64 history,\n"
-    "                        .param .u32 count) {\n"
-    "  .reg .pred more;\n"
-    "  .reg .b32 step, left, first, word;\n"
-    "  .reg .b64 counter, from, to;\n"
-    "  ld.param.u64 counter, [position];\n"
-    "  ld.param.u64 from, [logits];\n"
-    "  ld.param.u64 to, [history];\n"
-    "  ld.param.u32 left, [count];\n"
-    "  atom.add.u32 step, [counter], 1;\n"
-    "  mul.lo.u32 first, step, left;\n"
-    "  mad.wide.u32 to, first, 4, to;\n"
-    "next:\n"
-    "  ld.u32 word, [from];\n"
-    "  st.u32 [to], word;\n"
-    "  add.u64 from, from, 4;\n"
-    "  add.u64 to, to, 4;\n"
-    "  sub.u32 left, left, 1;\n"
-    "  setp.ne.u32 more, left, 0;\n"
-    "  @more bra next;\n"
-    "  ret;\n"
-    "}\n";
 
 typedef struct model {
     gpuhal_weight *embedding, *q, *k, *v, *o, *gate, *up, *down;
@@ -62,16 +36,10 @@ static gpuhal_view carve(gpuhal_view *last, uint64_t width) {
 }
 
 static gpuhal_kernel *make_advance(fixture *f) {
-    bool host = f->info->dialect == GPUHAL_DIALECT_HOST;
-    gpuhal_kernel_desc *desc = GPUHAL_DESC(
-        gpuhal_kernel_desc, .language = host ? GPUHAL_LANGUAGE_HOST : GPUHAL_LANGUAGE_PTX,
-        .code = host ? NULL : advance_ptx, .function = host ? advance_on_host : NULL,
-        .entry = "advance", .binding_count = 3, .scalar_size = sizeof(uint32_t), .local_size = {1});
-    take_hip_code(f, desc);
-    take_opencl_code(f, desc);
-    take_spirv_code(f, desc);
-    take_metal_code(f, desc);
-    take_wgsl_code(f, desc);
+    gpuhal_kernel_desc *desc =
+        GPUHAL_DESC(gpuhal_kernel_desc, .function = advance_on_host, .entry = "advance",
+                    .binding_count = 3, .scalar_size = sizeof(uint32_t), .local_size = {1});
+    take_code(f, desc);
     return fixture_kernel(f, desc);
 }
 
@@ -137,7 +105,7 @@ static void queue_step(gpuhal_queue *queue, const model *m) {
     };
     assert_ok(gpuhal_queue_dispatch(
         queue, GPUHAL_DESC(gpuhal_dispatch_desc, .kernel = m->advance, .global_size = {1},
-                           .binding_count = COUNT(bindings), .bindings = bindings,
+                           .binding_count = GHAL_COUNT(bindings), .bindings = bindings,
                            .scalar_size = sizeof count, .scalars = &count)));
 }
 
@@ -151,7 +119,7 @@ static gpuhal_command_list *record_step(fixture *f, const model *m) {
 /* The images of these tensors are never refreshed, so they hold the starting state. */
 static void rewind_model(const model *m) {
     const tensor *state[] = {m->key_cache, m->value_cache, m->position, m->token, m->history};
-    for (size_t i = 0; i < COUNT(state); i++)
+    for (size_t i = 0; i < GHAL_COUNT(state); i++)
         tensor_upload(state[i]);
 }
 
@@ -221,7 +189,7 @@ static void a_profile_runs_the_list_and_names_each_op(fixture *f) {
     uint32_t count = gpuhal_command_list_count(list);
     gpuhal_timing *timings = fixture_allocate(f, count * sizeof *timings);
     assert_ok(gpuhal_queue_profile(f->queue, list, timings));
-    for (size_t i = 0; i < COUNT(ops); i++)
+    for (size_t i = 0; i < GHAL_COUNT(ops); i++)
         if (!has_op(timings, count, ops[i]))
             fail_case("no command belongs to %s", ops[i]);
     for (uint32_t i = 0; i < count; i++)

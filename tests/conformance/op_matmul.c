@@ -1,5 +1,6 @@
 /* Matmul. A relative error means little over a few values, so the cases with 8-bit activations have
  * some dozens of outputs at least. */
+#include "conformance/op_device.h"
 #include "conformance/op_product.h"
 
 #include "support/weights.h"
@@ -18,7 +19,7 @@ static void every_type_matches_at_every_batch_size(fixture *f) {
     for (size_t t = 0; t < WEIGHT_TYPE_COUNT; t++) {
         assert_true(gpuhal_op_is_supported(f->device, GPUHAL_OP_MATMUL, weight_types[t]));
         matrix m = matrix_random(f, weight_types[t], SHAPE(512, 67), OWN_BUFFER);
-        for (size_t i = 0; i < COUNT(token_counts); i++)
+        for (size_t i = 0; i < GHAL_COUNT(token_counts); i++)
             check_product_both_ways(f, (product){&m, token_counts[i]});
     }
 }
@@ -27,7 +28,7 @@ static void every_type_takes_ragged_rows_at_a_buffers_end(fixture *f) {
     for (size_t t = 0; t < WEIGHT_TYPE_COUNT; t++) {
         gpuhal_type type = weight_types[t];
         matrix m = matrix_random(f, type, SHAPE(ragged_columns(type), 131), BUFFER_END);
-        for (size_t i = 0; i < COUNT(batches); i++)
+        for (size_t i = 0; i < GHAL_COUNT(batches); i++)
             check_product_both_ways(f,
                                     (product){&m, batches[i], .gaps = i == 1 ? STRIDED : PADDED});
     }
@@ -37,10 +38,10 @@ static void every_type_takes_every_fusion_when_repacked(fixture *f) {
     for (size_t t = 0; t < WEIGHT_TYPE_COUNT; t++) {
         /* The CPU repacks whole bands of 16 rows alone. */
         const shape sizes[] = {SHAPE(256, 203), SHAPE(ragged_columns(weight_types[t]), 48)};
-        for (size_t s = 0; s < COUNT(sizes); s++) {
+        for (size_t s = 0; s < GHAL_COUNT(sizes); s++) {
             matrix m = matrix_random(f, weight_types[t], sizes[s], REPACKED);
             matrix gate = matrix_random(f, weight_types[t], sizes[s], REPACKED);
-            for (size_t i = 0; i < COUNT(batches); i++)
+            for (size_t i = 0; i < GHAL_COUNT(batches); i++)
                 check_product_both_ways(f, (product){&m, batches[i], EVERY_FUSION, &gate});
         }
     }
@@ -58,11 +59,11 @@ static void one_block_and_one_row_are_enough(fixture *f) {
 }
 
 static void each_fusion_works_alone(fixture *f) {
-    for (size_t t = 0; t < COUNT(common_types); t++) {
+    for (size_t t = 0; t < GHAL_COUNT(common_types); t++) {
         matrix m = matrix_random(f, common_types[t], SHAPE(256, 301), OWN_BUFFER);
         matrix gate = matrix_random(f, common_types[t], SHAPE(256, 301), OWN_BUFFER);
         for (unsigned fusion = 1; fusion <= FUSE_GELU_GATE; fusion *= 2)
-            for (size_t i = 0; i < COUNT(batches); i++)
+            for (size_t i = 0; i < GHAL_COUNT(batches); i++)
                 check_product_both_ways(f, (product){&m, batches[i], fusion, &gate,
                                                      .deviation = fusion == FUSE_NORM ? 40 : 1});
     }
@@ -75,12 +76,12 @@ static void fusions_combine_on_strided_views(fixture *f) {
         FUSE_BIAS | FUSE_RESIDUAL | FUSE_NORM | FUSE_GELU_GATE,
         EVERY_FUSION,
     };
-    for (size_t t = 0; t < COUNT(common_types); t++) {
+    for (size_t t = 0; t < GHAL_COUNT(common_types); t++) {
         /* Every other gate is of another type than its weight. */
         matrix m = matrix_random(f, common_types[t], SHAPE(256, 301), OWN_BUFFER);
         matrix gate = matrix_random(f, common_types[t / 2 * 2], SHAPE(256, 301), OWN_BUFFER);
-        for (size_t u = 0; u < COUNT(fusions); u++)
-            for (size_t i = 0; i < COUNT(batches); i++)
+        for (size_t u = 0; u < GHAL_COUNT(fusions); u++)
+            for (size_t i = 0; i < GHAL_COUNT(batches); i++)
                 check_product(f, &(product){&m, batches[i], fusions[u], &gate, .gaps = STRIDED,
                                             .precise = (u + i) % 2});
     }
@@ -93,12 +94,12 @@ static void further_projections_may_differ_in_type_and_rows(fixture *f) {
         {GPUHAL_TYPE_Q6_K, GPUHAL_TYPE_Q8_0, GPUHAL_TYPE_Q4_K},
         {GPUHAL_TYPE_F16, GPUHAL_TYPE_IQ2_XS, GPUHAL_TYPE_I2_S},
     };
-    for (size_t t = 0; t < COUNT(types); t++) {
+    for (size_t t = 0; t < GHAL_COUNT(types); t++) {
         matrix q = matrix_random(f, types[t][0], SHAPE(512, 201), OWN_BUFFER);
         matrix gate = matrix_random(f, types[t][0], SHAPE(512, 201), OWN_BUFFER);
         matrix k = matrix_random(f, types[t][1], SHAPE(512, 64), OWN_BUFFER);
         matrix v = matrix_random(f, types[t][2], SHAPE(512, 75), BUFFER_END);
-        for (size_t i = 0; i < COUNT(batches); i++) {
+        for (size_t i = 0; i < GHAL_COUNT(batches); i++) {
             check_product_both_ways(f, (product){&q, batches[i], .also = {&v}});
             check_product_both_ways(f, (product){&q, batches[i], FUSE_NORM, .also = {&k, &v}});
             check_product_both_ways(
@@ -110,10 +111,10 @@ static void further_projections_may_differ_in_type_and_rows(fixture *f) {
 /* Past the range of f16 at both ends, where a block's scale might be kept. */
 static void inputs_may_be_huge_tiny_or_zero(fixture *f) {
     static const float deviations[] = {1e9f, 1e-9f};
-    for (size_t t = 0; t < COUNT(common_types); t++) {
+    for (size_t t = 0; t < GHAL_COUNT(common_types); t++) {
         matrix m = matrix_random(f, common_types[t], SHAPE(512, 67), OWN_BUFFER);
-        for (size_t i = 0; i < COUNT(batches); i++) {
-            for (size_t d = 0; d < COUNT(deviations); d++)
+        for (size_t i = 0; i < GHAL_COUNT(batches); i++) {
+            for (size_t d = 0; d < GHAL_COUNT(deviations); d++)
                 check_product_both_ways(f, (product){&m, batches[i], .deviation = deviations[d]});
             check_product_both_ways(f, (product){&m, batches[i], .zero_token = true});
             check_product(f, &(product){&m, batches[i], FUSE_NORM, .zero_token = true});
@@ -133,7 +134,7 @@ static void each_slot_uses_its_expert(fixture *f) {
 
 static void experts_take_fusions_and_ids_outside_the_stack(fixture *f) {
     static const int32_t ids[] = {4, -1, 0, 5, 2, 2, INT32_MAX, INT32_MIN, 1};
-    for (size_t t = 0; t < COUNT(common_types); t++) {
+    for (size_t t = 0; t < GHAL_COUNT(common_types); t++) {
         matrix m = matrix_random(f, common_types[t], SHAPE(256, 101, 5), OWN_BUFFER);
         matrix gate = matrix_random(f, common_types[t], SHAPE(256, 101, 5), OWN_BUFFER);
         for (int per_slot = 0; per_slot < 2; per_slot++) {
@@ -148,7 +149,7 @@ static void experts_take_fusions_and_ids_outside_the_stack(fixture *f) {
 
 static void weights_in_several_segments_match(fixture *f) {
     use_small_bindings(f, 24 << 10);
-    for (size_t t = 0; t < COUNT(common_types); t++) {
+    for (size_t t = 0; t < GHAL_COUNT(common_types); t++) {
         gpuhal_type type = common_types[t];
         matrix m = matrix_random(f, type, SHAPE(768, 301), t % 3);
         matrix gate = matrix_random(f, common_types[t / 2 * 2], SHAPE(768, 301), OWN_BUFFER);
@@ -171,7 +172,7 @@ static void model_sized_layers_match(fixture *f) {
         matrix q = matrix_random(f, GPUHAL_TYPE_Q4_K, SHAPE(4096, 4096), OWN_BUFFER);
         matrix k = matrix_random(f, GPUHAL_TYPE_Q4_K, SHAPE(4096, 1024), OWN_BUFFER);
         matrix v = matrix_random(f, common_types[t], SHAPE(4096, 1024), OWN_BUFFER);
-        for (size_t i = 0; i < COUNT(token_counts); i++) {
+        for (size_t i = 0; i < GHAL_COUNT(token_counts); i++) {
             uint64_t tokens = token_counts[i];
             check_product(f, &(product){&up, tokens, FUSE_NORM | FUSE_SILU_GATE, &gate});
             check_product(f, &(product){&down, tokens, FUSE_RESIDUAL_IN_PLACE});

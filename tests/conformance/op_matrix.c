@@ -53,36 +53,3 @@ uint64_t ragged_columns(gpuhal_type type) {
     uint64_t block = gpuhal_type_get_info(type)->block_weights;
     return (512 / block | 1) * block;
 }
-
-typedef struct stand_in {
-    fixture *fixture;
-    fixture original;
-} stand_in;
-
-static void restore_fixture(void *object) {
-    stand_in *s = object;
-    fixture *f = s->fixture;
-    gpuhal_device_release(f->device);
-    f->queue = s->original.queue;
-    f->device = s->original.device;
-}
-
-void use_small_bindings(fixture *f, uint64_t size) {
-    if (!f->mock)
-        skip_because("only the mock's binding limit can be lowered");
-    stand_in *s = fixture_allocate(f, sizeof *s);
-    *s = (stand_in){f, *f};
-    gpuhal_context *context;
-    assert_ok(gpuhal_context_create(
-        GPUHAL_DESC(gpuhal_context_desc, .flags = GPUHAL_CONTEXT_NO_BUILTIN_BACKENDS), &context));
-    const gpuhal_mock_device_desc *limits =
-        GPUHAL_DESC(gpuhal_mock_device_desc, .max_binding_size = size);
-    assert_ok(
-        gpuhal_mock_register(context, GPUHAL_DESC(gpuhal_mock_desc, .devices = limits), NULL));
-    gpuhal_device *device;
-    assert_ok(gpuhal_device_open(context, "mock:0", &device));
-    gpuhal_context_release(context);
-    f->device = device;
-    fixture_defer(f, restore_fixture, s);
-    f->queue = fixture_queue(f);
-}

@@ -27,8 +27,4 @@ const float *matrix_row(const matrix *m, uint64_t row);
 /* Some whole number of blocks that no wider unit divides. */
 uint64_t ragged_columns(gpuhal_type type);
 
-/* A mock whose bindings are so small that most weights need several segments. It stands in for the
- * fixture's device and queue until the test ends. Skips the test unless the device is the mock. */
-void use_small_bindings(fixture *f, uint64_t size);
-
 #endif

@@ -57,7 +57,7 @@ static void check_rope(fixture *f, const rope_case *c, int style, bool in_place,
 }
 
 static void check_rope_cases(fixture *f, const int32_t *positions, uint64_t tokens) {
-    for (size_t c = 0; c < COUNT(cases); c++)
+    for (size_t c = 0; c < GHAL_COUNT(cases); c++)
         for (int style = GPUHAL_ROPE_INTERLEAVED; style <= GPUHAL_ROPE_NEOX; style++)
             for (int in_place = 0; in_place < 2; in_place++) {
                 begin_case("case %zu, style %d, in place %d", c, style, in_place);
@@ -68,13 +68,13 @@ static void check_rope_cases(fixture *f, const int32_t *positions, uint64_t toke
 
 static void rope_matches(fixture *f) {
     static const int32_t positions[] = {5, 0, 1, 31, 2, 17, 17};
-    check_rope_cases(f, positions, COUNT(positions));
+    check_rope_cases(f, positions, GHAL_COUNT(positions));
 }
 
 /* An angle computed in f32 is off by 1e-2 here. */
 static void rope_holds_at_large_positions(fixture *f) {
     static const int32_t positions[] = {100000, 99999, 131071, 8191};
-    check_rope_cases(f, positions, COUNT(positions));
+    check_rope_cases(f, positions, GHAL_COUNT(positions));
 }
 
 enum { CAPACITY = 19, SEQUENCES = 3, GROUP = 3 };
@@ -175,12 +175,13 @@ static void the_store_fills_only_its_places(fixture *f) {
         ROTATE | QUERIES,
         ROTATE | QUERIES | NEOX | ONE_SEQUENCE
     };
-    for (size_t c = 0; c < COUNT(cases); c++)
-        for (size_t i = 0; i < COUNT(forms); i++) {
+    for (size_t c = 0; c < GHAL_COUNT(cases); c++)
+        for (size_t i = 0; i < GHAL_COUNT(forms); i++) {
             begin_case("case %zu, form %d", c, forms[i]);
-            store s = {&cases[c], tensor_of_ids(f, SHAPE(COUNT(positions)), STRIDED, positions)};
+            store s = {&cases[c],
+                       tensor_of_ids(f, SHAPE(GHAL_COUNT(positions)), STRIDED, positions)};
             if (!(forms[i] & ONE_SEQUENCE))
-                s.sequences = tensor_of_ids(f, SHAPE(COUNT(sequences)), PACKED, sequences);
+                s.sequences = tensor_of_ids(f, SHAPE(GHAL_COUNT(sequences)), PACKED, sequences);
             check_store(&s, forms[i], CAPACITY, SEQUENCES);
         }
 }
@@ -188,14 +189,14 @@ static void the_store_fills_only_its_places(fixture *f) {
 static void the_store_rotates_at_large_positions(fixture *f) {
     static const rope_case narrow = {4, 1, 0, 100, 0, true, PACKED};
     static const int32_t positions[] = {100000, 99871};
-    store s = {&narrow, tensor_of_ids(f, SHAPE(COUNT(positions)), PACKED, positions)};
+    store s = {&narrow, tensor_of_ids(f, SHAPE(GHAL_COUNT(positions)), PACKED, positions)};
     check_store(&s, ROTATE | QUERIES, 100001, 1);
 }
 
 static void small_cases_are_stored(fixture *f) {
     static const rope_case narrow = {6, 2, 0, 100, 0, true, PACKED};
     static const int32_t positions[] = {2, -1, 0, 3};
-    store s = {&narrow, tensor_of_ids(f, SHAPE(COUNT(positions)), PACKED, positions)};
+    store s = {&narrow, tensor_of_ids(f, SHAPE(GHAL_COUNT(positions)), PACKED, positions)};
     check_store(&s, ROTATE | QUERIES, 3, 1);
 }
 

@@ -1,4 +1,4 @@
-/* Norms, softmax and the elementwise ops. */
+/* The ops that map a tensor row by row: norms, softmax and the elementwise ones. */
 #include "conformance/op_reference.h"
 
 #include <math.h>
@@ -44,7 +44,7 @@ static void check_norm(gpuhal_norm_kind kind, tensor *input, tensor *output, con
 
 static void norms_match_in_every_form(fixture *f) {
     enum { LAYER = 1, WEIGHT = 2, BIAS = 4, IN_PLACE = 8, FORMS = 16 };
-    for (size_t s = 0; s < COUNT(shapes); s++)
+    for (size_t s = 0; s < GHAL_COUNT(shapes); s++)
         for (int form = 0; form < FORMS; form++) {
             begin_case("shape %zu, form %d", s, form);
             tensor *input = random_input(f, s, 2);
@@ -61,7 +61,7 @@ static void norms_hold_at_extreme_magnitudes(fixture *f) {
     static const struct {
         float deviation, mean;
     } cases[] = {{1e12f, 0}, {1e-3f, 0}, {1e-12f, 0}, {1, 30}};
-    for (size_t c = 0; c < COUNT(cases); c++)
+    for (size_t c = 0; c < GHAL_COUNT(cases); c++)
         for (int kind = GPUHAL_NORM_RMS; kind <= GPUHAL_NORM_LAYER; kind++) {
             begin_case("kind %d, deviation %g, mean %g", kind, cases[c].deviation, cases[c].mean);
             tensor *input =
@@ -85,7 +85,7 @@ static void check_softmax(tensor *input, tensor *output, float scale) {
 }
 
 static void softmax_matches(fixture *f) {
-    for (size_t s = 0; s < COUNT(shapes); s++)
+    for (size_t s = 0; s < GHAL_COUNT(shapes); s++)
         for (int in_place = 0; in_place < 2; in_place++) {
             begin_case("shape %zu, in place %d", s, in_place);
             tensor *input = random_input(f, s, 3);
@@ -106,7 +106,7 @@ static void softmax_takes_masks_and_large_scores(fixture *f) {
             x - 30000,
             x * 1e30,
         };
-        for (uint64_t row = 0; row < COUNT(rows); row++)
+        for (uint64_t row = 0; row < GHAL_COUNT(rows); row++)
             tensor_set(input, row * COLUMNS + i, rows[row]);
     }
     tensor_upload(input);
@@ -162,8 +162,8 @@ static const int binary_kinds[] = {GPUHAL_ELEMENTWISE_ADD, GPUHAL_ELEMENTWISE_MU
 static void unary_ops_match(fixture *f) {
     static const float deviations[] = {2, 300, 1e15f};
     for (int kind = GPUHAL_ELEMENTWISE_SCALE; kind <= GPUHAL_ELEMENTWISE_GELU; kind++)
-        for (size_t s = 0; s < COUNT(shapes); s++)
-            for (size_t d = 0; d < COUNT(deviations); d++) {
+        for (size_t s = 0; s < GHAL_COUNT(shapes); s++)
+            for (size_t d = 0; d < GHAL_COUNT(deviations); d++) {
                 begin_case("kind %d, shape %zu, deviation %g", kind, s, deviations[d]);
                 tensor *a = random_input(f, s, deviations[d]);
                 check_elementwise(kind, a, NULL, output_for(a, (s + d) % 2));
@@ -171,8 +171,8 @@ static void unary_ops_match(fixture *f) {
 }
 
 static void binary_ops_match_into_either_input(fixture *f) {
-    for (size_t k = 0; k < COUNT(binary_kinds); k++)
-        for (size_t s = 0; s < COUNT(shapes); s++)
+    for (size_t k = 0; k < GHAL_COUNT(binary_kinds); k++)
+        for (size_t s = 0; s < GHAL_COUNT(shapes); s++)
             for (int target = 0; target < 3; target++) {
                 begin_case("kind %d, shape %zu, target %d", binary_kinds[k], s, target);
                 tensor *a = random_input(f, s, 2);
@@ -182,7 +182,7 @@ static void binary_ops_match_into_either_input(fixture *f) {
 }
 
 static void binary_ops_broadcast_on_every_axis(fixture *f) {
-    for (size_t k = 0; k < COUNT(binary_kinds); k++)
+    for (size_t k = 0; k < GHAL_COUNT(binary_kinds); k++)
         for (int kept = 0; kept < 8; kept++) {
             begin_case("kind %d, mask of axes kept %d", binary_kinds[k], kept);
             tensor *a = tensor_random(f, GPUHAL_TYPE_F32, SHAPE(37, 3, 5), SWAPPED, 2);
@@ -204,7 +204,7 @@ static void many_short_rows_all_run(fixture *f) {
 static void small_cases_match_for_every_kind(fixture *f) {
     tensor *a = tensor_random(f, GPUHAL_TYPE_F32, SHAPE(131, 2, 1), STRIDED, 2);
     tensor *b = tensor_random(f, GPUHAL_TYPE_F32, SHAPE(131), PACKED, 2);
-    for (size_t k = 0; k < COUNT(binary_kinds); k++)
+    for (size_t k = 0; k < GHAL_COUNT(binary_kinds); k++)
         check_elementwise(binary_kinds[k], a, b, output_for(a, false));
     check_elementwise(GPUHAL_ELEMENTWISE_SCALE, a, NULL, output_for(a, false));
 }

@@ -1,5 +1,6 @@
 #include "conformance/op_tensor.h"
 
+#include "conformance/op_codec.h"
 #include "conformance/op_portable.h"
 #include "support/random.h"
 

@@ -66,7 +66,7 @@ static const struct {
 } sizes[] = {{1, 2, 1}, {8, 33, 2}, {37, 6, 37}, {128, 7, 8}, {1025, 6, 40}, {50021, 2, 3}};
 
 static void the_largest_come_first(fixture *f) {
-    for (size_t s = 0; s < COUNT(sizes); s++) {
+    for (size_t s = 0; s < GHAL_COUNT(sizes); s++) {
         begin_case("size %zu", s);
         check_selection(tensor_random(f, GPUHAL_TYPE_F32, SHAPE(sizes[s].columns, sizes[s].tokens),
                                       s % 2 ? PACKED : STRIDED, 5),
@@ -78,13 +78,14 @@ static void the_largest_come_first(fixture *f) {
 static void ties_and_special_values_keep_their_order(fixture *f) {
     static const double pool[] = {NAN, -INFINITY, -3e38, -0.0, 0.0, 1, INFINITY};
     static const uint64_t reach[] = {7, 2, 1, 3, 5, 6};
-    for (size_t s = 0; s < COUNT(sizes); s++) {
+    for (size_t s = 0; s < GHAL_COUNT(sizes); s++) {
         begin_case("size %zu", s);
         tensor *input =
             tensor_create(f, GPUHAL_TYPE_F32, SHAPE(sizes[s].columns, sizes[s].tokens), PACKED);
         for (uint64_t i = 0; i < input->count; i++)
-            tensor_set(input, i,
-                       pool[random_below(&f->random, reach[i / input->columns % COUNT(reach)])]);
+            tensor_set(
+                input, i,
+                pool[random_below(&f->random, reach[i / input->columns % GHAL_COUNT(reach)])]);
         tensor_upload(input);
         check_selection(input, sizes[s].k, true);
     }

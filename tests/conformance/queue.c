@@ -1,4 +1,5 @@
 /* Order within a queue, and events between queues and the host. */
+#include "conformance/stall.h"
 #include "conformance/work.h"
 
 enum { WORDS = 1000, MILLISECOND = 1000000 };

@@ -33,7 +33,7 @@ static void check_route(fixture *f, product p, const char *kernels) {
  * row's last turn. There are more rows than teams, and more columns than one round of the input. */
 static void rows_may_take_several_turns_at_any_alignment(fixture *f) {
     require_tuned_kernels(f);
-    for (size_t t = 0; t < COUNT(tuned_types); t++) {
+    for (size_t t = 0; t < GHAL_COUNT(tuned_types); t++) {
         uint64_t columns = t < 2 ? 256 * 17 : 64 * 67;
         matrix m = matrix_random(f, tuned_types[t], SHAPE(columns, 331), OWN_BUFFER);
         check_route(f, (product){&m, 1, FUSE_RESIDUAL_IN_PLACE}, "vulkan_matvec");

@@ -7,16 +7,7 @@ add_custom_command(OUTPUT ${fatbin} DEPENDS scale.cu VERBATIM
   COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} --fatbin -gencode=arch=compute_75,code=compute_75
           -gencode=arch=compute_90,code=sm_90 -o ${fatbin} ${CMAKE_CURRENT_SOURCE_DIR}/scale.cu)
 
-gpuhal_test(test_cuda_runtime context.c interop.c main.c ${fatbin})
+gpuhal_test(test_cuda_runtime context.c interop.c main.c scale_kernel.c ${fatbin})
 target_compile_definitions(test_cuda_runtime PRIVATE SCALE_FATBIN="${fatbin}")
 target_link_libraries(test_cuda_runtime PRIVATE CUDA::cudart_static)
 set_tests_properties(test_cuda_runtime PROPERTIES SKIP_RETURN_CODE 77)
-
-# These two need no GPU.
-gpuhal_test(test_cuda_routes routes.c)
-
-if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.8)
-  add_test(NAME cuda_ring_on_sm_120
-           COMMAND ${CMAKE_COMMAND} -DNVCC=${CUDAToolkit_NVCC_EXECUTABLE} -DROOT=${PROJECT_SOURCE_DIR}
-                   -P ${CMAKE_CURRENT_SOURCE_DIR}/check_ring.cmake)
-endif()

@@ -1,4 +1,4 @@
-#include "conformance/work.h"
+#include "conformance/kernel_code.h"
 
 #include "ops/launch.h"
 
@@ -10,6 +10,5 @@ bool take_metal_code(const fixture *f, gpuhal_kernel_desc *desc) {
     desc->language = GPUHAL_LANGUAGE_METAL;
     desc->flags = GPUHAL_KERNEL_STATIC_CODE;
     desc->code = conformance_metal_source.bytes;
-    desc->function = NULL;
     return true;
 }

@@ -4,7 +4,6 @@
 #include "support/random.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 struct cleanup {
     struct cleanup *earlier;
@@ -61,11 +60,19 @@ void *fixture_random_bytes(fixture *f, size_t size) {
     return bytes;
 }
 
+gpuhal_buffer *fixture_own_buffer(fixture *f, gpuhal_buffer *buffer) {
+    return fixture_defer(f, release_buffer, buffer);
+}
+
+gpuhal_kernel *fixture_own_kernel(fixture *f, gpuhal_kernel *kernel) {
+    return fixture_defer(f, release_kernel, kernel);
+}
+
 gpuhal_buffer *fixture_buffer(fixture *f, uint64_t size, uint32_t flags) {
     gpuhal_buffer *buffer;
     assert_ok(gpuhal_buffer_create(
         f->device, GPUHAL_DESC(gpuhal_buffer_desc, .size = size, .flags = flags), &buffer));
-    return fixture_defer(f, release_buffer, buffer);
+    return fixture_own_buffer(f, buffer);
 }
 
 gpuhal_queue *fixture_queue(fixture *f) {
@@ -90,7 +97,7 @@ gpuhal_command_list *fixture_list(fixture *f) {
 gpuhal_kernel *fixture_kernel(fixture *f, const gpuhal_kernel_desc *desc) {
     gpuhal_kernel *kernel;
     assert_ok(gpuhal_kernel_create(f->device, desc, &kernel));
-    return fixture_defer(f, release_kernel, kernel);
+    return fixture_own_kernel(f, kernel);
 }
 
 gpuhal_weight *fixture_weight(fixture *f, const gpuhal_weight_desc *desc) {
@@ -110,34 +117,4 @@ void *buffer_download(fixture *f, gpuhal_buffer *buffer, uint64_t offset, uint64
     assert_ok(gpuhal_queue_read(f->queue, data, buffer, offset, size));
     assert_ok(gpuhal_queue_finish(f->queue));
     return data;
-}
-
-guarded guarded_create(fixture *f, uint64_t size, const void *data) {
-    uint64_t total = size + 2 * GUARD_SIZE;
-    guarded region = {fixture_buffer(f, total, 0), GUARD_SIZE, size};
-    uint8_t *image = memset(fixture_allocate(f, total), GUARD_BYTE, total);
-    if (data)
-        memcpy(image + GUARD_SIZE, data, size);
-    buffer_upload(f, region.buffer, 0, image, total);
-    return region;
-}
-
-void guarded_upload(fixture *f, guarded region, const void *data) {
-    buffer_upload(f, region.buffer, region.offset, data, region.size);
-}
-
-void *guarded_download(fixture *f, guarded region) {
-    uint8_t *image =
-        buffer_download(f, region.buffer, region.offset - GUARD_SIZE, region.size + 2 * GUARD_SIZE);
-    for (int i = 0; i < GUARD_SIZE; i++) {
-        if (image[i] != GUARD_BYTE)
-            fail_msg("the guard was written %d bytes before the region", GUARD_SIZE - i);
-        if (image[GUARD_SIZE + region.size + i] != GUARD_BYTE)
-            fail_msg("the guard was written %d bytes after the region", i);
-    }
-    return image + GUARD_SIZE;
-}
-
-gpuhal_binding guarded_binding(guarded region, gpuhal_access access) {
-    return (gpuhal_binding){region.buffer, region.offset, region.size, access};
 }

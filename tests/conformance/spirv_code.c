@@ -1,4 +1,5 @@
-#include "conformance/spirv.h"
+/* The kernels in glsl/, compiled to SPIR-V. */
+#include "conformance/kernel_code.h"
 
 #include <string.h>
 

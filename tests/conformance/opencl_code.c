@@ -1,4 +1,4 @@
-#include "conformance/work.h"
+#include "conformance/kernel_code.h"
 
 #include "ops/launch.h"
 
@@ -23,7 +23,6 @@ bool take_opencl_code(const fixture *f, gpuhal_kernel_desc *desc) {
     desc->flags = GPUHAL_KERNEL_STATIC_CODE;
     desc->code = code->bytes;
     desc->code_size = is_source ? 0 : code->size;
-    desc->function = NULL;
     if (strcmp(desc->entry, "mix") == 0) /* the name of a built-in function */
         desc->entry = "combine";
     return true;

@@ -1,0 +1,68 @@
+/* PTX, so that these need no compiler at run time. */
+#include "conformance/kernel_code.h"
+
+static const char ptx[] =
+    ".version 6.3\n"
+    ".target sm_75\n"
+    ".address_size 64\n"
+    ".visible .entry append(.param .u64 words, .param .align 4 .b8 s[8]) {\n"
+    "  .reg .pred past;\n"
+    "  .reg .u32 group, width, index, count, digit, word;\n"
+    "  .reg .u64 address;\n"
+    "  mov.u32 group, %ctaid.x;\n"
+    "  mov.u32 width, %ntid.x;\n"
+    "  mov.u32 index, %tid.x;\n"
+    "  mad.lo.u32 index, group, width, index;\n"
+    "  ld.param.u32 count, [s];\n"
+    "  setp.ge.u32 past, index, count;\n"
+    "  @past ret;\n"
+    "  ld.param.u32 digit, [s+4];\n"
+    "  ld.param.u64 address, [words];\n"
+    "  cvta.to.global.u64 address, address;\n"
+    "  mad.wide.u32 address, index, 4, address;\n"
+    "  ld.global.u32 word, [address];\n"
+    "  mad.lo.u32 word, word, 10, digit;\n"
+    "  st.global.u32 [address], word;\n"
+    "  ret;\n"
+    "}\n"
+    ".visible .entry linger() {\n"
+    "  .reg .pred early;\n"
+    "  .reg .u64 until, now;\n"
+    "  mov.u64 until, %globaltimer;\n"
+    "  add.u64 until, until, 20000000;\n"
+    "again:\n"
+    "  mov.u64 now, %globaltimer;\n"
+    "  setp.lt.u64 early, now, until;\n"
+    "  @early bra again;\n"
+    "  ret;\n"
+    "}\n"
+    ".visible .entry advance(.param .u64 position, .param .u64 logits, .param .u64 history,\n"
+    "                        .param .u32 count) {\n"
+    "  .reg .pred more;\n"
+    "  .reg .b32 step, left, first, word;\n"
+    "  .reg .b64 counter, from, to;\n"
+    "  ld.param.u64 counter, [position];\n"
+    "  ld.param.u64 from, [logits];\n"
+    "  ld.param.u64 to, [history];\n"
+    "  ld.param.u32 left, [count];\n"
+    "  atom.add.u32 step, [counter], 1;\n"
+    "  mul.lo.u32 first, step, left;\n"
+    "  mad.wide.u32 to, first, 4, to;\n"
+    "next:\n"
+    "  ld.u32 word, [from];\n"
+    "  st.u32 [to], word;\n"
+    "  add.u64 from, from, 4;\n"
+    "  add.u64 to, to, 4;\n"
+    "  sub.u32 left, left, 1;\n"
+    "  setp.ne.u32 more, left, 0;\n"
+    "  @more bra next;\n"
+    "  ret;\n"
+    "}\n";
+
+bool take_ptx_code(const fixture *f, gpuhal_kernel_desc *desc) {
+    if (f->info->dialect != GPUHAL_DIALECT_CUDA)
+        return false;
+    desc->language = GPUHAL_LANGUAGE_PTX;
+    desc->code = ptx;
+    return true;
+}
