@@ -51,6 +51,15 @@ static const char penalise_in_wgsl[] =
     "    if (id.x < s.count && id.x == picked) { scores[id.x] -= s.penalty; }\n"
     "}\n";
 
+static const char penalise_in_metal[] =
+    "#include <metal_stdlib>\n"
+    "struct scalars { uint count; float penalty; };\n"
+    "kernel void penalise(device float *scores, const device uint *picked, constant scalars &s,\n"
+    "                     uint i [[thread_position_in_grid]]) {\n"
+    "    if (i < s.count && i == *picked)\n"
+    "        scores[i] -= s.penalty;\n"
+    "}\n";
+
 static gpuhal_kernel *create_kernel(gpuhal_device *device) {
     gpuhal_kernel_desc *desc = GPUHAL_DESC(gpuhal_kernel_desc, .entry = "penalise",
                                            .binding_count = 2, .scalar_size = sizeof(scalars));
@@ -70,9 +79,15 @@ static gpuhal_kernel *create_kernel(gpuhal_device *device) {
     } else if (dialect == GPUHAL_DIALECT_WEBGPU) {
         desc->language = GPUHAL_LANGUAGE_WGSL;
         desc->code = penalise_in_wgsl;
-    } else {
+    } else if (dialect == GPUHAL_DIALECT_METAL) {
+        desc->language = GPUHAL_LANGUAGE_METAL;
+        desc->code = penalise_in_metal;
+    } else if (dialect == GPUHAL_DIALECT_HOST) {
         desc->language = GPUHAL_LANGUAGE_HOST;
         desc->function = penalise_on_host;
+    } else {
+        fputs("this example has no kernel in the device's language\n", stderr);
+        _Exit(1);
     }
     gpuhal_kernel *kernel;
     check(gpuhal_kernel_create(device, desc, &kernel));

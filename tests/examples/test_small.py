@@ -32,4 +32,6 @@ class Small(ExampleTest):
                 result = run("example-custom-kernel", device)
                 if b"needs NVRTC" in result.stderr:
                     self.skipTest("NVRTC is not installed")
+                if device.startswith("level_zero"):
+                    self.skipTest("the example has no kernel in OpenCL's SPIR-V")
                 self.assertEqual(result.stdout.split(), b"3 1 3 2 1 0".split(), result.stderr)
