@@ -1,14 +1,22 @@
 target_sources(gpuhal_objects PRIVATE
   attention.c
   codebooks.c
-  decode.c
+  convert.c
+  elementwise.c
+  embed.c
   known_answer.c
+  kv_store.c
   launch.c
   matmul.c
   matmul_portable.c
+  norm.c
+  operands.c
+  overlap.c
   rope.c
+  rotation.c
   router.c
-  rows.c
+  scratch.c
+  softmax.c
   tensor.c
   top_k.c
 )

@@ -74,6 +74,9 @@ gpuhal_status ghal_check_weight(const ghal_op *op, const gpuhal_weight *weight, 
                                 uint32_t max_rank, const gpuhal_weight_info **info);
 gpuhal_status ghal_check_cache(const ghal_op *op, const gpuhal_kv_cache *given, uint32_t tokens,
                                ghal_cache *cache);
+/* An F32 input called `name`, and an output of its shape. */
+gpuhal_status ghal_check_pair(const ghal_op *op, const gpuhal_view *from, const char *name,
+                              const gpuhal_view *to, ghal_tensor *input, ghal_tensor *output);
 gpuhal_status ghal_launch_norm(const ghal_op *op, gpuhal_norm_kind kind, float epsilon,
                                const ghal_tensor *input, const ghal_tensor *weight,
                                const ghal_tensor *bias, const ghal_tensor *output);

@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { SMALLEST_SCRATCH = 1 << 16, WIDEST_ACCESS = 16 };
+enum { WIDEST_ACCESS = 16 };
 
 uint32_t ghal_bind_bytes(ghal_launch *launch, gpuhal_buffer *buffer, uint64_t offset, uint64_t size,
                          gpuhal_access access) {
@@ -115,22 +115,4 @@ gpuhal_status ghal_launch_line(ghal_launch *launch, const ghal_kernel *kernel, u
     uint64_t lines = ghal_divide_up(groups, widest);
     return ghal_launch_grid(launch, kernel, (uint32_t)ghal_divide_up(groups, lines),
                             (uint32_t)lines, 1, scalars, scalar_size);
-}
-
-gpuhal_status ghal_op_scratch(const ghal_op *op, uint64_t size, gpuhal_buffer **buffer) {
-    static const gpuhal_buffer stand_in;
-    gpuhal_queue *queue = op->queue;
-    if (size / sizeof(float) > INT32_MAX)
-        return GHAL_FAIL(GPUHAL_ERROR_LIMIT, "%" PRIu64 " bytes of scratch are too many for one op",
-                         size);
-    if (queue && size > gpuhal_buffer_size(queue->scratch)) {
-        /* Half as much again, so that growing by steps does not allocate at each. */
-        uint64_t roomy = ghal_max(gpuhal_buffer_size(queue->scratch) * 3 / 2, SMALLEST_SCRATCH);
-        roomy = ghal_max(size, ghal_min(roomy, op->info->max_binding_size));
-        gpuhal_buffer_release(queue->scratch);
-        GHAL_TRY(gpuhal_buffer_create(op->device, GPUHAL_DESC(gpuhal_buffer_desc, .size = roomy),
-                                      &queue->scratch));
-    }
-    *buffer = queue ? queue->scratch : (gpuhal_buffer *)&stand_in;
-    return GPUHAL_OK;
 }

@@ -1,30 +1,10 @@
 /* Checks a matmul's descriptor and routes it. */
 #include "ops/dialect.h"
 
-#include "core/device.h"
 #include "platform/error.h"
 
 #include <inttypes.h>
 #include <string.h>
-
-gpuhal_status ghal_check_weight(const ghal_op *op, const gpuhal_weight *weight, const char *name,
-                                uint32_t max_rank, const gpuhal_weight_info **info) {
-    GHAL_REQUIRE(weight, "%s is NULL", name);
-    GHAL_REQUIRE(gpuhal_weight_device(weight) == op->device, "%s is on another device (%s) than %s",
-                 name, gpuhal_weight_device(weight)->info.id, op->info->id);
-    *info = gpuhal_weight_get_info(weight);
-    const uint64_t *shape = (*info)->shape;
-    const gpuhal_type_info *type = gpuhal_type_get_info((*info)->type);
-    if (!type->has_decoder)
-        return GHAL_FAIL(GPUHAL_ERROR_UNSUPPORTED, "%s has type %s, which has no decoder", name,
-                         type->name);
-    GHAL_REQUIRE(shape[3] == 1 && (max_rank > 2 || shape[2] == 1),
-                 "%s is a stack of rank %u, which needs expert_ids and a rank of 3", name,
-                 (*info)->rank);
-    if (shape[0] > INT32_MAX / sizeof(float) || shape[1] * shape[2] > INT32_MAX)
-        return GHAL_FAIL(GPUHAL_ERROR_LIMIT, "%s has over 2^29 columns or 2^31 rows", name);
-    return GPUHAL_OK;
-}
 
 /* An input, output or residual, checked as given and then put in the experts' form. */
 static gpuhal_status read_rows(const ghal_op *op, const ghal_matmul *matmul,

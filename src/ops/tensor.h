@@ -15,6 +15,14 @@ typedef struct ghal_tensor {
     uint32_t strides[GPUHAL_MAX_RANK]; /* in elements, or blocks; zero on an axis of one */
 } ghal_tensor;
 
+static inline uint64_t ghal_tensor_rows(const ghal_tensor *tensor) {
+    return tensor->span ? (uint64_t)tensor->shape[1] * tensor->shape[2] : 0;
+}
+
+static inline uint64_t ghal_tensor_byte_stride(const ghal_tensor *tensor, int axis) {
+    return (uint64_t)tensor->strides[axis] * tensor->type->block_bytes;
+}
+
 /* Any type. An absent view gives an absent tensor. */
 gpuhal_status ghal_tensor_from_view(const gpuhal_device *device, const gpuhal_view *view,
                                     const char *name, uint32_t max_rank, ghal_tensor *tensor);
@@ -29,8 +37,6 @@ gpuhal_status ghal_tensor_required(const gpuhal_device *device, const gpuhal_vie
 gpuhal_status ghal_tensor_check_shape(const ghal_tensor *tensor, uint64_t n0, uint64_t n1,
                                       uint64_t n2);
 gpuhal_status ghal_tensor_check_like(const ghal_tensor *tensor, const ghal_tensor *model);
-
-bool ghal_tensor_same(const ghal_tensor *a, const ghal_tensor *b);
 
 /* Refuses an output that overlaps itself or one of `others`, a list ended by NULL. The first
  * `may_be` of those are allowed to be the very same tensor. */

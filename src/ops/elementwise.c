@@ -1,0 +1,39 @@
+#include "ops/dialect.h"
+
+#include "platform/error.h"
+#include "platform/numbers.h"
+
+_Static_assert(KIND_ADD == GPUHAL_ELEMENTWISE_ADD && KIND_SCALE == GPUHAL_ELEMENTWISE_SCALE &&
+                   KIND_GELU == GPUHAL_ELEMENTWISE_GELU,
+               "the kernels' kinds are the API's");
+
+gpuhal_status ghal_op_elementwise(const ghal_op *op, const gpuhal_elementwise_desc *desc) {
+    GHAL_REQUIRE((uint32_t)desc->kind <= GPUHAL_ELEMENTWISE_GELU, "the kind is unknown");
+    ghal_tensor a;
+    ghal_tensor b;
+    ghal_tensor output;
+    GHAL_TRY(ghal_check_pair(op, &desc->a, "a", &desc->output, &a, &output));
+    GHAL_TRY(ghal_tensor_optional(op->device, &desc->b, "b", GPUHAL_TYPE_F32, 3, &b));
+    bool scales = desc->kind == GPUHAL_ELEMENTWISE_SCALE;
+    GHAL_REQUIRE(b.buffer || desc->kind >= GPUHAL_ELEMENTWISE_SCALE, "b has no buffer");
+    GHAL_REQUIRE(!b.buffer || !scales, "scaling takes no b");
+    for (int axis = 0; b.buffer && axis < 3; axis++)
+        GHAL_REQUIRE(b.shape[axis] == 1 || b.shape[axis] == a.shape[axis],
+                     "b's shape has %u on axis %d, which is neither 1 nor a's %u", b.shape[axis],
+                     axis, a.shape[axis]);
+    GHAL_TRY(GHAL_CHECK_OUTPUT(&output, 2, &a, &b));
+
+    ghal_launch launch = {.op = op};
+    elementwise_args args = {.options = b.buffer ? WITH_SECOND : 0,
+                             .kind = desc->kind,
+                             .columns = a.shape[0],
+                             .rows = a.shape[1],
+                             .second_s0 = b.shape[0] > 1,
+                             .scale = scales ? desc->scale : 1};
+    GHAL_BIND(&launch, args, input, &a, GPUHAL_ACCESS_READ);
+    GHAL_BIND(&launch, args, second, &b, GPUHAL_ACCESS_READ);
+    GHAL_BIND(&launch, args, output, &output, GPUHAL_ACCESS_WRITE);
+    return GHAL_LAUNCH_PORTABLE(&launch, elementwise,
+                                ghal_divide_up(args.columns, POINTWISE_SPAN) * ghal_tensor_rows(&a),
+                                args);
+}

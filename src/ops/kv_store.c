@@ -1,0 +1,72 @@
+#include "ops/dialect.h"
+
+#include "ops/rotation.h"
+#include "platform/error.h"
+#include "platform/numbers.h"
+
+enum { MOST_GROUPS_IN_PARTS = 64 };
+
+typedef struct checked_store {
+    ghal_cache cache;
+    ghal_tensor keys;
+    ghal_tensor values;
+    ghal_tensor queries;
+    ghal_rotation rotation;
+} checked_store;
+
+static gpuhal_status check_store(const ghal_op *op, const gpuhal_kv_store_desc *desc,
+                                 checked_store *store) {
+    GHAL_REQUIRE(!(desc->flags & ~(uint32_t)GPUHAL_KV_STORE_ROTATE), "unknown flags in 0x%x",
+                 desc->flags);
+    const gpuhal_device *device = op->device;
+    GHAL_TRY(ghal_tensor_required(device, &desc->keys, "keys", GPUHAL_TYPE_F32, 3, &store->keys));
+    GHAL_TRY(
+        ghal_tensor_required(device, &desc->values, "values", GPUHAL_TYPE_F32, 3, &store->values));
+    GHAL_TRY(ghal_tensor_optional(device, &desc->queries, "queries", GPUHAL_TYPE_F32, 3,
+                                  &store->queries));
+    const ghal_cache *cache = &store->cache;
+    uint32_t tokens = store->keys.shape[2];
+    GHAL_TRY(ghal_check_cache(op, &desc->cache, tokens, &store->cache));
+    uint32_t head_size = cache->keys.shape[0];
+    GHAL_TRY(ghal_tensor_check_shape(&store->keys, head_size, cache->keys.shape[1], tokens));
+    GHAL_TRY(ghal_tensor_check_like(&store->values, &store->keys));
+    GHAL_TRY(ghal_tensor_check_shape(&store->queries, head_size, store->queries.shape[1], tokens));
+    if (desc->flags & GPUHAL_KV_STORE_ROTATE)
+        GHAL_TRY(ghal_check_rotation(op, &desc->rotation, head_size, &store->rotation));
+    else
+        GHAL_REQUIRE(!store->queries.buffer, "queries are taken only with GPUHAL_KV_STORE_ROTATE");
+
+    const ghal_tensor *outputs[] = {&cache->keys, &cache->values, &store->queries};
+    for (size_t i = 0; i < GHAL_COUNT(outputs); i++)
+        GHAL_TRY(GHAL_CHECK_OUTPUT(outputs[i], 0, outputs[0], outputs[1], &store->keys,
+                                   &store->values, &cache->positions, &cache->sequences,
+                                   &store->rotation.factors));
+    return GPUHAL_OK;
+}
+
+gpuhal_status ghal_op_kv_store(const ghal_op *op, const gpuhal_kv_store_desc *desc) {
+    checked_store store = {0};
+    GHAL_TRY(check_store(op, desc, &store));
+    const ghal_cache *cache = &store.cache;
+    ghal_launch launch = {.op = op};
+    kv_store_args args = {.options = cache->sequences.buffer ? WITH_SEQUENCES : 0,
+                          .head_size = store.keys.shape[0],
+                          .kv_heads = store.keys.shape[1],
+                          .query_heads = store.queries.shape[1]};
+    GHAL_BIND(&launch, args, keys, &store.keys, GPUHAL_ACCESS_READ);
+    GHAL_BIND(&launch, args, values, &store.values, GPUHAL_ACCESS_READ);
+    args.positions_at = ghal_bind(&launch, &cache->positions, GPUHAL_ACCESS_READ);
+    args.sequences_at = ghal_bind(&launch, &cache->sequences, GPUHAL_ACCESS_READ);
+    GHAL_BIND_ROTATION(&launch, args, store.rotation);
+    GHAL_BIND(&launch, args, queries, &store.queries, GPUHAL_ACCESS_READ_WRITE);
+    GHAL_BIND_CACHE(&launch, args, key_cache, &cache->keys, GPUHAL_ACCESS_WRITE);
+    GHAL_BIND_CACHE(&launch, args, value_cache, &cache->values, GPUHAL_ACCESS_WRITE);
+    /* With few tokens a GPU has units to spare, and waits on memory once rather than for each job.
+     */
+    uint64_t groups = (uint64_t)args.kv_heads * store.keys.shape[2];
+    if (op->dialect->language != GPUHAL_LANGUAGE_HOST && groups <= MOST_GROUPS_IN_PARTS) {
+        args.options |= WITH_PARTS;
+        groups *= 2 + ghal_divide_up(args.query_heads, args.kv_heads);
+    }
+    return GHAL_LAUNCH_PORTABLE(&launch, kv_store, groups, args);
+}

@@ -1,0 +1,57 @@
+/* Checks the operands that several ops take. */
+#include "ops/checked.h"
+
+#include "core/device.h"
+#include "platform/error.h"
+
+enum { MAX_CAPACITY = 1 << 24 };
+
+gpuhal_status ghal_check_weight(const ghal_op *op, const gpuhal_weight *weight, const char *name,
+                                uint32_t max_rank, const gpuhal_weight_info **info) {
+    GHAL_REQUIRE(weight, "%s is NULL", name);
+    GHAL_REQUIRE(gpuhal_weight_device(weight) == op->device, "%s is on another device (%s) than %s",
+                 name, gpuhal_weight_device(weight)->info.id, op->info->id);
+    *info = gpuhal_weight_get_info(weight);
+    const uint64_t *shape = (*info)->shape;
+    const gpuhal_type_info *type = gpuhal_type_get_info((*info)->type);
+    if (!type->has_decoder)
+        return GHAL_FAIL(GPUHAL_ERROR_UNSUPPORTED, "%s has type %s, which has no decoder", name,
+                         type->name);
+    GHAL_REQUIRE(shape[3] == 1 && (max_rank > 2 || shape[2] == 1),
+                 "%s is a stack of rank %u, which needs expert_ids and a rank of 3", name,
+                 (*info)->rank);
+    if (shape[0] > INT32_MAX / sizeof(float) || shape[1] * shape[2] > INT32_MAX)
+        return GHAL_FAIL(GPUHAL_ERROR_LIMIT, "%s has over 2^29 columns or 2^31 rows", name);
+    return GPUHAL_OK;
+}
+
+gpuhal_status ghal_check_cache(const ghal_op *op, const gpuhal_kv_cache *given, uint32_t tokens,
+                               ghal_cache *cache) {
+    const gpuhal_device *device = op->device;
+    GHAL_TRY(
+        ghal_tensor_required(device, &given->keys, "cache.keys", GPUHAL_TYPE_F16, 4, &cache->keys));
+    GHAL_TRY(ghal_tensor_required(device, &given->values, "cache.values", GPUHAL_TYPE_F16, 4,
+                                  &cache->values));
+    GHAL_TRY(ghal_tensor_required(device, &given->positions, "cache.positions", GPUHAL_TYPE_I32, 1,
+                                  &cache->positions));
+    GHAL_TRY(ghal_tensor_optional(device, &given->sequences, "cache.sequences", GPUHAL_TYPE_I32, 1,
+                                  &cache->sequences));
+    GHAL_REQUIRE(cache->keys.span, "cache.keys is empty");
+    /* Past it, a position is no longer exact as a float. */
+    if (cache->keys.shape[2] > MAX_CAPACITY)
+        return GHAL_FAIL(GPUHAL_ERROR_LIMIT, "the cache's capacity is %u; the most is %d",
+                         cache->keys.shape[2], MAX_CAPACITY);
+    GHAL_TRY(ghal_tensor_check_like(&cache->values, &cache->keys));
+    GHAL_REQUIRE(cache->values.shape[3] == cache->keys.shape[3],
+                 "cache.values has %u sequences, and cache.keys %u", cache->values.shape[3],
+                 cache->keys.shape[3]);
+    GHAL_TRY(ghal_tensor_check_shape(&cache->positions, tokens, 1, 1));
+    return ghal_tensor_check_shape(&cache->sequences, tokens, 1, 1);
+}
+
+gpuhal_status ghal_check_pair(const ghal_op *op, const gpuhal_view *from, const char *name,
+                              const gpuhal_view *to, ghal_tensor *input, ghal_tensor *output) {
+    GHAL_TRY(ghal_tensor_required(op->device, from, name, GPUHAL_TYPE_F32, 3, input));
+    GHAL_TRY(ghal_tensor_required(op->device, to, "output", GPUHAL_TYPE_F32, 3, output));
+    return ghal_tensor_check_like(output, input);
+}
