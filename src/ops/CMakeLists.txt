@@ -1,5 +1,6 @@
 target_sources(gpuhal_objects PRIVATE
   attention.c
+  attention_splits.c
   codebooks.c
   convert.c
   elementwise.c

@@ -1,4 +1,5 @@
-#include "ops/dialect.h"
+/* Checks an attention's descriptor and routes it. */
+#include "ops/rules.h"
 
 #include "platform/error.h"
 #include "platform/numbers.h"
@@ -32,55 +33,14 @@ static gpuhal_status check_tensors(const ghal_op *op, const gpuhal_attention_des
                              &cache->positions, &cache->sequences, &attention->lengths);
 }
 
-void ghal_bind_attention(ghal_launch *launch, const ghal_attention *attention,
-                         const ghal_tensor *output, attention_args *args) {
-    const ghal_cache *cache = &attention->cache;
-    GHAL_BIND(launch, *args, queries, &attention->queries, GPUHAL_ACCESS_READ);
-    GHAL_BIND_CACHE(launch, *args, key_cache, &cache->keys, GPUHAL_ACCESS_READ);
-    GHAL_BIND_CACHE(launch, *args, value_cache, &cache->values, GPUHAL_ACCESS_READ);
-    args->positions_at = ghal_bind(launch, &cache->positions, GPUHAL_ACCESS_READ);
-    args->sequences_at = ghal_bind(launch, &cache->sequences, GPUHAL_ACCESS_READ);
-    args->lengths_at = ghal_bind(launch, &attention->lengths, GPUHAL_ACCESS_READ);
-    GHAL_BIND(launch, *args, output, output, GPUHAL_ACCESS_WRITE);
-}
-
-gpuhal_status ghal_attention_target(const ghal_op *op, const ghal_attention *attention,
-                                    uint32_t splits, ghal_tensor *target) {
-    const uint32_t *shape = attention->output.shape;
-    *target = attention->output;
-    if (splits == 1)
-        return GPUHAL_OK;
-    *target = ghal_tensor_packed(NULL, 0, (shape[0] + 2) * splits, shape[1], shape[2]);
-    return ghal_op_scratch(op, target->span, &target->buffer);
-}
-
-gpuhal_status ghal_merge_attention(const ghal_op *op, const ghal_attention *attention,
-                                   uint32_t splits, const ghal_tensor *parts) {
-    if (splits == 1)
-        return GPUHAL_OK;
-    const uint32_t *shape = attention->output.shape;
-    ghal_launch launch = {.op = op};
-    attention_merge_args args = {.head_size = shape[0], .heads = shape[1], .splits = splits};
-    ghal_bind(&launch, parts, GPUHAL_ACCESS_READ);
-    GHAL_BIND(&launch, args, output, &attention->output, GPUHAL_ACCESS_WRITE);
-    return GHAL_LAUNCH_PORTABLE(&launch, attention_merge, (uint64_t)shape[1] * shape[2], args);
-}
-
 static gpuhal_status run_portable(const ghal_op *op, const ghal_attention *attention) {
-    attention_args args = attention->args;
-    uint64_t rows = (uint64_t)args.heads * attention->queries.shape[2];
-    /* A device that does not say how wide it is counts as a middling GPU. */
-    uint64_t units = op->info->compute_units ? op->info->compute_units : 64;
-    uint64_t splits = ghal_min(ghal_divide_up(attention->cache.keys.shape[2], POSITIONS_PER_SPLIT),
-                               ghal_divide_up(units * GROUPS_PER_UNIT, rows));
-    args.splits = (uint32_t)ghal_min(splits, MAX_SPLITS);
-
-    ghal_tensor target;
-    GHAL_TRY(ghal_attention_target(op, attention, args.splits, &target));
-    ghal_launch launch = {.op = op};
-    ghal_bind_attention(&launch, attention, &target, &args);
-    GHAL_TRY(GHAL_LAUNCH_PORTABLE(&launch, attention, rows * args.splits, args));
-    return ghal_merge_attention(op, attention, args.splits, &target);
+    uint64_t rows = ghal_tensor_rows(&attention->queries);
+    uint64_t splits =
+        ghal_min(ghal_divide_up(attention->cache.keys.shape[2], POSITIONS_PER_SPLIT),
+                 ghal_divide_up((uint64_t)ghal_compute_units(op->info) * GROUPS_PER_UNIT, rows));
+    return ghal_launch_attention(&(ghal_launch){.op = op},
+                                 &op->dialect->portable[GHAL_PORTABLE_attention], attention, rows,
+                                 (uint32_t)ghal_min(splits, MAX_SPLITS));
 }
 
 gpuhal_status ghal_op_attention(const ghal_op *op, const gpuhal_attention_desc *desc) {

@@ -95,6 +95,14 @@ typedef struct ghal_rounded_route {
 gpuhal_status ghal_stepwise_matmul(const ghal_op *op, const ghal_matmul *matmul,
                                    const ghal_rounded_route *route);
 
+/* Runs `groups` workgroups for each split, of a kernel with the portable attention's bindings and
+ * scalars, and merges the splits. Nothing is bound in `launch` yet. */
+gpuhal_status ghal_launch_attention(ghal_launch *launch, const ghal_kernel *kernel,
+                                    const ghal_attention *attention, uint64_t groups,
+                                    uint32_t splits);
+
+/* Its steps, for a dialect whose grids are its own. */
+
 /* Binds attention_buffers, with `output` in place of the op's own, and completes `args`. */
 void ghal_bind_attention(ghal_launch *launch, const ghal_attention *attention,
                          const ghal_tensor *output, attention_args *args);
@@ -102,6 +110,8 @@ void ghal_bind_attention(ghal_launch *launch, const ghal_attention *attention,
  */
 gpuhal_status ghal_attention_target(const ghal_op *op, const ghal_attention *attention,
                                     uint32_t splits, ghal_tensor *target);
+attention_merge_args ghal_bind_merge(ghal_launch *launch, const ghal_tensor *parts, uint32_t splits,
+                                     const ghal_tensor *output);
 gpuhal_status ghal_merge_attention(const ghal_op *op, const ghal_attention *attention,
                                    uint32_t splits, const ghal_tensor *parts);
 

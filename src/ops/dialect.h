@@ -22,6 +22,11 @@ typedef struct ghal_dialect {
     gpuhal_status (*convert)(const ghal_op *op, const ghal_convert *convert);
 } ghal_dialect;
 
+/* `portable` for a GPU's dialect whose `code` holds them all. */
+#define GHAL_PORTABLE_ENTRY(name, decodes) {"portable_" #name, .threads = PORTABLE_THREADS},
+#define GHAL_PORTABLE_IN_ONE_MODULE \
+    { PORTABLE_KERNELS(GHAL_PORTABLE_ENTRY) }
+
 /* Returns from the calling function if the dialect's rule takes the op. */
 #define GHAL_TRY_TUNED(op, rule, checked)                                                          \
     do {                                                                                           \

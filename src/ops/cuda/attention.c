@@ -21,9 +21,7 @@ static gpuhal_status merge(const ghal_op *op, const ghal_tensor *output, uint32_
                            const ghal_tensor *parts) {
     const uint32_t *shape = output->shape;
     ghal_launch launch = {.op = op};
-    attention_merge_args args = {.head_size = shape[0], .heads = shape[1], .splits = splits};
-    ghal_cuda_bind(&launch, parts, GPUHAL_ACCESS_READ);
-    GHAL_BIND(&launch, args, output, output, GPUHAL_ACCESS_WRITE);
+    attention_merge_args args = ghal_bind_merge(&launch, parts, splits, output);
     return ghal_launch_grid(&launch, &merge_kernel, shape[1] * shape[2],
                             (uint32_t)ghal_divide_up(shape[0], MERGE_RUN), 1, &args, sizeof args);
 }
@@ -39,9 +37,8 @@ gpuhal_status ghal_cuda_attention(const ghal_op *op, const ghal_attention *atten
     /* Each warp's sums for each row, with a gap between rows that spreads them over the banks. */
     uint32_t sums_size = (uint32_t)ghal_min(args.groups, ATTENTION_ROWS) *
                          ((ATTENTION_WARPS * 64 << size_class) + 4) * sizeof(float);
-    if (args.head_size % 8 || sums_size + MOST_STATIC_SHARED > op->info->max_shared_size ||
-        !ghal_tensor_aligned(&attention->queries, 16) || !ghal_tensor_aligned(&cache->keys, 16) ||
-        !ghal_tensor_aligned(&cache->values, 16) || kv_heads > MAX_GRID ||
+    if (!ghal_heads_load_wide(attention) ||
+        sums_size + MOST_STATIC_SHARED > op->info->max_shared_size || kv_heads > MAX_GRID ||
         tiles > UINT32_MAX / kernels->threads)
         return GHAL_DECLINED;
 

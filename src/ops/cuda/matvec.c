@@ -2,8 +2,6 @@
  * blocks' shared memory. */
 #include "ops/cuda/rules.h"
 
-#include <gpuhal/buffer.h>
-
 #include "core/handles.h"
 #include "platform/error.h"
 #include "platform/numbers.h"
@@ -191,20 +189,19 @@ static void bind_matrix(ghal_launch *launch, const batch *work, uint32_t index, 
 static gpuhal_status run_batch(const ghal_op *op, const ghal_matmul *matmul, batch *work) {
     work->build = next_build(op);
     ghal_launch launch = {.op = op};
-    matvec_args args = {
-        .options =
-            (matmul->norm_weight.buffer ? WITH_WEIGHT : 0) | (matmul->ids.buffer ? WITH_IDS : 0) |
-            (matmul->gelu ? WITH_GELU : 0) | (work->residual.buffer ? WITH_RESIDUAL : 0) |
-            (work->gate_values.buffer ? WITH_GATE : 0) | (work->gated ? WITH_GATE_WEIGHT : 0),
-        .columns = matmul->columns,
-        .slots = matmul->slots,
-        .experts = (uint32_t)work->products[0].weight->shape[2],
-        .input_s1 = matmul->input.strides[1],
-        .input_s2 = matmul->input.strides[2],
-        .residual_s1 = work->residual.strides[1],
-        .residual_s2 = work->residual.strides[2],
-        .ids_s1 = matmul->ids.strides[1],
-        .epsilon = matmul->norm_epsilon};
+    matvec_args args = {.options = ghal_matmul_options(matmul) |
+                                   (work->residual.buffer ? WITH_RESIDUAL : 0) |
+                                   (work->gate_values.buffer ? WITH_GATE : 0) |
+                                   (work->gated ? WITH_GATE_WEIGHT : 0),
+                        .columns = matmul->columns,
+                        .slots = matmul->slots,
+                        .experts = (uint32_t)work->products[0].weight->shape[2],
+                        .input_s1 = matmul->input.strides[1],
+                        .input_s2 = matmul->input.strides[2],
+                        .residual_s1 = work->residual.strides[1],
+                        .residual_s2 = work->residual.strides[2],
+                        .ids_s1 = matmul->ids.strides[1],
+                        .epsilon = matmul->norm_epsilon};
     const ghal_tensor *inputs[] = {&matmul->input, &matmul->norm_weight, &work->residual,
                                    &matmul->ids, &work->gate_values};
     for (size_t i = 0; i < GHAL_COUNT(inputs); i++)
@@ -219,11 +216,9 @@ static gpuhal_status run_batch(const ghal_op *op, const ghal_matmul *matmul, bat
 }
 
 static bool suits(const ghal_matmul *matmul) {
-    for (uint32_t i = 0; i < matmul->product_count; i++) {
-        const ghal_tensor *bias = &matmul->products[i].bias;
-        if (bias->strides[1] && bias->strides[1] != bias->shape[0])
+    for (uint32_t i = 0; i < matmul->product_count; i++)
+        if (!ghal_bias_is_packed(&matmul->products[i]))
             return false;
-    }
     return matmul->columns % 8 == 0 && matmul->columns <= MAX_COLUMNS &&
            matmul->slots <= MAX_GRID && matmul->tokens <= MAX_GRID;
 }

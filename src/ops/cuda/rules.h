@@ -2,8 +2,7 @@
 #ifndef GHAL_CUDA_RULES_H
 #define GHAL_CUDA_RULES_H
 
-#include "ops/dialect.h"
-#include "platform/numbers.h"
+#include "ops/rules.h"
 
 #include "kernels/tuned/cuda/interface.h"
 
@@ -14,17 +13,12 @@ static inline void ghal_cuda_bind(ghal_launch *launch, const ghal_tensor *tensor
         (gpuhal_binding){tensor->buffer, tensor->offset, tensor->span, access};
 }
 
-/* Rows are fetched in units of 16 bytes, so the binding holds the last unit whole. */
-static inline uint64_t ghal_cuda_weight_span(const gpuhal_weight_info *weight) {
-    return ghal_round_up(weight->segments->row_count * weight->row_size, 16);
-}
-
 /* `weight` is one segment, or NULL. */
 static inline void ghal_cuda_bind_weight(ghal_launch *launch, const gpuhal_weight_info *weight) {
     gpuhal_binding binding = {0};
     if (weight)
         binding = (gpuhal_binding){weight->segments->buffer, weight->segments->offset,
-                                   ghal_cuda_weight_span(weight), GPUHAL_ACCESS_READ};
+                                   ghal_wide_span(weight), GPUHAL_ACCESS_READ};
     launch->bindings[launch->binding_count++] = binding;
 }
 

@@ -5,17 +5,13 @@
 
 #include <string.h>
 
-#define PORTABLE(name, decodes) {"portable_" #name, .threads = PORTABLE_THREADS},
-
 extern const ghal_blob ghal_hip_source;
 
 #define DECLARE_CODE(target) extern const ghal_blob ghal_hip_##target;
 HIP_TARGETS(DECLARE_CODE)
 
-#define DIALECT(code_language, blob)                                                             \
-    {                                                                                            \
-        .language = (code_language), .code = &(blob), .portable = { PORTABLE_KERNELS(PORTABLE) } \
-    }
+#define DIALECT(code_language, blob) \
+    { .language = (code_language), .code = &(blob), .portable = GHAL_PORTABLE_IN_ONE_MODULE }
 #define TARGET_ENTRY(target) {#target, DIALECT(GPUHAL_LANGUAGE_HSACO, ghal_hip_##target)},
 
 static const struct hip_target_entry {

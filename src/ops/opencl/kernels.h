@@ -11,11 +11,10 @@ extern const ghal_blob MATVEC_CODE;
     { "opencl_round_input", NULL, &MATVEC_CODE, PORTABLE_THREADS }
 #include "ops/integer_matvec.h"
 
-#define PORTABLE(name, decodes) {"portable_" #name, NULL, &PORTABLE_CODE, PORTABLE_THREADS},
-
 const ghal_dialect DIALECT = {
     .language = LANGUAGE,
     .kernel_flags = GPUHAL_KERNEL_OFFSETS,
-    .portable = {PORTABLE_KERNELS(PORTABLE)},
+    .code = &PORTABLE_CODE,
+    .portable = GHAL_PORTABLE_IN_ONE_MODULE,
     .matmul = tuned_matmul,
 };

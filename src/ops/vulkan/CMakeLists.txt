@@ -1,4 +1,4 @@
-target_sources(gpuhal_objects PRIVATE attention.c dialect.c matvec.c)
+target_sources(gpuhal_objects PRIVATE attention.c dialect.c matvec.c workgroups.c)
 gpuhal_portable_spirv()
 foreach(kernel attention matvec)
   gpuhal_spirv_module(tuned_${kernel} ${PROJECT_SOURCE_DIR}/kernels/tuned/vulkan/${kernel}.comp

@@ -1,27 +1,5 @@
 #include "ops/spirv/portable.h"
 #include "ops/vulkan/rules.h"
 
-enum { SMALLEST_SUBGROUP = 4, MOST_SUBGROUPS = 32 };
-
-const ghal_kernel *ghal_vulkan_fit(const gpuhal_device_info *info,
-                                   const ghal_kernel sizes[VULKAN_SIZES], uint32_t threads) {
-    /* Before Vulkan 1.3, nothing promises that subgroups are full. */
-    if (info->subgroup_size < SMALLEST_SUBGROUP || info->compute_minor < 3)
-        return NULL;
-    for (const ghal_kernel *kernel = sizes; kernel < sizes + VULKAN_SIZES; kernel++)
-        if (kernel->threads <= threads && kernel->threads <= info->max_workgroup_threads &&
-            kernel->threads <= info->max_workgroup_size[0] &&
-            kernel->threads <= info->subgroup_size * MOST_SUBGROUPS &&
-            kernel->threads % info->subgroup_size == 0)
-            return kernel;
-    return NULL;
-}
-
-uint32_t ghal_vulkan_units(const gpuhal_device_info *info) {
-    if (info->compute_units)
-        return info->compute_units;
-    return info->kind == GPUHAL_DEVICE_SOFTWARE ? 2 : 64;
-}
-
 const ghal_dialect ghal_vulkan_dialect = {GHAL_PORTABLE_SPIRV, .matmul = ghal_vulkan_matmul,
                                           .attention = ghal_vulkan_attention};

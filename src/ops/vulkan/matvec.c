@@ -1,8 +1,6 @@
 /* Lays out the integer matvec: which products it takes, and how many workgroups each gets. */
 #include "ops/vulkan/rules.h"
 
-#include <gpuhal/buffer.h>
-
 #include "platform/error.h"
 #include "platform/numbers.h"
 
@@ -11,22 +9,16 @@ extern const ghal_blob ghal_spirv_tuned_matvec;
 DECLARE_SCALARS(matvec, 0)
 _Static_assert(sizeof(matvec_args) <= GPUHAL_MAX_SCALAR_SIZE, "the scalars are push constants");
 
-enum { NVIDIA = 0x10de, THREADS_PER_UNIT = 1024, MOST_ROWS_PER_TEAM = 64, LOAD_SIZE = 16 };
+enum { NVIDIA = 0x10de, THREADS_PER_UNIT = 1024, MOST_ROWS_PER_TEAM = 64 };
 
 static const ghal_kernel sizes[VULKAN_SIZES] = VULKAN_EVERY_SIZE(matvec);
 
-static uint64_t loaded_size(const gpuhal_weight_info *weight) {
-    return ghal_round_up(weight->segments->row_count * weight->row_size, LOAD_SIZE);
-}
-
 static bool takes_weight(const ghal_op *op, const gpuhal_weight_info *weight) {
     const gpuhal_type type = weight->type;
-    const uint64_t offset = weight->segments->offset;
     return (type == GPUHAL_TYPE_Q4_K || type == GPUHAL_TYPE_Q6_K || type == GPUHAL_TYPE_Q4_0 ||
             type == GPUHAL_TYPE_Q8_0) &&
-           weight->segment_count == 1 && weight->scale == 1 && offset % LOAD_SIZE == 0 &&
-           ghal_fits(offset, loaded_size(weight), gpuhal_buffer_size(weight->segments->buffer)) &&
-           loaded_size(weight) + op->info->binding_alignment <= op->info->max_binding_size;
+           weight->scale == 1 && ghal_weight_loads_wide(weight) &&
+           ghal_wide_span(weight) + op->info->binding_alignment <= op->info->max_binding_size;
 }
 
 static uint32_t pass_stride(const ghal_tensor *tensor) {
@@ -43,8 +35,7 @@ static bool takes_product(const ghal_op *op, const ghal_matmul *matmul, uint32_t
     const gpuhal_weight_info *gate = index ? NULL : matmul->gate;
     return takes_weight(op, product->weight) && has_even_passes(&product->output) &&
            product->weight->shape[2] == matmul->products[0].weight->shape[2] &&
-           (!product->bias.strides[1] || product->bias.strides[1] == product->bias.shape[0]) &&
-           (index || has_even_passes(&matmul->residual)) &&
+           ghal_bias_is_packed(product) && (index || has_even_passes(&matmul->residual)) &&
            (!gate || (gate->type == product->weight->type && takes_weight(op, gate)));
 }
 
@@ -58,8 +49,7 @@ static bool takes_input(const gpuhal_device_info *info, const ghal_matmul *matmu
            info->max_bindings >= MATVEC_BINDINGS && matmul->columns % PIECE == 0 &&
            matmul->columns <= room && MATVEC_SHARED_SIZE(room) <= info->max_shared_size &&
            (uint64_t)matmul->slots * matmul->tokens <= info->max_workgroup_count[1] &&
-           ghal_tensor_aligned(&matmul->input, LOAD_SIZE) &&
-           (!matmul->norm_weight.buffer || ghal_tensor_aligned(&matmul->norm_weight, LOAD_SIZE));
+           ghal_input_loads_wide(matmul);
 }
 
 /* One workgroup a unit rounds the input once there. But that leaves a thread 64 registers, which
@@ -110,17 +100,15 @@ static uint32_t bind_weight(ghal_launch *launch, const gpuhal_weight_info *weigh
     if (!weight)
         return ghal_bind_bytes(launch, NULL, 0, 0, GPUHAL_ACCESS_READ);
     return ghal_bind_bytes(launch, weight->segments->buffer, weight->segments->offset,
-                           loaded_size(weight), GPUHAL_ACCESS_READ);
+                           ghal_wide_span(weight), GPUHAL_ACCESS_READ);
 }
 
 static gpuhal_status run(const ghal_op *op, const ghal_matmul *matmul, const ghal_kernel *kernel) {
     ghal_launch launch = {.op = op,
                           .variant = (matmul->gate ? MATVEC_GATED : 0) |
                                      (is_wide(matmul) ? MATVEC_WIDE : 0)};
-    matvec_args args = {.options = (matmul->norm_weight.buffer ? WITH_WEIGHT : 0) |
-                                   (matmul->residual.buffer ? WITH_RESIDUAL : 0) |
-                                   (matmul->ids.buffer ? WITH_IDS : 0) |
-                                   (matmul->gelu ? WITH_GELU : 0),
+    matvec_args args = {.options = ghal_matmul_options(matmul) |
+                                   (matmul->residual.buffer ? WITH_RESIDUAL : 0),
                         .columns = matmul->columns,
                         .slots = matmul->slots,
                         .experts = (uint32_t)matmul->products[0].weight->shape[2],

@@ -2,7 +2,7 @@
 #ifndef GHAL_VULKAN_RULES_H
 #define GHAL_VULKAN_RULES_H
 
-#include "ops/dialect.h"
+#include "ops/rules.h"
 
 #include "kernels/tuned/vulkan/interface.h"
 
