@@ -1,5 +1,7 @@
 /* One split of the positions that one head of one token sees, a tile at a time, with the softmax
  * rescaled as larger scores turn up. */
+#include "places.h"
+
 #define ATTENTION_TILE 128u
 #define QUERY(i) shared_floats[i]
 #define WEIGHTED_SUM(i) shared_floats[256u + (i)]

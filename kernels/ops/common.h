@@ -41,89 +41,6 @@ FORMAT_FUNCTION float activate(float x, bool gelu) {
     return x / (1.0f + float_exp(-argument));
 }
 
-/* Applies a matmul's fusions to the `value` of `row` and `slot` for a token, and writes it. */
-#define FINISH_PRODUCT(value, token)                                                       \
-    {                                                                                      \
-        if (HAS(WITH_BIAS) && known)                                                       \
-            (value) += read_f32(bias, args.bias_at + expert * args.bias_s1 + row);         \
-        u32 packed_at = ((token)*args.slots + slot) * args.rows + row;                     \
-        if (HAS(WITH_GATE))                                                                \
-            (value) *= activate(read_f32(gate, args.gate_at + packed_at), HAS(WITH_GELU)); \
-        if (HAS(WITH_RESIDUAL))                                                            \
-            (value) += read_f32(residual, INDEX(residual, slot, token) + row);             \
-        write_f32(output, INDEX(output, slot, token) + row, value);                        \
-    }
-
-/* A pair's angle in turns, within [-1/2, 1/2]. One float would lose the angle of a late position,
- * so the frequency is carried as the sum of two. */
-FORMAT_FUNCTION float pair_turns(u32 pair, u32 position, float factor, float high, float low,
-                                 float ratio_high, float ratio_low) {
-    for (u32 bits = pair; bits != 0u; bits >>= 1) {
-        if ((bits & 1u) != 0u) {
-            low =
-                product_error(high, ratio_high) + high * ratio_low + low * (ratio_high + ratio_low);
-            high = rounded_product(high, ratio_high);
-        }
-        ratio_low =
-            product_error(ratio_high, ratio_high) + ratio_low * (2.0f * ratio_high + ratio_low);
-        ratio_high = rounded_product(ratio_high, ratio_high);
-    }
-    float frequency = high / factor;
-    float rest = (high - rounded_product(frequency, factor)) - product_error(frequency, factor);
-    float steps = int_to_float(position);
-    float turns = rounded_product(steps, frequency);
-    turns = (turns - float_round(turns)) +
-            (product_error(steps, frequency) + steps * ((rest + low) / factor));
-    return turns - float_round(turns);
-}
-
-/* A series, since some APIs promise only 11 bits of their own sine. */
-FORMAT_FUNCTION float cosine_of_turns(float turns) {
-    float x = 6.2831853072f * (0.25f - float_abs(turns - float_round(turns)));
-    float square = x * x;
-    float tail = 1.0f / 5040.0f - square * (1.0f / 362880.0f - square * (1.0f / 39916800.0f));
-    return x * (1.0f - square * (1.0f / 6.0f - square * (1.0f / 120.0f - square * tail)));
-}
-
-FORMAT_FUNCTION float sine_of_turns(float turns) {
-    return turns == 0.0f ? 0.0f : cosine_of_turns(turns - 0.25f);
-}
-
-/* Declares `cosine`, `sine` and the pair's elements `left` and `right`. Pairs past the rotated
- * dimensions stand still, and the last of an odd head is one element twice. */
-#define ROTATION_OF(pair, position)                                                            \
-    u32 left = 2u * (pair);                                                                    \
-    u32 right = min_u32(left + 1u, args.head_size - 1u);                                       \
-    float cosine = 1.0f;                                                                       \
-    float sine = 0.0f;                                                                         \
-    bool turning = left < args.dimensions;                                                     \
-    if (turning) {                                                                             \
-        float factor = HAS(WITH_FACTORS) ? read_f32(factors, args.factors_at + (pair)) : 1.0f; \
-        float turns = pair_turns(pair, position, factor, args.first_high, args.first_low,      \
-                                 args.ratio_high, args.ratio_low);                             \
-        cosine = turns == 0.0f ? 1.0f : cosine_of_turns(turns);                                \
-        sine = sine_of_turns(turns);                                                           \
-        left = HAS(WITH_NEOX) ? (pair) : left;                                                 \
-        right = HAS(WITH_NEOX) ? (pair) + args.dimensions / 2u : right;                        \
-    }
-
-/* Reads the pair from `from` at element `from_at`, and has `write` store it rotated. */
-#define ROTATE(from, from_at, write, to, to_at)                          \
-    {                                                                    \
-        float x = read_f32(from, (from_at) + left);                      \
-        float y = read_f32(from, (from_at) + right);                     \
-        write(to, (to_at) + left, turning ? x * cosine - y * sine : x);  \
-        write(to, (to_at) + right, turning ? x * sine + y * cosine : y); \
-    }
-
-/* Declares a token's `position` and `sequence`, and whether it is `idle`. */
-#define PLACE_OF(token)                                                                         \
-    u32 position = read_u32(positions, args.positions_at + (token));                            \
-    u32 sequence = HAS(WITH_SEQUENCES) ? read_u32(sequences, args.sequences_at + (token)) : 0u; \
-    bool idle = position >= args.capacity || sequence >= args.sequence_count
-
-#define CACHE_INDEX(name, head, at) (INDEX(name, head, at) + sequence * args.name##_s3)
-
 /* Writes the first `count` of values[8]. A prelude may have a wider way. */
 #ifndef WRITE_RUN
 #define WRITE_RUN(kind, to, at, values, count) \
@@ -132,16 +49,6 @@ FORMAT_FUNCTION float sine_of_turns(float turns) {
         if (i < (count))                       \
             write_##kind(to, (at) + i, (values)[i]);
 #endif
-
-/* After PLACE_OF: declares the positions that the token attends to, from `start` up to `end`. */
-#define VISIBLE_POSITIONS(start, end)                                                            \
-    u32 end = HAS(WITH_FUTURE) ? min_u32(args.capacity, position + args.window) : position + 1u; \
-    if (HAS(WITH_LENGTHS) && !idle) {                                                            \
-        u32 filled = read_u32(lengths, args.lengths_at + sequence);                              \
-        (end) = filled > 0x7fffffffu ? 0u : min_u32(end, filled);                                \
-    }                                                                                            \
-    (end) = idle ? 0u : (end);                                                                   \
-    u32 start = min_u32(position + 1u - min_u32(position + 1u, args.window), end)
 
 FORMAT_FUNCTION float cap_score(float score, float soft_cap) {
     return soft_cap == 0.0f ? score : soft_cap * float_tanh(score / soft_cap);

@@ -1,5 +1,8 @@
 /* One kv head of one token has jobs: its value, its key, and each of its share of the queries. One
  * workgroup does them all and shares the angles, or, WITH_PARTS, each has its own. */
+#include "places.h"
+#include "rotation.h"
+
 KERNEL(kv_store) {
     u32 jobs = 2u + divide_up(args.query_heads, args.kv_heads);
     u32 parts = HAS(WITH_PARTS) ? jobs : 1u;

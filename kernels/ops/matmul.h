@@ -1,5 +1,7 @@
 /* One row by a few tokens a workgroup, or by one slot of one token with expert ids. A launch
  * covers the rows in one segment of the weight. */
+#include "fusions.h"
+
 KERNEL(matmul) {
     u32 row = GROUP % args.group_rows + (HAS(WITH_IDS) ? 0u : args.first_row);
     u32 slot = GROUP / args.group_rows % args.slots;

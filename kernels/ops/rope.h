@@ -1,4 +1,6 @@
 /* A few heads of one token a workgroup; they share each pair's angle. */
+#include "rotation.h"
+
 KERNEL(rope) {
     u32 bundles = divide_up(args.heads, args.heads_per_group);
     u32 token = GROUP / bundles;

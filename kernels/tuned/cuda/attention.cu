@@ -4,6 +4,8 @@
  * elements is free, so each lane reads 16 bytes in a row. */
 #include "kernels/tuned/cuda/basics.cuh"
 
+#include "kernels/ops/places.h"
+
 /* Positions are read before the previous kernel ends too, so they must not linger in the L1 cache.
  */
 #undef read_u32

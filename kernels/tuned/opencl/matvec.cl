@@ -2,6 +2,7 @@
 #include "kernels/ops/preludes/opencl.h"
 
 #include "kernels/ops/common.h"
+#include "kernels/ops/fusions.h"
 #include "kernels/tuned/integer_matvec.h"
 #include "kernels/tuned/opencl/teams.h"
 

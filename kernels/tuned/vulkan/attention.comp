@@ -4,6 +4,8 @@
 // memory and the crews meet only at the end.
 #include "kernels/tuned/vulkan/teams.glsl"
 
+#include "kernels/ops/places.h"
+
 DECLARE_INTERFACE(attention)
 READS_QUADS(queries) READS_QUADS(key_cache) READS_QUADS(value_cache)
 READS_WORDS(positions) READS_WORDS(sequences) READS_WORDS(lengths)
