@@ -7,6 +7,7 @@
 #include "kernels/dialects/cuda_lanes.h"
 #include "kernels/formats/decoders.h"
 #include "kernels/ops/interface.h"
+#include "kernels/ops/preludes/shared.h"
 
 typedef unsigned long long byte_offset;
 typedef float long_sum;
@@ -107,7 +108,7 @@ FORMAT_FUNCTION unsigned short f16_bits(float value) {
 
 FORMAT_FUNCTION unsigned short bf16_bits(float value) {
     u32 bits = __float_as_uint(value);
-    return (isnan(value) ? bits | 0x400000u : bits + 0x7fffu + (bits >> 16 & 1u)) >> 16;
+    return BF16_BITS(bits, isnan(value));
 }
 
 #define read_f32(buffer, i) (((const float *)(buffer))[i])
@@ -158,9 +159,7 @@ static __device__ __noinline__ decoded_run decode_any(u32 type, const unsigned c
 }
 
 FORMAT_FUNCTION float decode_float(u32 type, const unsigned char *at) {
-    if (type == OUTPUT_F32)
-        return DECODE1(f32, at, 0);
-    return type == OUTPUT_F16 ? DECODE1(f16, at, 0) : DECODE1(bf16, at, 0);
+    RETURN_ONE_FLOAT(type, at, 0);
 }
 
 #define decode_run(buffer, offset, first, out)                                   \

@@ -8,6 +8,7 @@
 
 #include "kernels/dialects/glsl_lanes.h"
 #include "kernels/ops/interface.h"
+#include "kernels/ops/preludes/shared.h"
 
 #ifdef THREADS_ID
 layout(local_size_x_id = THREADS_ID) in;
@@ -63,24 +64,12 @@ float product_error(float a, float b) {
 
 shared float shared_floats[SHARED_FLOATS];
 
-#define REDUCERS 8u
-shared uint reduced_bits[THREADS + REDUCERS];
+shared uint reduced_bits[REDUCTION_SLOTS];
 
-/* A few threads each combine a share of the values, and then every thread combines theirs. */
-#define DEFINE_REDUCTION(name, type, to_bits, from_bits, combine)            \
-    type name(type value) {                                                  \
-        reduced_bits[THREAD] = to_bits(value);                               \
-        barrier();                                                           \
-        if (THREAD < REDUCERS) {                                             \
-            for (uint i = REDUCERS; i < THREADS; i += REDUCERS)              \
-                value = combine(value, from_bits(reduced_bits[THREAD + i])); \
-            reduced_bits[THREADS + THREAD] = to_bits(value);                 \
-        }                                                                    \
-        barrier();                                                           \
-        value = from_bits(reduced_bits[THREADS]);                            \
-        for (uint i = 1u; i < REDUCERS; i++)                                 \
-            value = combine(value, from_bits(reduced_bits[THREADS + i]));    \
-        return value;                                                        \
+#define DEFINE_REDUCTION(name, type, to_bits, from_bits, combine)                  \
+    type name(type value) {                                                        \
+        REDUCE_IN_SLOTS(value, reduced_bits, THREAD, to_bits, from_bits, combine); \
+        return value;                                                              \
     }
 
 float add_floats(float a, float b) {
@@ -158,11 +147,8 @@ float decode_variant(uint block, uint first, uint lane) {
 
 #define decode_run(name, offset, first, values) DECODE8(variant, name, offset, first, values)
 
-/* Only the float types have rows that end within a run. */
 float decode_float(uint offset) {
-    if (VARIANT == OUTPUT_F32)
-        return DECODE1(f32, source, offset);
-    return VARIANT == OUTPUT_F16 ? DECODE1(f16, source, offset) : DECODE1(bf16, source, offset);
+    RETURN_ONE_FLOAT(VARIANT, source, offset);
 }
 
 #define decode_single(name, offset) decode_float(offset)

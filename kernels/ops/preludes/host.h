@@ -9,6 +9,7 @@
 #include "formats/half.h"
 #include "kernels/dialects/host_lanes.h"
 #include "kernels/formats/decoders.h"
+#include "kernels/ops/preludes/shared.h"
 
 #include <math.h>
 
@@ -69,9 +70,7 @@ static void decode_any(u32 type, const uint8_t *block, u32 first, float *out) {
 }
 
 static float decode_float(u32 type, const uint8_t *at) {
-    if (type == OUTPUT_F32)
-        return DECODE1(f32, at, 0);
-    return type == OUTPUT_F16 ? DECODE1(f16, at, 0) : DECODE1(bf16, at, 0);
+    RETURN_ONE_FLOAT(type, at, 0);
 }
 
 #define decode_run(buffer, offset, first, out) \

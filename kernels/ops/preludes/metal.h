@@ -8,6 +8,7 @@
 #include "kernels/dialects/metal_lanes.h"
 #include "kernels/formats/decoders.h"
 #include "kernels/ops/interface.h"
+#include "kernels/ops/preludes/shared.h"
 
 typedef ulong byte_offset;
 typedef float long_sum;
@@ -31,28 +32,12 @@ typedef float long_sum;
 #define product_error(a, b) fma(a, b, -rounded_product(a, b))
 #define group_barrier() threadgroup_barrier(mem_flags::mem_threadgroup)
 
-/* A reduction has two steps: a few threads each combine a share, then all combine the shares. Each
- * step's slots are next written after the other step's barrier, so two barriers suffice. */
-#define REDUCTION_SHARES 8u
-#define REDUCTION_SLOTS (THREADS + REDUCTION_SHARES)
-
-#define DEFINE_REDUCTION(name, type, combine)                                        \
-    FORMAT_FUNCTION type name(type value, threadgroup u32 *slots, u32 own) {         \
-        slots[own] = as_type<u32>(value);                                            \
-        group_barrier();                                                             \
-        if (own < REDUCTION_SHARES) {                                                \
-            for (u32 i = own + REDUCTION_SHARES; i < THREADS; i += REDUCTION_SHARES) \
-                value = combine(value, as_type<type>(slots[i]));                     \
-            slots[THREADS + own] = as_type<u32>(value);                              \
-        }                                                                            \
-        group_barrier();                                                             \
-        value = as_type<type>(slots[THREADS]);                                       \
-        for (u32 i = 1u; i < REDUCTION_SHARES; i++)                                  \
-            value = combine(value, as_type<type>(slots[THREADS + i]));               \
-        return value;                                                                \
+#define DEFINE_REDUCTION(name, type, combine)                                     \
+    FORMAT_FUNCTION type name(type value, threadgroup u32 *slots, u32 own) {      \
+        REDUCE_IN_SLOTS(value, slots, own, as_type<u32>, as_type<type>, combine); \
+        return value;                                                             \
     }
 
-#define ADD_VALUES(a, b) ((a) + (b))
 DEFINE_REDUCTION(reduce_to_sum, float, ADD_VALUES)
 DEFINE_REDUCTION(reduce_to_max, float, float_max)
 DEFINE_REDUCTION(reduce_to_min, u32, min_u32)
@@ -64,7 +49,7 @@ DEFINE_REDUCTION(reduce_to_min, u32, min_u32)
 /* Metal has bfloat only from version 3.1. */
 FORMAT_FUNCTION ushort bf16_bits(float value) {
     u32 bits = as_type<u32>(value);
-    return ushort((isnan(value) ? bits | 0x400000u : bits + 0x7fffu + (bits >> 16 & 1u)) >> 16);
+    return ushort(BF16_BITS(bits, isnan(value)));
 }
 
 #define ELEMENT(type, buffer, i) (reinterpret_cast<device type *>(buffer)[i])
@@ -87,9 +72,7 @@ FORMAT_FUNCTION void decode_any(u32 type, const device uchar *block, u32 first, 
 }
 
 FORMAT_FUNCTION float decode_float(u32 type, const device uchar *at) {
-    if (type == OUTPUT_F32)
-        return DECODE1(f32, at, 0u);
-    return type == OUTPUT_F16 ? DECODE1(f16, at, 0u) : DECODE1(bf16, at, 0u);
+    RETURN_ONE_FLOAT(type, at, 0u);
 }
 
 #define decode_run(buffer, offset, first, out) \

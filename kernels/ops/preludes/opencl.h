@@ -8,6 +8,7 @@
 #include "kernels/dialects/opencl_lanes.h"
 #include "kernels/formats/decoders.h"
 #include "kernels/ops/interface.h"
+#include "kernels/ops/preludes/shared.h"
 
 typedef ulong byte_offset;
 typedef float long_sum;
@@ -33,25 +34,12 @@ typedef float long_sum;
 /* Global too, since an op may write in place what other threads have read. */
 #define group_barrier() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 
-/* A few threads each combine a share of the values, and then every thread combines theirs. */
-#define REDUCERS 8u
-#define DEFINE_REDUCTION(name, type, combine)                        \
-    FORMAT_FUNCTION type name(type value, local u32 *bits) {         \
-        bits[THREAD] = as_uint(value);                               \
-        group_barrier();                                             \
-        if (THREAD < REDUCERS) {                                     \
-            for (u32 i = REDUCERS; i < THREADS; i += REDUCERS)       \
-                value = combine(value, as_##type(bits[THREAD + i])); \
-            bits[THREADS + THREAD] = as_uint(value);                 \
-        }                                                            \
-        group_barrier();                                             \
-        value = as_##type(bits[THREADS]);                            \
-        for (u32 i = 1u; i < REDUCERS; i++)                          \
-            value = combine(value, as_##type(bits[THREADS + i]));    \
-        return value;                                                \
+#define DEFINE_REDUCTION(name, type, combine)                              \
+    FORMAT_FUNCTION type name(type value, local u32 *bits) {               \
+        REDUCE_IN_SLOTS(value, bits, THREAD, as_uint, as_##type, combine); \
+        return value;                                                      \
     }
 
-#define ADD_VALUES(a, b) ((a) + (b))
 DEFINE_REDUCTION(reduce_sum, float, ADD_VALUES)
 DEFINE_REDUCTION(reduce_max, float, fmax)
 DEFINE_REDUCTION(reduce_min, uint, min)
@@ -62,7 +50,7 @@ DEFINE_REDUCTION(reduce_min, uint, min)
 
 FORMAT_FUNCTION ushort bf16_bits(float value) {
     u32 bits = as_uint(value);
-    return (ushort)((isnan(value) ? bits | 0x400000u : bits + 0x7fffu + (bits >> 16 & 1u)) >> 16);
+    return (ushort)BF16_BITS(bits, isnan(value));
 }
 
 #define read_f32(buffer, i) (((global const float *)(buffer))[i])
@@ -85,9 +73,7 @@ __attribute__((noinline, unused)) static lanes_f decode_any(u32 type, global con
 }
 
 FORMAT_FUNCTION float decode_float(u32 type, global const uchar *at) {
-    if (type == OUTPUT_F32)
-        return DECODE1(f32, at, 0);
-    return type == OUTPUT_F16 ? DECODE1(f16, at, 0) : DECODE1(bf16, at, 0);
+    RETURN_ONE_FLOAT(type, at, 0);
 }
 
 #define decode_run(buffer, offset, first, out) \
@@ -111,7 +97,7 @@ PORTABLE_KERNELS(DECLARE_SCALARS)
     kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void name(                    \
         interface##_buffers(OFFSET_PARAMETERS) const interface##_args args) {                 \
         local float shared_floats[SHARED_FLOATS];                                             \
-        local u32 reduced_bits[THREADS + REDUCERS];                                           \
+        local u32 reduced_bits[REDUCTION_SLOTS];                                              \
         ulong group = (ulong)get_group_id(1) * get_num_groups(0) + get_group_id(0);           \
         if (group < args.groups) {                                                            \
             name##_body(interface##_buffers(BUFFER_ARGUMENT) args, (u32)group, shared_floats, \
