@@ -4,9 +4,9 @@
 #include "gguf/metadata.h"
 #include "gguf/scanner.h"
 #include "gguf/shard.h"
-#include "platform/host_memory.h"
 #include "platform/memory.h"
 #include "platform/numbers.h"
+#include "platform/pages.h"
 
 #include <inttypes.h>
 #include <stdalign.h>

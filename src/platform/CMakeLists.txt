@@ -1,4 +1,5 @@
 target_sources(gpuhal_objects PRIVATE
+  cgroup.c
   clock.c
   counter.c
   descriptor.c
@@ -7,6 +8,7 @@ target_sources(gpuhal_objects PRIVATE
   file_read.c
   host_memory.c
   isa.c
+  lease_lock.c
   memory.c
   numa.c
   pages.c
@@ -16,7 +18,7 @@ target_sources(gpuhal_objects PRIVATE
   topology.c
 )
 
-set(system_sources file.c lease.c library.c machine.c process.c)
+set(system_sources cache_files.c file.c lease.c library.c machine.c path.c process.c)
 if(WIN32)
   list(APPEND system_sources system.c)
   list(TRANSFORM system_sources PREPEND windows/)

@@ -1,14 +1,13 @@
 #include "platform/disk_cache.h"
 
-#include "platform/file.h"
+#include "platform/cache_files.h"
 #include "platform/hash.h"
 #include "platform/numbers.h"
+#include "platform/path.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -28,75 +27,9 @@ static header header_for(const ghal_cache_key *key, uint64_t size, uint64_t chec
     return (header){"gpuhal\n", FORMAT_VERSION, key->size, size, checksum};
 }
 
-#ifdef _WIN32
-#include "platform/windows/system.h"
-
-#define READ_FLAGS (O_RDONLY | O_BINARY | O_NOINHERIT)
-#define mkdir(path, mode) mkdir(path)
-
-static const char *find_root(const char **below) {
-    const char *root = getenv("GPUHAL_CACHE_DIR");
-    *below = root ? "" : "/gpuhal/cache";
-    return root ? root : getenv("LOCALAPPDATA");
-}
-
-/* A file has the rights of its folder, and the user's profile is private. */
-static bool is_private(const struct stat *facts) {
-    (void)facts;
-    return true;
-}
-
-static int create_draft(char *pattern) {
-    return _mktemp(pattern) ? open(pattern, O_WRONLY | O_CREAT | O_EXCL | O_BINARY | O_NOINHERIT,
-                                   S_IREAD | S_IWRITE)
-                            : -1;
-}
-
-static bool replace(const char *draft, const char *path) {
-    return MoveFileExA(draft, path, MOVEFILE_REPLACE_EXISTING);
-}
-#else
-#define READ_FLAGS (O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK)
-
-/* XDG has relative paths ignored. */
-static const char *absolute_variable(const char *name) {
-    const char *value = getenv(name);
-    return value && value[0] == '/' ? value : NULL;
-}
-
-static const char *find_root(const char **below) {
-    if (getuid() != geteuid() || getgid() != getegid())
-        return NULL; /* the environment is a less privileged user's */
-    const char *root = getenv("GPUHAL_CACHE_DIR");
-    *below = "";
-    if (!root) {
-        root = absolute_variable("XDG_CACHE_HOME");
-        *below = "/gpuhal";
-    }
-    if (!root) {
-        root = absolute_variable("HOME");
-        *below = "/.cache/gpuhal";
-    }
-    return root;
-}
-
-/* The contents are code that will run, so only the user's own files count. */
-static bool is_private(const struct stat *facts) {
-    return facts->st_uid == geteuid() && !(facts->st_mode & (S_IWGRP | S_IWOTH));
-}
-
-static int create_draft(char *pattern) {
-    return mkostemp(pattern, O_CLOEXEC);
-}
-
-static bool replace(const char *draft, const char *path) {
-    return rename(draft, path) == 0;
-}
-#endif
-
 static bool find_path(const ghal_cache_key *key, char path[GHAL_PATH_SIZE]) {
     const char *below = NULL;
-    const char *root = find_root(&below);
+    const char *root = ghal_cache_root(&below);
     if (!root || !root[0])
         return false;
     int length = snprintf(path, GHAL_PATH_SIZE, "%s%s/%s-%016" PRIx64, root, below, key->kind,
@@ -128,7 +61,7 @@ static bool write_exactly(int file, const void *source, size_t size) {
 
 static bool read_header(int file, const ghal_cache_key *key, header *found) {
     struct stat facts;
-    if (fstat(file, &facts) != 0 || !S_ISREG(facts.st_mode) || !is_private(&facts) ||
+    if (fstat(file, &facts) != 0 || !S_ISREG(facts.st_mode) || !ghal_cache_is_private(&facts) ||
         !read_exactly(file, found, sizeof *found))
         return false;
     header expected = header_for(key, found->size, found->checksum);
@@ -152,7 +85,7 @@ static int open_entry(const ghal_cache_key *key, header *found) {
     char path[GHAL_PATH_SIZE];
     if (!find_path(key, path))
         return -1;
-    int file = open(path, READ_FLAGS);
+    int file = ghal_cache_open(path);
     if (file < 0 || (read_header(file, key, found) && read_key(file, key)))
         return file;
     close(file);
@@ -181,7 +114,7 @@ bool ghal_disk_cache_read(const ghal_cache_key *key, void *contents, size_t size
 static void make_folders_above(char *path) {
     for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
-        mkdir(path, S_IRWXU);
+        ghal_cache_make_folder(path);
         *slash = '/';
     }
 }
@@ -194,13 +127,13 @@ void ghal_disk_cache_write(const ghal_cache_key *key, const void *contents, size
     make_folders_above(path);
     char draft[GHAL_PATH_SIZE + sizeof ".XXXXXX"];
     snprintf(draft, sizeof draft, "%s.XXXXXX", path);
-    int file = create_draft(draft);
+    int file = ghal_cache_create_draft(draft);
     if (file < 0)
         return;
     header head = header_for(key, size, ghal_hash(contents, size));
     bool written = write_exactly(file, &head, sizeof head) &&
                    write_exactly(file, key->bytes, key->size) &&
                    write_exactly(file, contents, size);
-    if (close(file) != 0 || !written || !replace(draft, path))
+    if (close(file) != 0 || !written || !ghal_cache_replace(draft, path))
         unlink(draft);
 }

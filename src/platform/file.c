@@ -8,7 +8,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -105,25 +104,6 @@ void ghal_file_close(ghal_file *file) {
     *file = (ghal_file){0};
 }
 
-bool ghal_path_exists(const char *path) {
-    struct stat facts;
-    return stat(path, &facts) == 0;
-}
-
-bool ghal_path_follow_link(char path[GHAL_PATH_SIZE]) {
-    char target[GHAL_PATH_SIZE];
-    ssize_t length = readlink(path, target, sizeof target);
-    if (length <= 0)
-        return false;
-    const char *slash = strrchr(path, '/');
-    size_t kept = slash && target[0] != '/' ? (size_t)(slash - path) + 1 : 0;
-    if (kept + (size_t)length >= GHAL_PATH_SIZE)
-        return false;
-    memcpy(path + kept, target, (size_t)length);
-    path[kept + (size_t)length] = '\0';
-    return true;
-}
-
 gpuhal_status ghal_file_current_size(const ghal_file *file, uint64_t *size) {
     struct stat facts;
     if (fstat(file->descriptor, &facts) != 0)
@@ -195,19 +175,4 @@ double ghal_file_cached_share(const ghal_file *file, uint64_t offset, uint64_t s
     }
     ghal_file_unmap(&mapping);
     return (double)cached / (double)samples;
-}
-
-void ghal_file_advise(const ghal_file *file, uint64_t offset, uint64_t size,
-                      ghal_file_advice advice) {
-#ifdef POSIX_FADV_SEQUENTIAL
-    static const int codes[] = {
-        [GHAL_FILE_SEQUENTIAL] = POSIX_FADV_SEQUENTIAL,
-        [GHAL_FILE_WILL_NEED] = POSIX_FADV_WILLNEED,
-        [GHAL_FILE_DONT_NEED] = POSIX_FADV_DONTNEED,
-    };
-    if (size) /* 0 would mean the rest of the file */
-        posix_fadvise(file->descriptor, (off_t)offset, (off_t)size, codes[advice]);
-#else
-    (void)file, (void)offset, (void)size, (void)advice;
-#endif
 }

@@ -4,10 +4,10 @@
 
 #include <gpuhal/base.h>
 
+#include "platform/path.h"
+
 /* Direct reads need their target, offset and size to be multiples of this. */
 enum { GHAL_DIRECT_ALIGNMENT = 4096 };
-
-enum { GHAL_PATH_SIZE = 4096 };
 
 /* All zero is a closed file. */
 typedef struct ghal_file {
@@ -27,11 +27,6 @@ gpuhal_status ghal_file_duplicate(int descriptor, const char *name, ghal_file *f
  * system or the file system cannot. A read can still fail there: then read from `file`. */
 bool ghal_file_open_direct(const ghal_file *file, ghal_file *twin);
 void ghal_file_close(ghal_file *file);
-
-bool ghal_path_exists(const char *path);
-/* Replaces the path of a symbolic link with its target's, one step only. False, with `path`
- * untouched, if it is no link or the result does not fit. */
-bool ghal_path_follow_link(char path[GHAL_PATH_SIZE]);
 
 /* The size now, which differs from file->size if another program has changed the file. */
 gpuhal_status ghal_file_current_size(const ghal_file *file, uint64_t *size);
@@ -63,14 +58,5 @@ void ghal_file_unmap(ghal_mapping *mapping);
 /* The share of a range that is in the page cache, from 0 to 1, estimated from samples. It is 1
  * where the system does not tell. */
 double ghal_file_cached_share(const ghal_file *file, uint64_t offset, uint64_t size);
-
-typedef enum ghal_file_advice {
-    GHAL_FILE_SEQUENTIAL, /* read ahead further than usual */
-    GHAL_FILE_WILL_NEED,  /* start reading the range now */
-    GHAL_FILE_DONT_NEED,  /* drop the range from the page cache */
-} ghal_file_advice;
-
-void ghal_file_advise(const ghal_file *file, uint64_t offset, uint64_t size,
-                      ghal_file_advice advice);
 
 #endif

@@ -4,7 +4,7 @@
 
 #include <gpuhal/base.h>
 
-enum { GHAL_HUGE_PAGE_SIZE = 2 << 20 };
+#include "platform/pages.h"
 
 /* In bytes, within the control group's limit; either may be GPUHAL_UNKNOWN. */
 typedef struct ghal_host_memory {
@@ -14,8 +14,5 @@ typedef struct ghal_host_memory {
 
 /* `root` is "" for this machine; see system_files.h. */
 ghal_host_memory ghal_host_memory_query(const char *root);
-
-/* A hint, for the whole huge pages within memory that is not yet touched. */
-void ghal_advise_huge_pages(void *memory, size_t size);
 
 #endif

@@ -14,7 +14,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { CREATE_ATTEMPTS = 100, LOCK_POLL_INTERVAL = 500 * 1000 };
+enum { CREATE_ATTEMPTS = 100, RETRY_STEP = 500 * 1000 };
 
 /* Scripts redirect the low descriptors as they please, and shells count up from 10. */
 enum { LOWEST_INHERITED_DESCRIPTOR = 100 };
@@ -61,14 +61,10 @@ gpuhal_status ghal_lease_folder_open(const char *path, bool create, ghal_lease_f
     return GPUHAL_OK;
 }
 
-bool ghal_lease_folder_lock(ghal_lease_folder *folder, uint64_t timeout) {
-    uint64_t deadline = ghal_deadline(timeout);
-    while (flock(folder->descriptor, LOCK_EX | LOCK_NB) != 0) {
-        if ((errno != EWOULDBLOCK && errno != EINTR) || ghal_now() >= deadline)
-            return false;
-        ghal_sleep(LOCK_POLL_INTERVAL);
-    }
-    return true;
+ghal_lock_result ghal_lease_folder_try_lock(ghal_lease_folder *folder) {
+    if (flock(folder->descriptor, LOCK_EX | LOCK_NB) == 0)
+        return GHAL_LOCK_TAKEN;
+    return errno == EWOULDBLOCK || errno == EINTR ? GHAL_LOCK_BUSY : GHAL_LOCK_FAILED;
 }
 
 /* Closing alone would leave the lock with a child that was forked meanwhile. */
@@ -99,7 +95,7 @@ gpuhal_status ghal_lease_create(const ghal_lease_folder *folder, uint64_t id, gh
         }
         if (file >= 0)
             close(file);
-        ghal_sleep((uint64_t)attempt * LOCK_POLL_INTERVAL);
+        ghal_sleep((uint64_t)attempt * RETRY_STEP);
     }
     return GHAL_FAIL(GPUHAL_ERROR_IO, "cannot lock %s", ghal_lease_name_of(id).text);
 }

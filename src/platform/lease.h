@@ -17,6 +17,12 @@ typedef struct ghal_lease {
     int descriptor;
 } ghal_lease;
 
+typedef enum ghal_lock_result {
+    GHAL_LOCK_TAKEN,
+    GHAL_LOCK_BUSY,
+    GHAL_LOCK_FAILED
+} ghal_lock_result;
+
 /* Makes `given` absolute, or for NULL names a folder in the user's runtime directory. False if the
  * result does not fit. */
 bool ghal_lease_folder_path(const char *given, char path[GHAL_PATH_SIZE]);
@@ -26,6 +32,8 @@ bool ghal_lease_folder_path(const char *given, char path[GHAL_PATH_SIZE]);
 gpuhal_status ghal_lease_folder_open(const char *path, bool create, ghal_lease_folder *folder);
 /* Keeps out others who lock it, until it is closed. False after `timeout` nanoseconds. */
 bool ghal_lease_folder_lock(ghal_lease_folder *folder, uint64_t timeout);
+/* One attempt at that. */
+ghal_lock_result ghal_lease_folder_try_lock(ghal_lease_folder *folder);
 void ghal_lease_folder_close(ghal_lease_folder *folder);
 
 gpuhal_status ghal_lease_create(const ghal_lease_folder *folder, uint64_t id, ghal_lease *lease);

@@ -51,3 +51,15 @@ void ghal_claim_pages(void *memory, size_t size) {
     for (size_t at = 0; at < size; at += page - ((uintptr_t)memory + at) % page)
         bytes[at] = (char)0xff;
 }
+
+void ghal_advise_huge_pages(void *memory, size_t size) {
+#ifdef MADV_HUGEPAGE
+    size_t lead = -(uintptr_t)memory % GHAL_HUGE_PAGE_SIZE;
+    if (size >= lead + GHAL_HUGE_PAGE_SIZE)
+        madvise((char *)memory + lead, (size - lead) / GHAL_HUGE_PAGE_SIZE * GHAL_HUGE_PAGE_SIZE,
+                MADV_HUGEPAGE);
+#else
+    (void)memory;
+    (void)size;
+#endif
+}

@@ -4,7 +4,12 @@
 
 #include <stddef.h>
 
+enum { GHAL_HUGE_PAGE_SIZE = 2 << 20 };
+
 size_t ghal_page_size(void);
+
+/* A hint, for the whole huge pages within memory that is not yet touched. */
+void ghal_advise_huge_pages(void *memory, size_t size);
 
 typedef enum ghal_populate_result {
     GHAL_POPULATED,

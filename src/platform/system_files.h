@@ -1,4 +1,4 @@
-/* Reading /proc, /sys and the process's control groups. Where they are absent, nothing is found.
+/* Reading /proc and /sys. Where they are absent, nothing is found.
  * `root` goes before every path: "" for this machine, or a folder that stands in for one. */
 #ifndef GHAL_SYSTEM_FILES_H
 #define GHAL_SYSTEM_FILES_H
@@ -10,18 +10,16 @@ enum { GHAL_SYSTEM_PATH_SIZE = 1024, GHAL_SYSTEM_TEXT_SIZE = 8192 };
 /* Reads as much of folder/name as fits, and ends it with NUL. */
 bool ghal_system_text(const char *folder, const char *name, char *text, size_t size);
 
+/* The start of the next line, or the text's end. */
+const char *ghal_system_next_line(const char *line);
 /* What follows `key` and its separator at the start of a line, or NULL. */
 const char *ghal_system_field(const char *text, const char *key);
 
 /* The number that `text` starts with; GPUHAL_UNKNOWN for NULL, "max" or "-1". */
 uint64_t ghal_system_parse(const char *text);
-/* The same for the text of folder/name. */
+/* A field's number times `unit`, or `otherwise`. */
+uint64_t ghal_system_amount(const char *text, const char *key, uint64_t unit, uint64_t otherwise);
+/* ghal_system_parse for the text of folder/name. */
 uint64_t ghal_system_number(const char *folder, const char *name);
-
-/* Visits the folder of the process's group for a controller ("cpu", "memory"), and then each
- * ancestor's, since their limits bind too. `version` is 1 or 2. */
-typedef void (*ghal_cgroup_visitor)(void *user, const char *folder, int version);
-void ghal_cgroup_walk(const char *root, const char *controller, ghal_cgroup_visitor visit,
-                      void *user);
 
 #endif

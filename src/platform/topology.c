@@ -1,5 +1,6 @@
 #include "platform/topology.h"
 
+#include "platform/cgroup.h"
 #include "platform/machine.h"
 #include "platform/numbers.h"
 #include "platform/system_files.h"
@@ -148,30 +149,6 @@ ghal_topology ghal_topology_query(void) {
     bool allowed[GHAL_MAX_THREADS];
     read_affinity(allowed);
     return ghal_topology_from_files("", allowed);
-}
-
-static void apply_group_quota(void *user, const char *folder, int version) {
-    uint32_t *processors = user;
-    uint64_t quota;
-    uint64_t period;
-    if (version == 1) {
-        quota = ghal_system_number(folder, "cpu.cfs_quota_us");
-        period = ghal_system_number(folder, "cpu.cfs_period_us");
-    } else {
-        char text[64]; /* "quota period" */
-        ghal_system_text(folder, "cpu.max", text, sizeof text);
-        const char *space = strchr(text, ' ');
-        quota = ghal_system_parse(text);
-        period = ghal_system_parse(space ? space + 1 : NULL);
-    }
-    if (quota && period && quota != GPUHAL_UNKNOWN && period != GPUHAL_UNKNOWN)
-        *processors = (uint32_t)ghal_min(*processors, ghal_divide_up(quota, period));
-}
-
-uint32_t ghal_cpu_quota(const char *root) {
-    uint32_t processors = UINT32_MAX;
-    ghal_cgroup_walk(root, "cpu", apply_group_quota, &processors);
-    return processors;
 }
 
 uint32_t ghal_processor_limit(void) {

@@ -19,10 +19,8 @@ ghal_topology ghal_topology_from_files(const char *root, const bool allowed[GHAL
 /* In a build with hwloc: its view of the cores and nodes, for the caller to destroy, or NULL. */
 struct hwloc_topology *ghal_hwloc_open(void);
 
-/* The control group's quota in processors, rounded up, or UINT32_MAX. */
-uint32_t ghal_cpu_quota(const char *root);
-
-/* How many threads can run at once: the affinity mask's logical processors, within the quota. */
+/* How many threads can run at once: the affinity mask's logical processors, within the control
+ * group's quota. */
 uint32_t ghal_processor_limit(void);
 
 /* One thread a physical core, within the quota. */

@@ -1,4 +1,5 @@
 /* Processors and memory, read from folders that stand in for other machines. */
+#include "platform/cgroup.h"
 #include "platform/host_memory.h"
 #include "platform/machine.h"
 #include "platform/topology.h"

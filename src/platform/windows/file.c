@@ -84,17 +84,6 @@ void ghal_file_close(ghal_file *file) {
     *file = (ghal_file){0};
 }
 
-bool ghal_path_exists(const char *path) {
-    wchar_t wide[GHAL_PATH_SIZE];
-    return ghal_widen(path, wide) && GetFileAttributesW(wide) != INVALID_FILE_ATTRIBUTES;
-}
-
-/* Windows resolves a chain of links only as a whole. */
-bool ghal_path_follow_link(char path[GHAL_PATH_SIZE]) {
-    (void)path;
-    return false;
-}
-
 gpuhal_status ghal_file_current_size(const ghal_file *file, uint64_t *size) {
     LARGE_INTEGER found;
     if (!GetFileSizeEx(handle_of(file), &found))
@@ -152,13 +141,8 @@ void ghal_file_unmap(ghal_mapping *mapping) {
     *mapping = (ghal_mapping){0};
 }
 
-/* Windows does not tell what its cache holds, and takes advice only when a file is opened. */
+/* Windows does not tell what its cache holds. */
 double ghal_file_cached_share(const ghal_file *file, uint64_t offset, uint64_t size) {
     (void)file, (void)offset, (void)size;
     return 1;
-}
-
-void ghal_file_advise(const ghal_file *file, uint64_t offset, uint64_t size,
-                      ghal_file_advice advice) {
-    (void)file, (void)offset, (void)size, (void)advice;
 }

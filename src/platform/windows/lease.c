@@ -2,14 +2,11 @@
  * out. Each `descriptor` is a handle; a folder's is that of its lock file, or zero. */
 #include "platform/lease.h"
 
-#include "platform/clock.h"
 #include "platform/error.h"
 #include "platform/lease_name.h"
 #include "platform/windows/system.h"
 
 #include <stdio.h>
-
-enum { LOCK_POLL_INTERVAL = 500 * 1000 };
 
 static bool path_in(const ghal_lease_folder *folder, const char *name,
                     wchar_t wide[GHAL_PATH_SIZE]) {
@@ -59,17 +56,12 @@ gpuhal_status ghal_lease_folder_open(const char *path, bool create, ghal_lease_f
     return GPUHAL_OK;
 }
 
-bool ghal_lease_folder_lock(ghal_lease_folder *folder, uint64_t timeout) {
-    uint64_t deadline = ghal_deadline(timeout);
-    HANDLE lock;
-    while ((lock = open_in(folder, "lock", GENERIC_WRITE, 0, OPEN_ALWAYS)) ==
-           INVALID_HANDLE_VALUE) {
-        if (GetLastError() != ERROR_SHARING_VIOLATION || ghal_now() >= deadline)
-            return false;
-        ghal_sleep(LOCK_POLL_INTERVAL);
-    }
+ghal_lock_result ghal_lease_folder_try_lock(ghal_lease_folder *folder) {
+    HANDLE lock = open_in(folder, "lock", GENERIC_WRITE, 0, OPEN_ALWAYS);
+    if (lock == INVALID_HANDLE_VALUE)
+        return GetLastError() == ERROR_SHARING_VIOLATION ? GHAL_LOCK_BUSY : GHAL_LOCK_FAILED;
     folder->descriptor = HandleToLong(lock);
-    return true;
+    return GHAL_LOCK_TAKEN;
 }
 
 void ghal_lease_folder_close(ghal_lease_folder *folder) {
