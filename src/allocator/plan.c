@@ -3,7 +3,7 @@
 
 #include "core/census.h"
 #include "core/factory.h"
-#include "loader/model.h"
+#include "loader/desc.h"
 #include "platform/amounts.h"
 #include "platform/descriptor.h"
 

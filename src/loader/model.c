@@ -1,16 +1,13 @@
 /* The public calls of loader.h. */
-#include "loader/model.h"
-
 #include "core/device.h"
 #include "gguf/storage.h"
+#include "loader/desc.h"
 #include "loader/pipeline.h"
 #include "platform/clock.h"
 #include "platform/descriptor.h"
 #include "platform/memory.h"
-#include "platform/numbers.h"
 #include "platform/thread.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 struct gpuhal_model {
@@ -25,38 +22,6 @@ struct gpuhal_model {
     gpuhal_load_stats planned;
     gpuhal_load_stats measured; /* once the cache has ended */
 };
-
-static gpuhal_status check_desc(const gpuhal_load_desc *desc) {
-    GHAL_REQUIRE(!desc->path != !desc->file, "a load needs either a path or a file");
-    GHAL_REQUIRE(!(desc->flags & ~(uint32_t)GPUHAL_LOAD_NO_MAP), "the load's flags are unknown");
-    GHAL_REQUIRE((unsigned)desc->expansion <= GPUHAL_EXPAND_BF16, "the expansion is unknown");
-    GHAL_REQUIRE((unsigned)desc->expand_on <= GPUHAL_EXPAND_ON_DEVICE, "expand_on is unknown");
-    GHAL_REQUIRE((unsigned)desc->layout <= GPUHAL_LAYOUT_OPTIMAL, "the layout is unknown");
-    GHAL_REQUIRE((unsigned)desc->direct_io <= GPUHAL_DIRECT_IO_OFF, "direct_io is unknown");
-    GHAL_REQUIRE(desc->thread_count <= GHAL_MAX_LOAD_THREADS,
-                 "a load can have at most %d threads, not %u", GHAL_MAX_LOAD_THREADS,
-                 desc->thread_count);
-    GHAL_REQUIRE(!desc->chunk_size || (desc->chunk_size >= GHAL_MIN_CHUNK_SIZE &&
-                                       desc->chunk_size <= GHAL_MAX_CHUNK_SIZE),
-                 "the chunk size must be from 8 KiB to 256 MiB, not %" PRIu64, desc->chunk_size);
-    GHAL_REQUIRE(!desc->ring_size || desc->ring_size >= GHAL_MIN_CHUNK_SIZE,
-                 "the ring size must be 8 KiB or more, not %" PRIu64, desc->ring_size);
-    GHAL_REQUIRE((unsigned)desc->split <= GPUHAL_SPLIT_ROWS, "the split is unknown");
-    GHAL_REQUIRE(desc->rank < ghal_max(desc->rank_count, 1), "there is no rank %u among %u",
-                 desc->rank, desc->rank_count);
-    return GPUHAL_OK;
-}
-
-gpuhal_status ghal_load_open_file(const gpuhal_context *context, const gpuhal_load_desc *desc,
-                                  gpuhal_gguf **file) {
-    GHAL_TRY(check_desc(desc));
-    if (desc->path)
-        return gpuhal_gguf_open_with(GPUHAL_DESC(gpuhal_gguf_desc, .path = desc->path,
-                                                 .host_allocator = context->desc.host_allocator),
-                                     file);
-    *file = gpuhal_gguf_retain(desc->file);
-    return GPUHAL_OK;
-}
 
 static double seconds_until(const gpuhal_model *model, uint64_t time) {
     return (double)(time - model->start_time) * 1e-9;

@@ -201,18 +201,6 @@ static gpuhal_status plan_tensor(const ghal_plan *plan, const gpuhal_load_desc *
     return tensor->request.buffer ? check_callers_buffer(plan, tensor) : GPUHAL_OK;
 }
 
-static gpuhal_status find_stage(const gpuhal_gguf *file, const gpuhal_load_desc *desc,
-                                ghal_stage *stage) {
-    uint32_t layers;
-    GHAL_TRY(gpuhal_gguf_count_layers(file, &layers));
-    GHAL_REQUIRE(desc->rank_count <= layers, "%u layers cannot be shared by %u ranks", layers,
-                 desc->rank_count);
-    gpuhal_share share = gpuhal_share_of(layers, desc->rank, desc->rank_count);
-    *stage = (ghal_stage){(uint32_t)share.first, (uint32_t)share.count, desc->rank == 0,
-                          desc->rank == desc->rank_count - 1};
-    return GPUHAL_OK;
-}
-
 gpuhal_status ghal_plan_create(const gpuhal_host_allocator *allocator, const gpuhal_gguf *file,
                                const gpuhal_device_info *device, const gpuhal_load_desc *desc,
                                ghal_plan *plan) {
@@ -228,7 +216,7 @@ gpuhal_status ghal_plan_create(const gpuhal_host_allocator *allocator, const gpu
     bool staged = desc->rank_count > 1 && desc->split == GPUHAL_SPLIT_LAYERS;
     ghal_stage stage;
     if (staged)
-        GHAL_TRY(find_stage(file, desc, &stage));
+        GHAL_TRY(ghal_stage_of_rank(file, desc, &stage));
     uint64_t total = 0;
     for (size_t i = 0; i < count; i++) {
         const gpuhal_gguf_tensor *source = gpuhal_gguf_tensor_at(file, i);

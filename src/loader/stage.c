@@ -4,8 +4,6 @@
 #include "platform/amounts.h"
 #include "platform/error.h"
 
-#include <gpuhal/loader.h>
-
 #include <stdlib.h>
 #include <string.h>
 
@@ -56,12 +54,4 @@ gpuhal_status gpuhal_gguf_count_layers(const gpuhal_gguf *file, uint32_t *count)
         return GHAL_FAIL(GPUHAL_ERROR_BAD_FILE, "%s numbers more layers than it has tensors", name);
     *count = (uint32_t)layers;
     return GPUHAL_OK;
-}
-
-gpuhal_share gpuhal_share_of(uint64_t total, uint32_t rank, uint32_t rank_count) {
-    if (rank >= rank_count)
-        return (gpuhal_share){total, 0};
-    uint64_t each = total / rank_count;
-    uint64_t spare = total % rank_count;
-    return (gpuhal_share){rank * each + ghal_min(rank, spare), each + (rank < spare)};
 }

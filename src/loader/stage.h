@@ -2,7 +2,7 @@
 #ifndef GHAL_LOADER_STAGE_H
 #define GHAL_LOADER_STAGE_H
 
-#include <gpuhal/gguf.h>
+#include <gpuhal/loader.h>
 
 typedef struct ghal_stage {
     uint32_t first_layer;
@@ -10,6 +10,10 @@ typedef struct ghal_stage {
     bool has_input;
     bool has_output;
 } ghal_stage;
+
+/* For GPUHAL_SPLIT_LAYERS. */
+gpuhal_status ghal_stage_of_rank(const gpuhal_gguf *file, const gpuhal_load_desc *desc,
+                                 ghal_stage *stage);
 
 bool ghal_stage_holds(const ghal_stage *stage, const gpuhal_gguf *file,
                       const gpuhal_gguf_tensor *tensor);

@@ -1,6 +1,6 @@
-/* What a plan shares with a load. */
-#ifndef GHAL_LOADER_MODEL_H
-#define GHAL_LOADER_MODEL_H
+/* A load's descriptor, as a model and a plan both take it. */
+#ifndef GHAL_LOADER_DESC_H
+#define GHAL_LOADER_DESC_H
 
 #include <gpuhal/loader.h>
 
