@@ -3,6 +3,9 @@ target_sources(gpuhal_objects PRIVATE
   choice.c
   estimate.c
   fit.c
-  follow.c
+  load.c
   plan.c
+  reserve.c
+  sites.c
+  survey.c
 )

@@ -14,6 +14,10 @@ struct gpuhal_allocator {
 /* Fails if `name`, a backend's or a device's, is outside the allocator's backend. */
 gpuhal_status ghal_allocator_check_scope(const gpuhal_allocator *allocator, const char *name);
 
+/* Marks a device that cannot be measured as unusable. Only a want of host memory fails. */
+gpuhal_status ghal_allocator_measure(const gpuhal_allocator *allocator, gpuhal_device_info *info,
+                                     ghal_room *room);
+
 /* The device that gpuhal_allocator_query_memory would look at. */
 gpuhal_status ghal_allocator_find(gpuhal_allocator *allocator, const char *name,
                                   gpuhal_device_info *info);

@@ -92,14 +92,8 @@ static gpuhal_status put_roomiest_first(const search *self, gpuhal_device_list *
     gpuhal_device_info *infos = list->infos;
     for (size_t i = 0; list->count > 1 && i < list->count; i++) {
         gpuhal_device_info info = infos[i];
-        ghal_room room = {0};
-        gpuhal_status status = info.usable ? ghal_room_measure(self->allocator->context, &info,
-                                                               self->claim.headroom, &room)
-                                           : GPUHAL_OK;
-        if (status == GPUHAL_ERROR_OUT_OF_HOST_MEMORY)
-            return status;
-        if (status != GPUHAL_OK)
-            ghal_mark_unusable(&info);
+        ghal_room room;
+        GHAL_TRY(ghal_allocator_measure(self->allocator, &info, &room));
         /* An inherited reservation is where the program was meant to run. */
         info.memory_available =
             room.stats.inherited >= self->claim.bytes ? UINT64_MAX : room.offered;

@@ -1,5 +1,5 @@
-/* What a plan's files share: estimate.c gives the layers' costs, fit.c the parts, and follow.c
- * reserves and loads them. */
+/* What a plan's files share: estimate.c gives the layers' costs, sites.c the devices and fit.c the
+ * parts, which reserve.c and load.c then follow. */
 #ifndef GHAL_ALLOCATOR_PLAN_H
 #define GHAL_ALLOCATOR_PLAN_H
 
@@ -21,8 +21,14 @@ struct gpuhal_plan {
     gpuhal_plan_part parts[GPUHAL_MAX_PLAN_PARTS];
 };
 
+/* Fails for a plan that can only be read. */
+gpuhal_status ghal_plan_check_real(const gpuhal_plan *plan);
+
 /* Sets `costs`, logits_bytes, and the info that does not depend on devices. */
 gpuhal_status ghal_estimate_costs(gpuhal_plan *plan, const gpuhal_plan_desc *desc);
+
+/* Then finds the devices, and fits the layers to them. */
+gpuhal_status ghal_choose_parts(gpuhal_plan *plan, const gpuhal_plan_desc *desc);
 
 /* A device that a part may go to. */
 typedef struct ghal_site {

@@ -1,8 +1,5 @@
-/* Following a plan: reserving its parts, and loading them. */
+/* Loads a plan's parts. */
 #include "allocator/plan.h"
-
-#include "platform/amounts.h"
-#include "platform/clock.h"
 
 enum { POLL_INTERVAL = 5 * 1000 * 1000 };
 
@@ -29,74 +26,6 @@ void ghal_part_load_init(ghal_part_load *load, const gpuhal_plan *plan,
     load->desc.progress = NULL;
     load->desc.user = load;
     load->desc.reservation = part->reservation;
-}
-
-static gpuhal_status check_real(const gpuhal_plan *plan) {
-    GHAL_REQUIRE_GIVEN(plan);
-    GHAL_REQUIRE(!plan->is_imaginary, "a plan for an imaginary GPU cannot be reserved or loaded");
-    return GPUHAL_OK;
-}
-
-void ghal_end_reservations(gpuhal_plan *plan) {
-    for (uint32_t i = 0; i < plan->info.part_count; i++) {
-        if (plan->parts[i].reservation)
-            ghal_account_drop(&plan->allocator->context->account, plan->allocator,
-                              plan->parts[i].reservation);
-        plan->parts[i].reservation = 0;
-    }
-}
-
-static gpuhal_status reserve_bytes(gpuhal_allocator *allocator, gpuhal_plan_part *part,
-                                   uint64_t bytes, uint64_t timeout) {
-    gpuhal_reservation held = {.struct_size = sizeof held};
-    gpuhal_status status =
-        gpuhal_allocator_reserve(allocator,
-                                 GPUHAL_DESC(gpuhal_reservation_desc, .bytes = ghal_max(bytes, 1),
-                                             .device = part->device, .timeout = timeout),
-                                 &held);
-    part->reservation = held.id;
-    return status;
-}
-
-/* A CPU runs mapped weights that it has no room for, as the system reads their pages again. */
-static gpuhal_status reserve_part(gpuhal_plan *plan, uint32_t index, uint64_t timeout) {
-    gpuhal_plan_part *part = &plan->parts[index];
-    uint64_t bytes = part->bytes + part->driver_bytes;
-    uint64_t deadline = ghal_deadline(timeout);
-    gpuhal_status status = reserve_bytes(plan->allocator, part, bytes, timeout);
-    if (status != GPUHAL_ERROR_OUT_OF_DEVICE_MEMORY || part->kind != GPUHAL_DEVICE_CPU ||
-        !part->mapped_bytes)
-        return status;
-    GHAL_TRY(reserve_bytes(plan->allocator, part, bytes - part->mapped_bytes,
-                           ghal_less(deadline, ghal_now())));
-    gpuhal_log(
-        plan->allocator->context, GPUHAL_LOG_WARNING,
-        "%s has no room for %.2f GiB of weights: they will be read from the file as they are "
-        "used, which may be slow",
-        part->device, ghal_gibibytes(part->mapped_bytes));
-    return GPUHAL_OK;
-}
-
-/* It waits for one part at a time and with nothing held, so two plans cannot block each other. */
-gpuhal_status gpuhal_plan_reserve(gpuhal_plan *plan, uint64_t timeout) {
-    GHAL_TRY(check_real(plan));
-    GHAL_REQUIRE(!plan->parts[0].reservation, "the plan is reserved already");
-    uint64_t deadline = ghal_deadline(timeout);
-    for (uint32_t awaited = 0;; ghal_sleep(POLL_INTERVAL)) {
-        GHAL_TRY(reserve_part(plan, awaited, ghal_less(deadline, ghal_now())));
-        gpuhal_status status = GPUHAL_OK;
-        for (uint32_t i = 0; status == GPUHAL_OK && i < plan->info.part_count; i++) {
-            if (!plan->parts[i].reservation) {
-                status = reserve_part(plan, i, 0);
-                awaited = i;
-            }
-        }
-        if (status == GPUHAL_OK)
-            return status;
-        ghal_end_reservations(plan);
-        if (status != GPUHAL_ERROR_OUT_OF_DEVICE_MEMORY || ghal_now() >= deadline)
-            return status;
-    }
 }
 
 static gpuhal_status start_part(const gpuhal_plan *plan, const gpuhal_plan_part *part,
@@ -157,7 +86,7 @@ gpuhal_status gpuhal_plan_load(const gpuhal_plan *plan, gpuhal_model **models) {
     uint32_t count = plan->info.part_count;
     for (uint32_t i = 0; i < count; i++)
         models[i] = NULL;
-    gpuhal_status status = check_real(plan);
+    gpuhal_status status = ghal_plan_check_real(plan);
     for (uint32_t i = 0; status == GPUHAL_OK && i < count; i++)
         status = start_part(plan, &plan->parts[i], &models[i]);
     if (status == GPUHAL_OK)
