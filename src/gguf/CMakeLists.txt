@@ -10,6 +10,8 @@ target_sources(gpuhal_objects PRIVATE
   shard.c
   sort.c
   split.c
+  storage.c
   swap.c
   tensor.c
+  value.c
 )

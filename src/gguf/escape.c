@@ -1,5 +1,5 @@
 /* Turns a file's bytes into text that a terminal only displays. */
-#include "gguf/storage.h"
+#include "gguf/escape.h"
 
 #include "platform/numbers.h"
 

@@ -1,9 +1,9 @@
 /* Parses a header twice with the same code. The first pass stores nothing: it checks each length
  * against the file and adds up the memory needed. So a count that lies costs no memory, and the
  * second pass fills one allocation of the exact size. */
-#include "gguf/metadata.h"
 #include "gguf/scanner.h"
 #include "gguf/shard.h"
+#include "gguf/value.h"
 #include "platform/memory.h"
 #include "platform/numbers.h"
 #include "platform/pages.h"

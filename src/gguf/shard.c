@@ -4,7 +4,6 @@
 #include "platform/memory.h"
 #include "platform/numbers.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -27,31 +26,6 @@ static gpuhal_status set_names(ghal_shard *shard, const gpuhal_gguf_desc *desc) 
     return GPUHAL_OK;
 }
 
-static gpuhal_status open_storage(ghal_gguf_storage *storage, const gpuhal_gguf_desc *desc) {
-    if (desc->source == GPUHAL_GGUF_FROM_MEMORY) {
-        storage->memory = desc->memory;
-        storage->size = desc->memory_size;
-        return GPUHAL_OK;
-    }
-    GHAL_TRY(desc->source == GPUHAL_GGUF_FROM_FD
-                 ? ghal_file_duplicate(desc->fd, storage->name, &storage->file)
-                 : ghal_file_open(desc->path, storage->name, &storage->file));
-    storage->size = storage->file.size;
-    return GPUHAL_OK;
-}
-
-gpuhal_status ghal_gguf_storage_read(const ghal_gguf_storage *storage, void *target,
-                                     uint64_t offset, uint64_t size) {
-    GHAL_REQUIRE(ghal_fits(offset, size, storage->size),
-                 "%" PRIu64 " bytes from byte %" PRIu64 " pass the end of %s", size, offset,
-                 storage->name);
-    if (!storage->memory)
-        return ghal_file_read(&storage->file, target, offset, size);
-    if (size)
-        memcpy(target, storage->memory + offset, size);
-    return GPUHAL_OK;
-}
-
 static const void *entry_at(const void *entries, size_t position) {
     return (const gpuhal_gguf_entry *)entries + position;
 }
@@ -69,7 +43,7 @@ static gpuhal_status index_keys(ghal_shard *shard, const gpuhal_host_allocator *
 static gpuhal_status read_shard(ghal_shard *shard, const gpuhal_gguf_desc *desc,
                                 const ghal_gguf_budget *budget) {
     GHAL_TRY(set_names(shard, desc));
-    GHAL_TRY(open_storage(&shard->storage, desc));
+    GHAL_TRY(ghal_gguf_storage_open(&shard->storage, desc));
     GHAL_TRY(ghal_gguf_identify(&shard->storage));
     GHAL_TRY(ghal_shard_read_header(shard, budget, &desc->host_allocator));
     GHAL_TRY(index_keys(shard, &desc->host_allocator));

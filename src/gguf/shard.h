@@ -2,6 +2,7 @@
 #ifndef GHAL_GGUF_SHARD_H
 #define GHAL_GGUF_SHARD_H
 
+#include "gguf/escape.h"
 #include "gguf/name_index.h"
 #include "gguf/storage.h"
 

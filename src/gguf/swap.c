@@ -1,6 +1,5 @@
 #include "gguf/swap.h"
 
-#include "gguf/storage.h"
 #include "platform/numbers.h"
 
 #include <string.h>

@@ -1,5 +1,6 @@
 /* Tensor records and their bytes. */
 #include "gguf/model.h"
+#include "gguf/swap.h"
 #include "platform/error.h"
 #include "platform/numbers.h"
 

@@ -1,5 +1,6 @@
 /* The public calls of loader.h. */
 #include "core/device.h"
+#include "gguf/escape.h"
 #include "gguf/storage.h"
 #include "loader/desc.h"
 #include "loader/pipeline.h"

@@ -2,7 +2,7 @@
 #include "loader/plan.h"
 
 #include "core/weight.h"
-#include "gguf/storage.h"
+#include "gguf/escape.h"
 #include "platform/error.h"
 #include "platform/memory.h"
 #include "platform/numbers.h"

@@ -2,6 +2,7 @@
 #include "loader/plan.h"
 
 #include "core/weight.h"
+#include "gguf/escape.h"
 #include "gguf/storage.h"
 #include "loader/stage.h"
 #include "platform/error.h"

@@ -1,6 +1,7 @@
 #include "loader/source.h"
 
 #include "gguf/storage.h"
+#include "gguf/swap.h"
 #include "platform/error.h"
 #include "platform/memory.h"
 #include "platform/numbers.h"

@@ -1,6 +1,7 @@
 #include "loader/targets.h"
 
 #include "core/weight.h"
+#include "gguf/escape.h"
 #include "gguf/storage.h"
 #include "platform/error.h"
 #include "platform/memory.h"

@@ -1,8 +1,9 @@
 /* The kinds of file that a load meets. */
 #include "support/loader_rig.h"
 
-#include "gguf/storage.h"
+#include "gguf/swap.h"
 #include "loader/source.h"
+#include "platform/file.h"
 
 #include <fcntl.h>
 #include <stdio.h>

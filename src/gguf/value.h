@@ -1,6 +1,6 @@
-/* What the header's parser needs to know about values. */
-#ifndef GHAL_GGUF_METADATA_H
-#define GHAL_GGUF_METADATA_H
+/* The types of metadata values. */
+#ifndef GHAL_GGUF_VALUE_H
+#define GHAL_GGUF_VALUE_H
 
 #include <gpuhal/gguf.h>
 
