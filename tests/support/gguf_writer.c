@@ -4,33 +4,10 @@
 #include "support/check.h"
 
 #include <fcntl.h>
-#include <ftw.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 enum { DEFAULT_ALIGNMENT = 32, DEFAULT_VERSION = 3 };
-
-void bytes_append(byte_buffer *buffer, const void *data, size_t size) {
-    if (!buffer->data || buffer->size + size > buffer->capacity) {
-        buffer->capacity = 2 * buffer->size + size + 1;
-        uint8_t *moved = realloc(buffer->data, buffer->capacity);
-        if (!moved)
-            abort();
-        buffer->data = moved;
-    }
-    if (data)
-        memcpy(buffer->data + buffer->size, data, size);
-    else
-        memset(buffer->data + buffer->size, 0, size);
-    buffer->size += size;
-}
-
-void bytes_free(byte_buffer *buffer) {
-    free(buffer->data);
-    *buffer = (byte_buffer){0};
-}
 
 void gguf_writer_free(gguf_writer *writer) {
     bytes_free(&writer->metadata);
@@ -212,43 +189,4 @@ uint64_t gguf_save(const gguf_writer *writer, const char *path) {
                          place.size);
     assert_int_equal(close(file), 0);
     return size;
-}
-
-void save_bytes(const char *path, const void *data, size_t size) {
-    unlink(path); /* whoever has the old file open keeps it whole */
-    int file = open(path, O_WRONLY | O_CREAT | O_EXCL, 0644);
-    assert_true(file >= 0);
-    assert_int_equal(write(file, data, size), size);
-    assert_int_equal(close(file), 0);
-}
-
-static char scratch_folder[512];
-static pid_t scratch_owner;
-
-static int remove_entry(const char *path, const struct stat *facts, int kind, struct FTW *walk) {
-    (void)facts, (void)kind, (void)walk;
-    return remove(path);
-}
-
-static void remove_scratch(void) {
-    if (getpid() == scratch_owner)
-        nftw(scratch_folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
-}
-
-test_path scratch_path(const char *format, ...) {
-    if (!scratch_owner) {
-        const char *parent = getenv("TMPDIR");
-        snprintf(scratch_folder, sizeof scratch_folder, "%s/gpuhal-test-XXXXXX",
-                 parent && *parent ? parent : "/tmp");
-        assert_non_null(mkdtemp(scratch_folder));
-        scratch_owner = getpid();
-        atexit(remove_scratch);
-    }
-    test_path path;
-    size_t length = (size_t)snprintf(path.text, sizeof path.text, "%s/", scratch_folder);
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(path.text + length, sizeof path.text - length, format, arguments);
-    va_end(arguments);
-    return path;
 }

@@ -11,15 +11,8 @@
 
 #include <gpuhal/gguf.h>
 
-typedef struct byte_buffer {
-    uint8_t *data;
-    size_t size;
-    size_t capacity;
-} byte_buffer;
-
-/* NULL `data` appends zeros. */
-void bytes_append(byte_buffer *buffer, const void *data, size_t size);
-void bytes_free(byte_buffer *buffer);
+#include "support/bytes.h"
+#include "support/scratch.h"
 
 typedef struct gguf_record {
     const char *name;
@@ -72,13 +65,5 @@ void gguf_add_tensor(gguf_writer *writer, const gguf_record *record);
 byte_buffer gguf_to_bytes(const gguf_writer *writer);
 /* Returns the file's size. */
 uint64_t gguf_save(const gguf_writer *writer, const char *path);
-
-typedef struct test_path {
-    char text[1024];
-} test_path;
-
-/* A path in a temporary folder of this process's own, which is removed at exit. */
-test_path scratch_path(const char *format, ...) GPUHAL_PRINTF(1, 2);
-void save_bytes(const char *path, const void *data, size_t size);
 
 #endif

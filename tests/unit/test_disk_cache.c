@@ -1,7 +1,7 @@
 #include "platform/disk_cache.h"
 #include "support/check.h"
+#include "support/scratch.h"
 
-#include <ftw.h>
 #include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,34 +9,23 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { PATH_SIZE = 1024 };
+enum { PATH_SIZE = 2 * sizeof(test_path) };
 
-static char folder[PATH_SIZE / 2];
+static test_path folder;
 static const ghal_cache_key key = {"test", "device and source", 17};
 static const char contents[] = "a compiled program";
 
 static int enter_folder(void **state) {
     (void)state;
-    const char *parent = getenv("TMPDIR");
-    snprintf(folder, sizeof folder, "%s/gpuhal-cache-XXXXXX", parent ? parent : "/tmp");
-    return !mkdtemp(folder) || setenv("HOME", folder, 1) || unsetenv("XDG_CACHE_HOME") ||
-           setenv("GPUHAL_CACHE_DIR", folder, 1);
-}
-
-static int remove_entry(const char *path, const struct stat *facts, int kind, struct FTW *walk) {
-    (void)facts, (void)kind, (void)walk;
-    return remove(path);
-}
-
-static int remove_folder(void **state) {
-    (void)state;
-    return nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    folder = fresh_folder();
+    return setenv("HOME", folder.text, 1) || unsetenv("XDG_CACHE_HOME") ||
+           setenv("GPUHAL_CACHE_DIR", folder.text, 1);
 }
 
 /* Counts what matches a pattern under the folder, and gives the first. */
 static size_t find(const char *pattern, char path[PATH_SIZE]) {
     glob_t found = {0};
-    snprintf(path, PATH_SIZE, "%s/%s", folder, pattern);
+    snprintf(path, PATH_SIZE, "%s/%s", folder.text, pattern);
     size_t count = glob(path, 0, NULL, &found) == 0 ? found.gl_pathc : 0;
     if (count)
         snprintf(path, PATH_SIZE, "%s", found.gl_pathv[0]);
@@ -112,7 +101,7 @@ static void the_environment_moves_it_or_turns_it_off(void **state) {
     (void)state;
     char path[PATH_SIZE];
     unsetenv("GPUHAL_CACHE_DIR");
-    setenv("XDG_CACHE_HOME", folder, 1);
+    setenv("XDG_CACHE_HOME", folder.text, 1);
     store("gpuhal/test-*", path);
     setenv("GPUHAL_CACHE_DIR", "", 1);
     assert_false(hits());
@@ -128,14 +117,14 @@ static void a_place_that_cannot_be_written_leaves_nothing(void **state) {
     ghal_disk_cache_write(&key, contents, sizeof contents);
     assert_false(hits());
 
-    setenv("GPUHAL_CACHE_DIR", folder, 1);
+    setenv("GPUHAL_CACHE_DIR", folder.text, 1);
     assert_int_equal(remove(path) || mkdir(path, 0700), 0);
     ghal_disk_cache_write(&key, contents, sizeof contents);
     assert_false(hits());
     assert_int_equal(find("*", path), 1);
 }
 
-#define IN_FOLDER(test) cmocka_unit_test_setup_teardown(test, enter_folder, remove_folder)
+#define IN_FOLDER(test) cmocka_unit_test_setup(test, enter_folder)
 
 int main(void) {
     const struct CMUnitTest tests[] = {

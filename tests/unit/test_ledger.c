@@ -1,7 +1,7 @@
 /* Reservations across processes. Each process has a mock "gpu:0", and the ledger makes them one. */
 #include "support/allocator_rig.h"
-#include "support/gguf_writer.h"
 #include "support/random.h"
+#include "support/scratch.h"
 
 #include "platform/clock.h"
 #include "platform/lease.h"

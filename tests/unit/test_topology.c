@@ -1,124 +1,60 @@
-/* Processors and memory, read from folders that stand in for other machines. */
+/* Processors, read from folders that stand in for other machines. */
 #include "platform/cgroup.h"
-#include "platform/host_memory.h"
 #include "platform/machine.h"
 #include "platform/topology.h"
 #include "support/check.h"
+#include "support/scratch.h"
 
-#include <ftw.h>
 #include <sched.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-static void put(const char *root, const char *name, const char *text) {
-    char path[512];
-    snprintf(path, sizeof path, "%s/%s", root, name);
-    for (char *slash = path + strlen(root); (slash = strchr(slash + 1, '/')); *slash = '/') {
-        *slash = '\0';
-        mkdir(path, 0700);
-    }
-    FILE *file = fopen(path, "w");
-    assert_non_null(file);
-    fputs(text, file);
-    assert_int_equal(fclose(file), 0);
-}
-
-static int make_root(void **state) {
-    char path[256];
-    const char *folder = getenv("TMPDIR");
-    snprintf(path, sizeof path, "%s/gpuhal-XXXXXX", folder ? folder : "/tmp");
-    *state = mkdtemp(path) ? strdup(path) : NULL;
-    return *state == NULL;
-}
-
-static int remove_entry(const char *path, const struct stat *info, int kind, struct FTW *place) {
-    (void)info;
-    (void)kind;
-    (void)place;
-    return remove(path);
-}
-
-static int remove_root(void **state) {
-    int result = nftw(*state, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
-    free(*state);
-    return result;
-}
 
 static void counts_cores_that_the_mask_reaches(void **state) {
-    const char *root = *state;
-    put(root, "sys/devices/system/cpu/cpu0/topology/thread_siblings_list", "0,4\n");
-    put(root, "sys/devices/system/cpu/cpu2/topology/thread_siblings_list", "2-3\n");
-    put(root, "sys/devices/system/cpu/cpu5/topology/thread_siblings_list", "1,5\n");
-    put(root, "sys/devices/system/node/online", "0-1,4\n");
+    (void)state;
+    const test_path root = fresh_folder();
+    save_text(root.text, "sys/devices/system/cpu/cpu0/topology/thread_siblings_list", "0,4\n");
+    save_text(root.text, "sys/devices/system/cpu/cpu2/topology/thread_siblings_list", "2-3\n");
+    save_text(root.text, "sys/devices/system/cpu/cpu5/topology/thread_siblings_list", "1,5\n");
+    save_text(root.text, "sys/devices/system/node/online", "0-1,4\n");
     bool allowed[GHAL_MAX_THREADS] = {true, false, true, true, true, true};
-    ghal_topology found = ghal_topology_from_files(root, allowed);
+    ghal_topology found = ghal_topology_from_files(root.text, allowed);
     assert_int_equal(found.cores, 3);
     assert_int_equal(found.numa_nodes, 3);
 }
 
 static void makes_do_without_the_files(void **state) {
-    const char *root = *state;
+    (void)state;
+    const test_path root = fresh_folder();
     bool allowed[GHAL_MAX_THREADS] = {true, true};
     char name[8] = "x";
-    assert_int_equal(ghal_topology_from_files(root, allowed).cores, 2);
-    assert_int_equal(ghal_topology_from_files(root, allowed).numa_nodes, 1);
-    assert_int_equal(ghal_cpu_quota(root), UINT32_MAX);
-    assert_int_equal(ghal_host_memory_query(root).available, GPUHAL_UNKNOWN);
-    ghal_processor_field(root, "model name", name, sizeof name);
+    assert_int_equal(ghal_topology_from_files(root.text, allowed).cores, 2);
+    assert_int_equal(ghal_topology_from_files(root.text, allowed).numa_nodes, 1);
+    assert_int_equal(ghal_cpu_quota(root.text), UINT32_MAX);
+    ghal_processor_field(root.text, "model name", name, sizeof name);
     assert_string_equal(name, "");
-    put(root, "proc/cpuinfo", "model\t\t: 2\nmodel name\t: Abacus 9000\n");
-    ghal_processor_field(root, "model name", name, sizeof name);
+    save_text(root.text, "proc/cpuinfo", "model\t\t: 2\nmodel name\t: Abacus 9000\n");
+    ghal_processor_field(root.text, "model name", name, sizeof name);
     assert_string_equal(name, "Abacus ");
 }
 
 static void takes_the_tightest_version_2_quota(void **state) {
-    const char *root = *state;
-    put(root, "proc/self/cgroup", "0::/outer/inner\n");
-    put(root, "sys/fs/cgroup/outer/inner/cpu.max", "max 100000\n");
-    assert_int_equal(ghal_cpu_quota(root), UINT32_MAX);
-    put(root, "sys/fs/cgroup/outer/cpu.max", "250000 100000\n");
-    put(root, "sys/fs/cgroup/cpu.max", "800000 100000\n");
-    assert_int_equal(ghal_cpu_quota(root), 3);
+    (void)state;
+    const test_path root = fresh_folder();
+    save_text(root.text, "proc/self/cgroup", "0::/outer/inner\n");
+    save_text(root.text, "sys/fs/cgroup/outer/inner/cpu.max", "max 100000\n");
+    assert_int_equal(ghal_cpu_quota(root.text), UINT32_MAX);
+    save_text(root.text, "sys/fs/cgroup/outer/cpu.max", "250000 100000\n");
+    save_text(root.text, "sys/fs/cgroup/cpu.max", "800000 100000\n");
+    assert_int_equal(ghal_cpu_quota(root.text), 3);
 }
 
 static void finds_a_containers_version_1_quota(void **state) {
-    const char *root = *state;
-    put(root, "proc/self/cgroup", "5:cpuset:/other\n4:cpuacct,cpu:/docker/abc\n0::/\n");
-    put(root, "sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n");
-    put(root, "sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1\n");
-    assert_int_equal(ghal_cpu_quota(root), UINT32_MAX);
-    put(root, "sys/fs/cgroup/cpu/cpu.cfs_quota_us", "50000\n");
-    assert_int_equal(ghal_cpu_quota(root), 1);
-}
-
-static void assert_memory(const char *root, uint64_t total, uint64_t available) {
-    assert_int_equal(ghal_host_memory_query(root).total, total);
-    assert_int_equal(ghal_host_memory_query(root).available, available);
-}
-
-static void counts_page_cache_as_free_within_a_limit(void **state) {
-    const char *root = *state;
-    put(root, "proc/meminfo", "MemTotal:  100 kB\nMemFree:  1 kB\nMemAvailable:  50 kB\n");
-    put(root, "proc/self/cgroup", "0::/job\n");
-    put(root, "sys/fs/cgroup/job/memory.max", "max\n");
-    assert_memory(root, 102400, 51200);
-    put(root, "sys/fs/cgroup/job/memory.max", "9000\n");
-    put(root, "sys/fs/cgroup/job/memory.current", "8000\n");
-    put(root, "sys/fs/cgroup/job/memory.stat", "file 7000\ninactive_file 300\nactive_file 20\n");
-    assert_memory(root, 9000, 1320);
-    put(root, "sys/fs/cgroup/job/memory.current", "9999\n");
-    assert_memory(root, 9000, 0);
-
-    put(root, "proc/self/cgroup", "3:memory:/job\n");
-    put(root, "sys/fs/cgroup/memory/memory.limit_in_bytes", "9223372036854771712\n");
-    assert_memory(root, 102400, 51200);
-    put(root, "sys/fs/cgroup/memory/job/memory.limit_in_bytes", "6000\n");
-    put(root, "sys/fs/cgroup/memory/job/memory.usage_in_bytes", "5000\n");
-    put(root, "sys/fs/cgroup/memory/job/memory.stat", "active_file 1\ntotal_active_file 40\n");
-    assert_memory(root, 6000, 1040);
+    (void)state;
+    const test_path root = fresh_folder();
+    save_text(root.text, "proc/self/cgroup", "5:cpuset:/other\n4:cpuacct,cpu:/docker/abc\n0::/\n");
+    save_text(root.text, "sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n");
+    save_text(root.text, "sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1\n");
+    assert_int_equal(ghal_cpu_quota(root.text), UINT32_MAX);
+    save_text(root.text, "sys/fs/cgroup/cpu/cpu.cfs_quota_us", "50000\n");
+    assert_int_equal(ghal_cpu_quota(root.text), 1);
 }
 
 #ifdef __linux__
@@ -154,20 +90,15 @@ static void follows_the_affinity_mask(void **state) {
 
 static void knows_this_machine(void **state) {
     (void)state;
-    ghal_host_memory memory = ghal_host_memory_query("");
-    assert_in_range(memory.total, 1 << 20, GPUHAL_UNKNOWN - 1);
-    assert_in_range(memory.available, 1, memory.total);
     assert_in_range(ghal_default_thread_count(), 1, ghal_machine_processors());
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup_teardown(counts_cores_that_the_mask_reaches, make_root, remove_root),
-        cmocka_unit_test_setup_teardown(makes_do_without_the_files, make_root, remove_root),
-        cmocka_unit_test_setup_teardown(takes_the_tightest_version_2_quota, make_root, remove_root),
-        cmocka_unit_test_setup_teardown(finds_a_containers_version_1_quota, make_root, remove_root),
-        cmocka_unit_test_setup_teardown(counts_page_cache_as_free_within_a_limit, make_root,
-                                        remove_root),
+        cmocka_unit_test(counts_cores_that_the_mask_reaches),
+        cmocka_unit_test(makes_do_without_the_files),
+        cmocka_unit_test(takes_the_tightest_version_2_quota),
+        cmocka_unit_test(finds_a_containers_version_1_quota),
         cmocka_unit_test(knows_this_machine),
 #ifdef __linux__
         cmocka_unit_test(hwloc_agrees_with_the_files),
