@@ -58,3 +58,10 @@ uint32_t rig_word(const mock_rig *rig) {
     assert_ok(gpuhal_queue_finish(rig->queue));
     return word;
 }
+
+gpuhal_context *bare_context(void) {
+    gpuhal_context *context;
+    assert_ok(gpuhal_context_create(
+        GPUHAL_DESC(gpuhal_context_desc, .flags = GPUHAL_CONTEXT_NO_BUILTIN_BACKENDS), &context));
+    return context;
+}

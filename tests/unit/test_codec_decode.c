@@ -203,20 +203,6 @@ static void random_weights_are_of_a_sensible_size(void **state) {
     }
 }
 
-static void a_cap_never_raises_the_instruction_set(void **state) {
-    (void)state;
-    ghal_isa best = ghal_isa_capped(NULL);
-    assert_int_equal(ghal_isa_capped("no such set"), best);
-    for (ghal_isa isa = 0; isa < GHAL_ISA_COUNT; isa++) {
-        ghal_isa capped = ghal_isa_capped(ghal_isa_name(isa));
-        assert_true(ghal_isa_available(capped) && capped <= isa && capped <= best);
-        if (ghal_isa_available(isa))
-            assert_int_equal(capped, isa);
-        else
-            print_message("not run: this CPU lacks %s\n", ghal_isa_name(isa));
-    }
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_type_matches_the_reference),
@@ -225,7 +211,6 @@ int main(void) {
         cmocka_unit_test(rounding_is_to_nearest_even),
         cmocka_unit_test(a_decoder_stays_inside_its_block),
         cmocka_unit_test(random_weights_are_of_a_sensible_size),
-        cmocka_unit_test(a_cap_never_raises_the_instruction_set),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

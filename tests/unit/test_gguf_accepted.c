@@ -5,6 +5,7 @@
 #include "support/weights.h"
 
 #include <fcntl.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -268,6 +269,25 @@ static void a_descriptor_is_left_alone(void **state) {
     gpuhal_gguf_release(file);
 }
 
+static void a_file_on_tmpfs_opens(void **state) {
+    (void)state;
+    char path[] = "/dev/shm/gpuhal-test-XXXXXX";
+    int fd = mkstemp(path);
+    if (fd < 0)
+        skip_because("/dev/shm is not writable");
+    close(fd);
+    gguf_writer writer = {0};
+    add_named(&writer, "w");
+    gguf_save(&writer, path);
+    gguf_writer_free(&writer);
+    gpuhal_gguf *file = NULL;
+    gpuhal_status status = gpuhal_gguf_open(path, &file);
+    unlink(path);
+    assert_ok(status);
+    assert_named(file, "w");
+    gpuhal_gguf_release(file);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_file_spelled_out_opens),
@@ -283,6 +303,7 @@ int main(void) {
         cmocka_unit_test(big_endian_blocks_are_swapped),
         cmocka_unit_test(odd_paths_links_and_read_only_files),
         cmocka_unit_test(a_descriptor_is_left_alone),
+        cmocka_unit_test(a_file_on_tmpfs_opens),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

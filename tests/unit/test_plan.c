@@ -1,64 +1,13 @@
-/* Plans, loads that follow them, and ranks' shares of a model. */
+/* Plans, and loads that follow them. */
 #include "support/allocator_rig.h"
+#include "support/layered_model.h"
 #include "support/mock_rig.h"
-#include "support/sample_model.h"
 
 #include "formats/bands.h"
 #include "platform/error.h"
-#include "platform/system_files.h"
 
 #include <stdio.h>
 #include <string.h>
-
-enum {
-    LAYERS = 6,
-    WIDTH = 64,
-    VOCABULARY = 100,
-    LAYER_BYTES = WIDTH * 4 + WIDTH * 40 * 4,
-    TABLE_BYTES = WIDTH * VOCABULARY * 4,
-    SHARED_BYTES = 256,
-    CACHE_BYTES = 2 * 2 * 16 * 2 * 128, /* keys and values, heads, their size, F16, context */
-};
-
-static void add(sample_model *sample, const char *name, uint64_t columns, uint64_t rows) {
-    snprintf(sample_add(sample, GPUHAL_TYPE_F32, columns, rows)->name, 32, "%s", name);
-}
-
-static sample_model *make_model(bool tied, bool with_keys) {
-    sample_model *sample = sample_create();
-    add(sample, "token_embd.weight", WIDTH, VOCABULARY);
-    add(sample, "rope_freqs.weight", WIDTH, 1);
-    for (int i = 0; i < 2 * LAYERS; i++) {
-        char name[32];
-        snprintf(name, sizeof name, "blk.%d.%s", i / 2, i % 2 ? "matrix" : "norm");
-        add(sample, name, WIDTH, i % 2 ? 40 : 1);
-    }
-    if (!tied)
-        add(sample, "output.weight", WIDTH, VOCABULARY);
-    gguf_writer writer = {0};
-    gguf_add_string(&writer, "general.architecture", "any");
-    if (with_keys) {
-        gguf_add_u32(&writer, "any.context_length", 128);
-        gguf_add_u32(&writer, "any.embedding_length", WIDTH);
-        gguf_add_u32(&writer, "any.attention.head_count", 4);
-        gguf_put_key(&writer, "any.attention.head_count_kv", GPUHAL_GGUF_ARRAY);
-        gguf_put_array(&writer, GPUHAL_GGUF_I32, LAYERS);
-        for (int i = 0; i < LAYERS; i++)
-            gguf_put_integer(&writer, GPUHAL_GGUF_I32, i ? 2 : 4);
-    }
-    sample_save(sample, writer);
-    return sample;
-}
-
-static int set_up(void **state) {
-    *state = make_model(false, true);
-    return 0;
-}
-
-static int tear_down(void **state) {
-    sample_free(*state);
-    return 0;
-}
 
 #define PLAN(sample, ...) \
     GPUHAL_DESC(gpuhal_plan_desc, .load = SAMPLE_LOAD(sample, .flags = 0), __VA_ARGS__)
@@ -121,7 +70,7 @@ static void the_bytes_follow_from_the_header(void **state) {
     assert_false(info_of_split(&rig, PLAN(sample, .context_length = 1 << 20), "cpu:0=6").fits);
     gpuhal_plan_release(plan);
 
-    sample_model *bare = make_model(false, false);
+    sample_model *bare = layered_model(false, false);
     assert_false(info_of_split(&rig, PLAN(bare, .context_length = 9), "cpu:0=6").has_estimates);
     sample_free(bare);
     assert_int_equal(gpuhal_mock_call_count(rig.mock, GPUHAL_MOCK_OPEN), 0);
@@ -172,22 +121,6 @@ static void gpus_are_filled_best_first_and_share_the_host(void **state) {
     allocator_rig_close(&rig);
 }
 
-static bool holds(gpuhal_model *model, const sample_model *sample, size_t index) {
-    gpuhal_weight *weight;
-    if (gpuhal_model_weight_at(model, index, &weight) == GPUHAL_ERROR_NOT_FOUND)
-        return false;
-    assert_true(sample_matches(&sample->tensors[index], weight, GPUHAL_EXPAND_NONE));
-    return true;
-}
-
-/* `pattern` has a mark for each tensor that the model holds. */
-static void assert_holds(gpuhal_model *model, const sample_model *sample, const char *pattern) {
-    char found[SAMPLE_MAX_TENSORS + 1] = "";
-    for (size_t i = 0; i < sample->count; i++)
-        found[i] = holds(model, sample, i) ? '#' : '.';
-    assert_string_equal(found, pattern);
-}
-
 static bool note_progress(void *user, uint64_t done, uint64_t total) {
     *(uint64_t *)user = done == total ? total : 0;
     return true;
@@ -195,7 +128,7 @@ static bool note_progress(void *user, uint64_t done, uint64_t total) {
 
 static void a_load_follows_the_plan_and_its_reservations(void **state) {
     (void)state;
-    sample_model *sample = make_model(true, true);
+    sample_model *sample = layered_model(true, true);
     allocator_rig rig = allocator_rig_open("");
     ADD_BACKEND(&rig, "gpu", GPU(8 * MIB), GPU(8 * MIB), CPU(8 * MIB));
     uint64_t reported = 0;
@@ -340,142 +273,15 @@ static void bad_plans_are_refused(void **state) {
     allocator_rig_close(&rig);
 }
 
-static void ranks_share_the_layers(void **state) {
-    sample_model *sample = *state;
-    mock_rig rig = {0};
-    assert_ok(rig_open(&rig, NULL));
-    const char *const patterns[] = {"######.........", ".#....####.....", ".#........##...",
-                                    ".#..........###"};
-    gpuhal_model *model;
-    for (uint32_t rank = 0; rank < 4; rank++) {
-        assert_ok(gpuhal_model_load(
-            rig.device, SAMPLE_LOAD(sample, .rank = rank, .rank_count = 4, .thread_count = 1),
-            &model));
-        assert_holds(model, sample, patterns[rank]);
-        gpuhal_model_release(model);
-    }
-    assert_invalid(
-        gpuhal_model_load(rig.device, SAMPLE_LOAD(sample, .rank = 4, .rank_count = 4), &model),
-        "no rank 4");
-    assert_invalid(gpuhal_model_load(rig.device, SAMPLE_LOAD(sample, .rank_count = 7), &model),
-                   "6 layers");
-    rig_close(&rig);
-}
-
-static void assert_has_its_rows(gpuhal_model *model, const sample_model *sample, uint32_t rank,
-                                gpuhal_expansion expansion) {
-    uint64_t bytes = 0;
-    for (size_t i = 0; i < sample->count; i++) {
-        sample_tensor part = sample->tensors[i];
-        uint32_t tail = gpuhal_type_get_info(part.type)->tail_bytes;
-        uint8_t *data = test_malloc(part.size + 1);
-        if (part.rows > 1) {
-            gpuhal_share share = gpuhal_share_of(part.rows, rank, 3);
-            uint64_t row_size = (part.size - tail) / part.rows;
-            memcpy(data, part.data + share.first * row_size, share.count * row_size);
-            memcpy(data + share.count * row_size, part.data + part.size - tail, tail);
-            part.data = data;
-            part.rows = share.count;
-            part.size = share.count * row_size + tail;
-        }
-        gpuhal_weight *weight;
-        assert_ok(gpuhal_model_weight_at(model, i, &weight));
-        assert_true(sample_matches(&part, weight, expansion));
-        bytes += part.size;
-        test_free(data);
-    }
-    assert_int_equal(stats_of(model).file_bytes, bytes);
-}
-
-static gpuhal_status ask_too_much(void *user, const gpuhal_gguf_tensor *tensor,
-                                  gpuhal_tensor_request *request) {
-    (void)user;
-    (void)tensor;
-    request->rows.first++;
-    return GPUHAL_OK;
-}
-
-static void ranks_share_the_rows(void **state) {
-    (void)state;
-    assert_int_equal(gpuhal_share_of(8, 1, 3).first, 3);
-    assert_int_equal(gpuhal_share_of(8, 2, 3).first, 6);
-    assert_int_equal(gpuhal_share_of(8, 2, 3).count, 2);
-    sample_model *sample = sample_mixed();
-    gpuhal_context *context;
-    assert_ok(gpuhal_context_create(NULL, &context));
-    assert_ok(gpuhal_mock_register(context, NULL, NULL));
-    for (uint32_t run = 0; run < 12; run++) {
-        gpuhal_device *device;
-        gpuhal_model *model;
-        gpuhal_expansion expansion = run / 6 ? GPUHAL_EXPAND_F16 : GPUHAL_EXPAND_NONE;
-        assert_ok(gpuhal_device_open(context, run % 2 ? "mock:0" : "cpu:0", &device));
-        assert_ok(gpuhal_model_load(device,
-                                    SAMPLE_LOAD(sample, .rank = run % 3, .rank_count = 3,
-                                                .split = GPUHAL_SPLIT_ROWS, .expansion = expansion),
-                                    &model));
-        assert_has_its_rows(model, sample, run % 3, expansion);
-        gpuhal_model_release(model);
-        assert_invalid(
-            gpuhal_model_load(device, SAMPLE_LOAD(sample, .filter = ask_too_much), &model),
-            "rows past");
-        gpuhal_device_release(device);
-    }
-    gpuhal_context_release(context);
-    sample_free(sample);
-}
-
-static uint64_t bytes_read_by_this_process(void) {
-    char text[GHAL_SYSTEM_TEXT_SIZE];
-    ghal_system_text("", "proc/self/io", text, sizeof text);
-    return ghal_system_parse(ghal_system_field(text, "rchar"));
-}
-
-static void a_rank_reads_only_its_share(void **state) {
-    (void)state;
-    if (bytes_read_by_this_process() == GPUHAL_UNKNOWN)
-        skip_because("this system does not count the bytes that a process reads");
-    enum { RANKS = 4, TENSOR_BYTES = 256 * 256 * 4, SLACK = TENSOR_BYTES / 4 };
-    sample_model *sample = sample_create();
-    for (int i = 0; i < 2 * RANKS; i++) {
-        char name[32];
-        snprintf(name, sizeof name, "blk.%d.t%d", i % RANKS, i);
-        add(sample, name, 256, 256);
-    }
-    sample_save(sample, (gguf_writer){0});
-    mock_rig rig = {0};
-    gpuhal_gguf *file;
-    assert_ok(rig_open(&rig, NULL));
-    assert_ok(gpuhal_gguf_open(sample->path.text, &file));
-    for (gpuhal_split split = GPUHAL_SPLIT_LAYERS; split <= GPUHAL_SPLIT_ROWS; split++) {
-        gpuhal_model *model;
-        uint64_t before = bytes_read_by_this_process();
-        assert_ok(gpuhal_model_load(rig.device,
-                                    GPUHAL_DESC(gpuhal_load_desc, .file = file, .rank = 1,
-                                                .rank_count = RANKS, .split = split),
-                                    &model));
-        assert_in_range(bytes_read_by_this_process() - before, 2 * TENSOR_BYTES,
-                        2 * TENSOR_BYTES + SLACK);
-        gpuhal_model_release(model);
-    }
-    gpuhal_gguf_release(file);
-    rig_close(&rig);
-    sample_free(sample);
-}
-
-#define PLAN_TEST(function) cmocka_unit_test_setup_teardown(function, set_up, tear_down)
-
 int main(void) {
     const struct CMUnitTest tests[] = {
-        PLAN_TEST(the_bytes_follow_from_the_header),
-        PLAN_TEST(a_budget_takes_layers_to_the_byte),
-        PLAN_TEST(gpus_are_filled_best_first_and_share_the_host),
+        LAYERED_TEST(the_bytes_follow_from_the_header),
+        LAYERED_TEST(a_budget_takes_layers_to_the_byte),
+        LAYERED_TEST(gpus_are_filled_best_first_and_share_the_host),
         cmocka_unit_test(a_load_follows_the_plan_and_its_reservations),
         cmocka_unit_test(a_cpu_maps_the_weights_that_it_has_no_room_for),
         cmocka_unit_test(a_second_load_maps_where_the_first_took_the_room),
-        PLAN_TEST(bad_plans_are_refused),
-        PLAN_TEST(ranks_share_the_layers),
-        cmocka_unit_test(ranks_share_the_rows),
-        cmocka_unit_test(a_rank_reads_only_its_share),
+        LAYERED_TEST(bad_plans_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

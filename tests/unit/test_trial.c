@@ -15,9 +15,7 @@ typedef struct bench {
 } bench;
 
 static bench open_bench(void) {
-    bench b;
-    assert_ok(gpuhal_context_create(
-        GPUHAL_DESC(gpuhal_context_desc, .flags = GPUHAL_CONTEXT_NO_BUILTIN_BACKENDS), &b.context));
+    bench b = {bare_context()};
     assert_ok(gpuhal_mock_register(b.context, NULL, NULL));
     assert_ok(gpuhal_mock_register(b.context, RIG_MOCK(.name = "novel", .priority = 1), &b.mock));
     b.backend = b.context->backends;

@@ -1,10 +1,10 @@
 /* The platform's files, which the reader and the loader stand on. */
 #include "platform/file.h"
-#include "support/gguf_check.h"
+#include "support/check.h"
 #include "support/random.h"
+#include "support/scratch.h"
 
 #include <stdalign.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 enum { SIZE = 3 * GHAL_DIRECT_ALIGNMENT + 100 };
@@ -71,31 +71,11 @@ static void the_cached_share_tells_written_pages_from_a_hole(void **state) {
     assert_true(share == 0);
 }
 
-static void a_file_on_tmpfs_opens(void **state) {
-    (void)state;
-    char path[] = "/dev/shm/gpuhal-test-XXXXXX";
-    int fd = mkstemp(path);
-    if (fd < 0)
-        skip_because("/dev/shm is not writable");
-    close(fd);
-    gguf_writer writer = {0};
-    add_named(&writer, "w");
-    gguf_save(&writer, path);
-    gguf_writer_free(&writer);
-    gpuhal_gguf *file = NULL;
-    gpuhal_status status = gpuhal_gguf_open(path, &file);
-    unlink(path);
-    assert_ok(status);
-    assert_named(file, "w");
-    gpuhal_gguf_release(file);
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_mapping_starts_anywhere_and_outlives_the_file),
         cmocka_unit_test(a_direct_twin_reads_the_unaligned_end),
         cmocka_unit_test(the_cached_share_tells_written_pages_from_a_hole),
-        cmocka_unit_test(a_file_on_tmpfs_opens),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
