@@ -24,7 +24,7 @@ typedef struct mock_rig {
 gpuhal_status rig_open(mock_rig *rig, const gpuhal_mock_desc *desc);
 /* Or, given a context of the test's own, opens any device and makes the rest. */
 gpuhal_status rig_equip(mock_rig *rig, const char *id);
-/* One such: it has no backends. */
+/* A context with no backends. */
 gpuhal_context *bare_context(void);
 /* Asserts that neither the mock nor the host has anything left. */
 void rig_close(mock_rig *rig);
