@@ -34,7 +34,7 @@ static gpuhal_status check_tensors(const ghal_op *op, const gpuhal_attention_des
 }
 
 static gpuhal_status run_portable(const ghal_op *op, const ghal_attention *attention) {
-    uint64_t rows = ghal_tensor_rows(&attention->queries);
+    uint64_t rows = (uint64_t)attention->args.heads * attention->queries.shape[2];
     uint64_t splits =
         ghal_min(ghal_divide_up(attention->cache.keys.shape[2], POSITIONS_PER_SPLIT),
                  ghal_divide_up((uint64_t)ghal_compute_units(op->info) * GROUPS_PER_UNIT, rows));

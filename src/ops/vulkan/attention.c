@@ -20,7 +20,7 @@ gpuhal_status ghal_vulkan_attention(const ghal_op *op, const ghal_attention *att
     while (crew < op->info->subgroup_size && crew * 8 < head_size)
         crew *= 2;
     uint32_t chunks = (uint32_t)ghal_divide_up(head_size / 8, crew);
-    uint64_t rows = ghal_tensor_rows(&attention->queries);
+    uint64_t rows = (uint64_t)attention->args.heads * attention->queries.shape[2];
     uint64_t units = ghal_vulkan_units(op->info);
     uint64_t threads =
         rows > units * MANY_GROUPS_PER_UNIT ? THREADS_WHEN_MANY : ATTENTION_MOST_CHUNKS;
