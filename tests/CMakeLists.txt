@@ -57,7 +57,7 @@ if(GPUHAL_PROGRAMS AND NOT WIN32)
   add_subdirectory(cli)
 endif()
 
-add_test(NAME cpu_isa_cap COMMAND test_cpu_isa)
+add_test(NAME cpu_isa_cap COMMAND test_isa)
 set_tests_properties(cpu_isa_cap PROPERTIES
   ENVIRONMENT "GPUHAL_CPU_ISA=baseline;GPUHAL_TEST_EXPECTED_ISA=baseline")
 

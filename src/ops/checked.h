@@ -46,12 +46,6 @@ typedef struct ghal_attention {
     attention_args args; /* but for `splits`, and the fields that binding sets */
 } ghal_attention;
 
-typedef struct ghal_convert {
-    ghal_tensor input;
-    ghal_tensor output;
-    float scale;
-} ghal_convert;
-
 /* Each checks its descriptor and runs it. */
 #define GHAL_OPS(X)             \
     X(MATMUL, matmul)           \

@@ -3,6 +3,12 @@
 #include "platform/error.h"
 #include "platform/numbers.h"
 
+typedef struct ghal_convert {
+    ghal_tensor input;
+    ghal_tensor output;
+    float scale;
+} ghal_convert;
+
 static gpuhal_status check_convert(const ghal_op *op, const gpuhal_convert_desc *desc,
                                    ghal_convert *convert) {
     ghal_tensor *input = &convert->input;
@@ -28,7 +34,6 @@ gpuhal_status ghal_op_convert(const ghal_op *op, const gpuhal_convert_desc *desc
     const ghal_tensor *input = &convert.input;
     if (!input->span)
         return GPUHAL_OK;
-    GHAL_TRY_TUNED(op, convert, &convert);
 
     ghal_launch launch = {.op = op};
     convert_args args = {.output_type = convert.output.type->type,

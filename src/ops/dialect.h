@@ -19,7 +19,6 @@ typedef struct ghal_dialect {
     /* Each may be NULL. */
     gpuhal_status (*matmul)(const ghal_op *op, const ghal_matmul *matmul);
     gpuhal_status (*attention)(const ghal_op *op, const ghal_attention *attention);
-    gpuhal_status (*convert)(const ghal_op *op, const ghal_convert *convert);
 } ghal_dialect;
 
 /* `portable` for a GPU's dialect whose `code` holds them all. */

@@ -1,6 +1,8 @@
 #include "platform/isa.h"
 #include "support/check.h"
 
+#include <stdlib.h>
+
 static void a_cap_never_raises_the_instruction_set(void **state) {
     (void)state;
     ghal_isa best = ghal_isa_capped(NULL);
@@ -15,9 +17,19 @@ static void a_cap_never_raises_the_instruction_set(void **state) {
     }
 }
 
+/* Under an emulator the processor is known, so a failure to detect it cannot pass as a skip. */
+static void the_expected_instruction_set_is_chosen(void **state) {
+    (void)state;
+    const char *expected = getenv("GPUHAL_TEST_EXPECTED_ISA");
+    if (!expected)
+        skip_because("GPUHAL_TEST_EXPECTED_ISA names no instruction set");
+    assert_string_equal(ghal_isa_name(ghal_isa_best()), expected);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_cap_never_raises_the_instruction_set),
+        cmocka_unit_test(the_expected_instruction_set_is_chosen),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -3,18 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-const ghal_cpu_loops *ghal_cpu_loops_for(ghal_isa isa) {
-#ifdef GHAL_HAVE_X86_KERNELS
-    if (isa >= GHAL_ISA_AVX2)
-        return isa == GHAL_ISA_AVX512 ? &ghal_cpu_loops_avx512 : &ghal_cpu_loops_avx2;
-#elif defined(GHAL_HAVE_NEON_KERNELS)
-    if (isa >= GHAL_ISA_NEON)
-        return isa == GHAL_ISA_DOTPROD ? &ghal_cpu_loops_dotprod : &ghal_cpu_loops_neon;
-#endif
-    (void)isa;
-    return &ghal_cpu_loops_baseline;
-}
-
 static void *bound(const gpuhal_host_call *call, uint32_t binding, uint32_t lead) {
     return (uint8_t *)call->bindings[binding] + lead;
 }

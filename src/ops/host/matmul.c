@@ -2,6 +2,7 @@
 
 #include "formats/bands.h"
 #include "kernels/tuned/cpu/matmul.h"
+#include "ops/rules.h"
 #include "platform/error.h"
 
 _Static_assert((int)GHAL_CPU_MAX_PRODUCTS == (int)GHAL_MAX_PRODUCTS, "one dispatch takes them all");
@@ -36,9 +37,7 @@ static bool weight_suits(const gpuhal_weight_info *weight, uint64_t experts) {
 static bool operands_suit(const ghal_matmul *matmul, uint64_t experts) {
     for (uint32_t i = 0; i < matmul->product_count; i++) {
         const ghal_product *product = &matmul->products[i];
-        bool packed_bias = !product->bias.buffer || experts == 1 ||
-                           product->bias.strides[1] == product->weight->shape[1];
-        if (!weight_suits(product->weight, experts) || !packed_bias)
+        if (!weight_suits(product->weight, experts) || !ghal_bias_is_packed(product))
             return false;
     }
     return !matmul->gate || weight_suits(matmul->gate, experts);
