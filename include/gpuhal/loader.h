@@ -189,7 +189,8 @@ typedef struct gpuhal_load_stats {
 GPUHAL_API gpuhal_status gpuhal_model_get_stats(gpuhal_model *model, gpuhal_load_stats *stats);
 
 /* The exact bytes and the tuning of such a load, from the header alone and whether or not it would
- * fit. `device` may come from a list, so that none need be opened. */
+ * fit. `device` may come from a list, so that none need be opened. Pass the library's own pointer:
+ * a copy would lack the fields that a later release adds. */
 GPUHAL_API gpuhal_status gpuhal_model_measure(gpuhal_context *context,
                                               const gpuhal_device_info *device,
                                               const gpuhal_load_desc *desc,

@@ -115,7 +115,7 @@ typedef enum gpuhal_elementwise_kind {
 typedef struct gpuhal_elementwise_desc {
     size_t struct_size;
     gpuhal_elementwise_kind kind;
-    float scale;
+    float scale;        /* for SCALE. It has no default, so zero gives zeros */
     gpuhal_view a;      /* rank 3 at most */
     gpuhal_view b;      /* each axis as a's, or 1 to broadcast */
     gpuhal_view output; /* shaped as a; may be a or b */

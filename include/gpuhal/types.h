@@ -17,6 +17,7 @@ typedef enum gpuhal_type {
         GPUHAL_TYPE_MAX_ENUM = 0x7fffffff /* lets the enum hold an id that this release lacks */
 } gpuhal_type;
 
+/* Owned by the library; later releases may add fields at the end. */
 typedef struct gpuhal_type_info {
     const char *name; /* "Q4_K" */
     gpuhal_type type;
