@@ -2,19 +2,12 @@
 #include "backends/level_zero/objects.h"
 
 #include "backends/common/code.h"
+#include "backends/common/spirv.h"
 #include "platform/error.h"
 
 #include <string.h>
 
-enum {
-    SPIRV_MAGIC = 0x07230203,
-    HEADER_WORDS = 5,
-    OP_CAPABILITY = 17,
-    OP_DECORATE = 71,
-    CAPABILITY_KERNEL = 6,
-    DECORATION_SPEC_ID = 1,
-    MAX_CONSTANTS = 256,
-};
+enum { CAPABILITY_KERNEL = 6, MAX_CONSTANTS = 256 };
 
 /* All that a binary depends on, and so its key. */
 typedef struct recipe {
@@ -29,22 +22,17 @@ typedef struct recipe {
 
 /* A driver refuses a constant that the module lacks, so only those that it declares are kept. */
 static gpuhal_status read_module(recipe *r, const gpuhal_kernel_desc *desc) {
-    size_t count = desc->code_size / sizeof(uint32_t);
-    const uint32_t *words = r->words;
-    GHAL_REQUIRE(desc->code_size % sizeof(uint32_t) == 0 && count > HEADER_WORDS &&
-                     words[0] == SPIRV_MAGIC,
-                 "the code is not SPIR-V");
+    GHAL_TRY(ghal_spirv_check_form(r->words, desc->code_size, GPUHAL_ERROR_INVALID_ARGUMENT));
+    const uint32_t *end = r->words + desc->code_size / sizeof *end;
     bool for_kernels = false;
-    for (size_t at = HEADER_WORDS, length; at < count; at += length) {
-        length = words[at] >> 16;
-        GHAL_REQUIRE(length && length <= count - at, "the SPIR-V is damaged at word %zu", at);
-        uint32_t opcode = words[at] & 0xffff;
-        if (opcode == OP_CAPABILITY && length == 2 && words[at + 1] == CAPABILITY_KERNEL)
+    for (const uint32_t *at = r->words + SPIRV_HEADER_WORDS; at < end; at += spirv_length(at)) {
+        if (spirv_opcode(at) == OP_CAPABILITY && spirv_length(at) == 2 &&
+            at[1] == CAPABILITY_KERNEL)
             for_kernels = true;
-        if (opcode == OP_DECORATE && length == 4 && words[at + 2] == DECORATION_SPEC_ID &&
-            words[at + 3] < desc->constant_count && r->constant_count < MAX_CONSTANTS) {
-            r->constant_ids[r->constant_count] = words[at + 3];
-            r->constant_values[r->constant_count++] = desc->constants[words[at + 3]].value;
+        if (spirv_sets_spec_id(at) && at[3] < desc->constant_count &&
+            r->constant_count < MAX_CONSTANTS) {
+            r->constant_ids[r->constant_count] = at[3];
+            r->constant_values[r->constant_count++] = desc->constants[at[3]].value;
         }
     }
     if (!for_kernels)

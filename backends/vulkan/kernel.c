@@ -48,7 +48,7 @@ static bool can_fix_subgroups(const vulkan_physical *p, const uint32_t local_siz
 static gpuhal_status build(vulkan_device *device, const gpuhal_kernel_desc *desc,
                            const uint32_t *words, VkPipeline *pipeline) {
     spirv_interface found;
-    GHAL_TRY(ghal_spirv_check(device, desc, words, &found));
+    GHAL_TRY(ghal_vulkan_check_spirv(device, desc, words, &found));
     VkSpecializationInfo constants = {found.constant_count, found.constants,
                                       found.constant_count * sizeof *found.values, found.values};
     VkComputePipelineCreateInfo info = {VULKAN_TYPE(COMPUTE_PIPELINE_CREATE_INFO),

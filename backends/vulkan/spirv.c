@@ -1,5 +1,6 @@
 #include "backends/vulkan/spirv.h"
 
+#include "backends/common/spirv.h"
 #include "platform/error.h"
 #include "platform/numbers.h"
 
@@ -7,34 +8,9 @@
 #include <string.h>
 
 /* Numbers from the SPIR-V specification. */
-enum { MAGIC = 0x07230203, HEADER_WORDS = 5, LARGEST_BOUND = 4194303 };
-enum {
-    OP_ENTRY_POINT = 15,
-    OP_EXECUTION_MODE = 16,
-    OP_CAPABILITY = 17,
-    OP_TYPE_BOOL = 20,
-    OP_TYPE_INT = 21,
-    OP_TYPE_FLOAT = 22,
-    OP_TYPE_VECTOR = 23,
-    OP_TYPE_MATRIX = 24,
-    OP_TYPE_ARRAY = 28,
-    OP_TYPE_STRUCT = 30,
-    OP_TYPE_POINTER = 32,
-    OP_CONSTANT = 43,
-    OP_CONSTANT_COMPOSITE = 44,
-    OP_SPEC_CONSTANT_TRUE = 48,
-    OP_SPEC_CONSTANT_FALSE = 49,
-    OP_SPEC_CONSTANT = 50,
-    OP_SPEC_CONSTANT_COMPOSITE = 51,
-    OP_FUNCTION = 54,
-    OP_FUNCTION_END = 56,
-    OP_FUNCTION_CALL = 57,
-    OP_VARIABLE = 59,
-    OP_DECORATE = 71,
-    OP_EXECUTION_MODE_ID = 331,
-};
+enum { LARGEST_BOUND = 4194303 };
 enum { MODEL_COMPUTE = 5, MODE_LOCAL_SIZE = 17, MODE_LOCAL_SIZE_ID = 38, WORKGROUP_SIZE = 25 };
-enum { SPEC_ID = 1, BUFFER_BLOCK = 3, BUILT_IN = 11, BINDING = 33, DESCRIPTOR_SET = 34 };
+enum { BUFFER_BLOCK = 3, BUILT_IN = 11, BINDING = 33, DESCRIPTOR_SET = 34 };
 enum { UNIFORM_CONSTANT = 0, UNIFORM = 2, WORKGROUP = 4, STORAGE_BUFFER = 12 };
 
 /* What is known of one id. */
@@ -121,10 +97,6 @@ static gpuhal_status read_decoration(reader *r, uint32_t id, uint32_t kind, uint
     if (kind == BUILT_IN && value == WORKGROUP_SIZE)
         r->size_constant = id;
     at(r, id)->is_buffer_block |= kind == BUFFER_BLOCK;
-    if (kind == SPEC_ID) {
-        at(r, id)->has_spec_id = true;
-        at(r, id)->spec_id = value;
-    }
     return GPUHAL_OK;
 }
 
@@ -186,8 +158,10 @@ static void read_type(reader *r, uint32_t opcode, const uint32_t *o, uint32_t co
         type->number += at(r, o[i])->number;
 }
 
-static gpuhal_status read_instruction(reader *r, uint32_t opcode, const uint32_t *operands,
-                                      uint32_t count) {
+static gpuhal_status read_instruction(reader *r, const uint32_t *instruction) {
+    uint32_t opcode = spirv_opcode(instruction);
+    const uint32_t *operands = instruction + 1;
+    uint32_t count = spirv_length(instruction) - 1;
     uint32_t o[5] = {0}; /* those that are missing read as zero */
     memcpy(o, operands, ghal_min(count, GHAL_COUNT(o)) * sizeof *o);
     if (opcode >= OP_TYPE_BOOL && opcode <= OP_TYPE_POINTER)
@@ -208,6 +182,10 @@ static gpuhal_status read_instruction(reader *r, uint32_t opcode, const uint32_t
         }
         break;
     case OP_DECORATE:
+        if (spirv_sets_spec_id(instruction)) {
+            at(r, o[0])->has_spec_id = true;
+            at(r, o[0])->spec_id = o[2];
+        }
         return read_decoration(r, o[0], o[1], o[2]);
     case OP_CONSTANT:
     case OP_SPEC_CONSTANT:
@@ -254,12 +232,9 @@ static gpuhal_status settle_local_size(reader *r) {
 
 static gpuhal_status read_module(reader *r, const uint32_t *words, size_t count) {
     uint32_t opcode = 0;
-    for (size_t i = HEADER_WORDS, length; i < count; i += length) {
-        opcode = words[i] & 0xffff;
-        length = words[i] >> 16;
-        if (!length || length > count - i)
-            return REFUSE("is damaged or cut short at word %zu", i);
-        GHAL_TRY(read_instruction(r, opcode, &words[i + 1], (uint32_t)length - 1));
+    for (size_t i = SPIRV_HEADER_WORDS; i < count; i += spirv_length(&words[i])) {
+        opcode = spirv_opcode(&words[i]);
+        GHAL_TRY(read_instruction(r, &words[i]));
         if (r->out_of_range)
             return REFUSE("has an id past its bound at word %zu", i);
     }
@@ -279,25 +254,26 @@ static gpuhal_status read_module(reader *r, const uint32_t *words, size_t count)
     return settle_local_size(r);
 }
 
-gpuhal_status ghal_spirv_check(const vulkan_device *device, const gpuhal_kernel_desc *desc,
-                               const uint32_t *words, spirv_interface *found) {
-    size_t count = desc->code_size / sizeof *words;
-    if (desc->code_size % sizeof *words || count < HEADER_WORDS || words[0] != MAGIC)
-        return GHAL_FAIL(GPUHAL_ERROR_COMPILE, "the %zu bytes of code are not SPIR-V",
-                         desc->code_size);
+gpuhal_status ghal_vulkan_check_spirv(const vulkan_device *device, const gpuhal_kernel_desc *desc,
+                                      const uint32_t *words, spirv_interface *found) {
+    GHAL_TRY(ghal_spirv_check_form(words, desc->code_size, GPUHAL_ERROR_COMPILE));
+    uint32_t major = words[SPIRV_VERSION_WORD] >> 16;
+    uint32_t minor = words[SPIRV_VERSION_WORD] >> 8 & 0xff;
     uint32_t newest = device->physical.properties.apiVersion >= VK_API_VERSION_1_3 ? 6 : 5;
-    if (words[1] >> 16 != 1 || (words[1] >> 8 & 0xff) > newest)
+    if (major != 1 || minor > newest)
         return GHAL_FAIL(GPUHAL_ERROR_UNSUPPORTED,
-                         "the SPIR-V is version %u.%u; the device has 1.%u", words[1] >> 16,
-                         words[1] >> 8 & 0xff, newest);
-    reader r = {.physical = &device->physical, .desc = desc, .found = found, .bound = words[3]};
+                         "the SPIR-V is version %u.%u; the device has 1.%u", major, minor, newest);
+    reader r = {.physical = &device->physical,
+                .desc = desc,
+                .found = found,
+                .bound = words[SPIRV_BOUND_WORD]};
     if (r.bound > LARGEST_BOUND)
         return REFUSE("claims %u ids", r.bound);
     r.results = gpuhal_host_allocate(device->context, (r.bound + 1) * sizeof *r.results);
     if (!r.results)
         return GPUHAL_ERROR_OUT_OF_HOST_MEMORY;
     found->constant_count = 0;
-    gpuhal_status status = read_module(&r, words, count);
+    gpuhal_status status = read_module(&r, words, desc->code_size / sizeof *words);
     gpuhal_host_free(device->context, r.results);
     return status;
 }

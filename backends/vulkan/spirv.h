@@ -17,7 +17,7 @@ typedef struct spirv_interface {
 } spirv_interface;
 
 /* `words` is an aligned copy of desc->code. */
-gpuhal_status ghal_spirv_check(const vulkan_device *device, const gpuhal_kernel_desc *desc,
-                               const uint32_t *words, spirv_interface *found);
+gpuhal_status ghal_vulkan_check_spirv(const vulkan_device *device, const gpuhal_kernel_desc *desc,
+                                      const uint32_t *words, spirv_interface *found);
 
 #endif

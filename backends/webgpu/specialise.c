@@ -1,25 +1,8 @@
 #include "backends/webgpu/specialise.h"
 
+#include "backends/common/spirv.h"
+
 #include <string.h>
-
-enum { HEADER_WORDS = 5, BOUND_WORD = 3, DECORATION_SPEC_ID = 1 };
-
-enum {
-    OP_ENTRY_POINT = 15,
-    OP_TYPE_FLOAT = 22,
-    OP_CONSTANT_TRUE = 41,
-    OP_CONSTANT_FALSE = 42,
-    OP_CONSTANT = 43,
-    OP_SPEC_CONSTANT = 50,
-    OP_SPEC_CONSTANT_OP = 52,
-    OP_FUNCTION = 54,
-    OP_FUNCTION_CALL = 57,
-    OP_DECORATE = 71,
-    OP_CONVERT_U_TO_F = 112,
-    OP_I_EQUAL = 170,
-    OP_LABEL = 248,
-    OP_BRANCH_CONDITIONAL = 250,
-};
 
 /* What is known of an id. */
 typedef struct fact {
@@ -30,16 +13,8 @@ typedef struct fact {
     bool is_called;
 } fact;
 
-static uint32_t opcode(const uint32_t *instruction) {
-    return *instruction & 0xffff;
-}
-
-static uint32_t length(const uint32_t *instruction) {
-    return *instruction >> 16;
-}
-
 static uint32_t *put(uint32_t *out, const uint32_t *instruction) {
-    uint32_t count = length(instruction);
+    uint32_t count = spirv_length(instruction);
     return (uint32_t *)memmove(out, instruction, count * sizeof *out) + count;
 }
 
@@ -47,8 +22,8 @@ static uint32_t *put(uint32_t *out, const uint32_t *instruction) {
 static uint32_t *fold(uint32_t *out, const uint32_t *at, const uint32_t *end, uint32_t variant,
                       fact *facts) {
     uint32_t variant_id = 0;
-    for (bool skipped = false; at < end; at += length(at)) {
-        uint32_t op = opcode(at);
+    for (bool skipped = false; at < end; at += spirv_length(at)) {
+        uint32_t op = spirv_opcode(at);
         if (op == OP_CONSTANT)
             facts[at[2]].value = at[3];
         else if (op == OP_BRANCH_CONDITIONAL)
@@ -68,7 +43,7 @@ static uint32_t *fold(uint32_t *out, const uint32_t *at, const uint32_t *end, ui
             out = put(out, (uint32_t[]){3u << 16 | op, at[1], at[2]});
         } else if (op == OP_FUNCTION_CALL && skipped && facts[at[1]].is_float) {
             out = put(out, (uint32_t[]){4u << 16 | OP_CONVERT_U_TO_F, at[1], at[2], variant_id});
-        } else if (op != OP_DECORATE || at[2] != DECORATION_SPEC_ID) {
+        } else if (!spirv_sets_spec_id(at)) {
             out = put(out, at);
         }
     }
@@ -78,12 +53,12 @@ static uint32_t *fold(uint32_t *out, const uint32_t *at, const uint32_t *end, ui
 /* Returns whether it found a function that was not known to be called. */
 static bool follow_calls(const uint32_t *at, const uint32_t *end, fact *facts) {
     bool found = false;
-    for (bool live = false; at < end; at += length(at)) {
-        if (opcode(at) == OP_ENTRY_POINT)
+    for (bool live = false; at < end; at += spirv_length(at)) {
+        if (spirv_opcode(at) == OP_ENTRY_POINT)
             facts[at[2]].is_called = true;
-        else if (opcode(at) == OP_FUNCTION)
+        else if (spirv_opcode(at) == OP_FUNCTION)
             live = facts[at[2]].is_called;
-        else if (opcode(at) == OP_FUNCTION_CALL && live && !facts[at[3]].is_called)
+        else if (spirv_opcode(at) == OP_FUNCTION_CALL && live && !facts[at[3]].is_called)
             found = facts[at[3]].is_called = true;
     }
     return found;
@@ -92,8 +67,8 @@ static bool follow_calls(const uint32_t *at, const uint32_t *end, fact *facts) {
 static uint32_t *drop_uncalled(uint32_t *out, const uint32_t *end, const fact *facts) {
     bool kept = true;
     for (const uint32_t *at = out, *next; at < end; at = next) {
-        next = at + length(at);
-        if (opcode(at) == OP_FUNCTION)
+        next = at + spirv_length(at);
+        if (spirv_opcode(at) == OP_FUNCTION)
             kept = facts[at[2]].is_called;
         if (kept)
             out = put(out, at);
@@ -105,14 +80,15 @@ gpuhal_status ghal_webgpu_specialise(gpuhal_context *context, const gpuhal_kerne
                                      uint32_t **words, uint32_t *count) {
     const uint32_t *module = desc->code;
     size_t size = desc->code_size / sizeof *module;
-    *words = gpuhal_host_allocate(context, desc->code_size + module[BOUND_WORD] * sizeof(fact));
+    *words =
+        gpuhal_host_allocate(context, desc->code_size + module[SPIRV_BOUND_WORD] * sizeof(fact));
     if (!*words)
         return GPUHAL_ERROR_OUT_OF_HOST_MEMORY;
     fact *facts = (fact *)(*words + size);
-    uint32_t *first =
-        (uint32_t *)memcpy(*words, module, HEADER_WORDS * sizeof *module) + HEADER_WORDS;
+    uint32_t *first = (uint32_t *)memcpy(*words, module, SPIRV_HEADER_WORDS * sizeof *module) +
+                      SPIRV_HEADER_WORDS;
     uint32_t variant = desc->constant_count ? (uint32_t)desc->constants[0].value : 0;
-    const uint32_t *end = fold(first, module + HEADER_WORDS, module + size, variant, facts);
+    const uint32_t *end = fold(first, module + SPIRV_HEADER_WORDS, module + size, variant, facts);
     while (follow_calls(first, end, facts))
         continue;
     *count = (uint32_t)(drop_uncalled(first, end, facts) - *words);
