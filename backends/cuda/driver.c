@@ -1,7 +1,9 @@
 #include "backends/cuda/driver.h"
 
+#include "backends/common/driver.h"
 #include "platform/error.h"
 #include "platform/library.h"
+#include "platform/numbers.h"
 
 #define SYMBOL_TEXT(name) #name
 
@@ -19,19 +21,15 @@ static gpuhal_status check_version(const cuda_driver *driver) {
                      version / 1000, version % 1000 / 10, CUDA_VERSION / 1000);
 }
 
-static gpuhal_status require(const cuda_driver *driver, const char *name, void *slot) {
-    return ghal_library_find(driver->library, name, slot)
-               ? GPUHAL_OK
-               : GHAL_FAIL(GPUHAL_ERROR_UNAVAILABLE, "the driver lacks %s", name);
-}
-
 static gpuhal_status start(cuda_driver *driver) {
     GHAL_TRY(check_version(driver));
-#define REQUIRE(name) GHAL_TRY(require(driver, SYMBOL_TEXT(name), &driver->name));
+#define SYMBOL(name) {SYMBOL_TEXT(name), &driver->name},
+    const ghal_symbol symbols[] = {{"cuEventElapsedTime", &driver->event_elapsed_time},
+                                   CUDA_FUNCTIONS(SYMBOL)};
+    GHAL_TRY(
+        ghal_require_symbols(driver->library, symbols, GHAL_COUNT(symbols), "the driver lacks"));
 #define LOOK_FOR(name) ghal_library_find(driver->library, SYMBOL_TEXT(name), &driver->name);
-    CUDA_FUNCTIONS(REQUIRE)
     CUDA_OPTIONAL_FUNCTIONS(LOOK_FOR)
-    GHAL_TRY(require(driver, "cuEventElapsedTime", &driver->event_elapsed_time));
     return CUDA_CALL(driver, cuInit, 0) == GPUHAL_OK ? GPUHAL_OK : GPUHAL_ERROR_UNAVAILABLE;
 }
 

@@ -27,11 +27,7 @@ typedef struct ghal_nvml {
     int (*get_memory)(void *device, ghal_nvml_memory *memory);
 } ghal_nvml;
 
-#ifdef _WIN32
-#define GHAL_NVML_NAME "nvml.dll"
-#else
 #define GHAL_NVML_NAME GHAL_LIBRARY_NAME("libnvidia-ml.so.1", "nvml.dll")
-#endif
 
 /* The library is opened at the first question. */
 void ghal_nvml_init(ghal_nvml *nvml, const char *name);

@@ -1,7 +1,9 @@
 #include "backends/hip/driver.h"
 
+#include "backends/common/driver.h"
 #include "platform/error.h"
 #include "platform/library.h"
+#include "platform/numbers.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -9,17 +11,14 @@
 
 enum { OLDEST_ROCM = 5, NEWEST_ROCM = 7 };
 
-static gpuhal_status require(const hip_driver *driver, const char *name, void *slot) {
-    return ghal_library_find(driver->library, name, slot)
-               ? GPUHAL_OK
-               : GHAL_FAIL(GPUHAL_ERROR_UNAVAILABLE, "the HIP runtime lacks %s", name);
-}
-
 static gpuhal_status start(hip_driver *driver) {
-#define REQUIRE(name) GHAL_TRY(require(driver, #name, &driver->name));
-    HIP_FUNCTIONS(REQUIRE)
-    if (!ghal_library_find(driver->library, "hipGetDevicePropertiesR0600", &driver->get_properties))
-        GHAL_TRY(require(driver, "hipGetDeviceProperties", &driver->get_properties));
+    const char *properties = "hipGetDevicePropertiesR0600";
+    if (!ghal_library_find(driver->library, properties, &driver->get_properties))
+        properties = "hipGetDeviceProperties";
+#define SYMBOL(name) {#name, &driver->name},
+    const ghal_symbol symbols[] = {{properties, &driver->get_properties}, HIP_FUNCTIONS(SYMBOL)};
+    GHAL_TRY(ghal_require_symbols(driver->library, symbols, GHAL_COUNT(symbols),
+                                  "the HIP runtime lacks"));
 
     hipError_t result = driver->hipGetDeviceCount(&driver->device_count);
     if (result == hipErrorNoDevice || (result == hipSuccess && !driver->device_count))

@@ -1,18 +1,20 @@
 #include "backends/level_zero/driver.h"
 
+#include "backends/common/driver.h"
 #include "platform/error.h"
 #include "platform/library.h"
 #include "platform/numbers.h"
 
 gpuhal_status ghal_zero_driver_open(zero_driver *driver) {
-    static const char *const names[] = {"libze_loader.so.1", "ze_loader.dll", NULL};
+    static const char *const names[] = {GHAL_LIBRARY_NAME("libze_loader.so.1", "ze_loader.dll"),
+                                        NULL};
     if (ghal_library_open(names, &driver->library) != GPUHAL_OK)
         return GHAL_FAIL(GPUHAL_ERROR_UNAVAILABLE, "no Level Zero loader (%s)",
                          gpuhal_last_error());
-#define REQUIRE(name)                                              \
-    if (!ghal_library_find(driver->library, #name, &driver->name)) \
-        return GHAL_FAIL(GPUHAL_ERROR_UNAVAILABLE, "the loader lacks " #name);
-    ZERO_FUNCTIONS(REQUIRE)
+#define SYMBOL(name) {#name, &driver->name},
+    const ghal_symbol symbols[] = {ZERO_FUNCTIONS(SYMBOL)};
+    GHAL_TRY(
+        ghal_require_symbols(driver->library, symbols, GHAL_COUNT(symbols), "the loader lacks"));
     ghal_library_find(driver->library, "zeDevicePciGetPropertiesExt",
                       &driver->zeDevicePciGetPropertiesExt);
     if (ZERO_CALL(driver, zeInit, ZE_INIT_FLAG_GPU_ONLY) != GPUHAL_OK)
@@ -28,11 +30,7 @@ void ghal_zero_driver_close(zero_driver *driver) {
 #define MEANS(code, status) \
     { ZE_RESULT_ERROR_##code, GPUHAL_ERROR_##status, "ZE_RESULT_ERROR_" #code }
 
-static const struct {
-    ze_result_t code;
-    gpuhal_status status;
-    const char *name;
-} errors[] = {
+static const ghal_vendor_error errors[] = {
     MEANS(DEVICE_LOST, DEVICE_LOST),
     MEANS(DEVICE_REQUIRES_RESET, DEVICE_LOST),
     MEANS(OUT_OF_HOST_MEMORY, OUT_OF_HOST_MEMORY),
@@ -54,8 +52,8 @@ static const struct {
 };
 
 gpuhal_status ghal_zero_failure(ze_result_t result, const char *call) {
-    for (size_t i = 0; i < GHAL_COUNT(errors); i++)
-        if (errors[i].code == result)
-            return gpuhal_fail(errors[i].status, "%s: %s", call, errors[i].name);
+    const ghal_vendor_error *known = ghal_find_vendor_error(errors, GHAL_COUNT(errors), result);
+    if (known)
+        return gpuhal_fail(known->status, "%s: %s", call, known->name);
     return gpuhal_fail(GPUHAL_ERROR_BACKEND, "%s: Level Zero error 0x%x", call, (unsigned)result);
 }

@@ -1,5 +1,6 @@
 #include "backends/opencl/driver.h"
 
+#include "backends/common/driver.h"
 #include "platform/error.h"
 #include "platform/library.h"
 #include "platform/numbers.h"
@@ -12,11 +13,10 @@ gpuhal_status ghal_opencl_driver_open(opencl_driver *driver) {
                                         "libOpenCL.so", NULL};
     if (ghal_library_open(names, &driver->library) != GPUHAL_OK)
         return GHAL_FAIL(GPUHAL_ERROR_UNAVAILABLE, "no OpenCL loader (%s)", gpuhal_last_error());
-#define REQUIRE(name)                                              \
-    if (!ghal_library_find(driver->library, #name, &driver->name)) \
-        return GHAL_FAIL(GPUHAL_ERROR_UNAVAILABLE, "the loader lacks OpenCL 1.2's " #name);
-    OPENCL_FUNCTIONS(REQUIRE)
-    return GPUHAL_OK;
+#define SYMBOL(name) {#name, &driver->name},
+    const ghal_symbol symbols[] = {OPENCL_FUNCTIONS(SYMBOL)};
+    return ghal_require_symbols(driver->library, symbols, GHAL_COUNT(symbols),
+                                "the loader lacks OpenCL 1.2's");
 }
 
 void ghal_opencl_driver_close(opencl_driver *driver) {
@@ -26,11 +26,7 @@ void ghal_opencl_driver_close(opencl_driver *driver) {
 #define MEANS(code, status) \
     { code, GPUHAL_ERROR_##status, #code }
 
-static const struct {
-    cl_int code;
-    gpuhal_status status;
-    const char *name;
-} errors[] = {
+static const ghal_vendor_error errors[] = {
     MEANS(CL_DEVICE_NOT_AVAILABLE, UNAVAILABLE),
     MEANS(CL_COMPILER_NOT_AVAILABLE, UNAVAILABLE),
     MEANS(CL_MEM_OBJECT_ALLOCATION_FAILURE, OUT_OF_DEVICE_MEMORY),
@@ -59,9 +55,9 @@ static const struct {
 };
 
 gpuhal_status ghal_opencl_failure(cl_int result, const char *call) {
-    for (size_t i = 0; i < GHAL_COUNT(errors); i++)
-        if (errors[i].code == result)
-            return gpuhal_fail(errors[i].status, "%s: %s", call, errors[i].name);
+    const ghal_vendor_error *known = ghal_find_vendor_error(errors, GHAL_COUNT(errors), result);
+    if (known)
+        return gpuhal_fail(known->status, "%s: %s", call, known->name);
     return gpuhal_fail(GPUHAL_ERROR_BACKEND, "%s: OpenCL error %d", call, result);
 }
 

@@ -1,8 +1,10 @@
 /* Source code compiled by NVRTC or hiprtc, which is opened only when there is some. Include the
  * vendor's header for it first. */
 #include "backends/common/code.h"
+#include "backends/common/driver.h"
 #include "platform/error.h"
 #include "platform/library.h"
+#include "platform/numbers.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -37,11 +39,9 @@ static gpuhal_status open_compiler(const twin_device *device, compiler *rtc) {
         return GHAL_FAIL(GPUHAL_ERROR_UNAVAILABLE,
                          EITHER("CUDA C", "HIP source") " needs " RTC_NAME " (%s)",
                          gpuhal_last_error());
-#define FIND(name, cuda, hip)                                              \
-    if (!ghal_library_find(rtc->library, EITHER(#cuda, #hip), &rtc->name)) \
-        return GHAL_FAIL(GPUHAL_ERROR_UNAVAILABLE, RTC_NAME " lacks " EITHER(#cuda, #hip));
-    RTC_FUNCTIONS(FIND)
-    return GPUHAL_OK;
+#define SYMBOL(name, cuda, hip) {EITHER(#cuda, #hip), &rtc->name},
+    const ghal_symbol symbols[] = {RTC_FUNCTIONS(SYMBOL)};
+    return ghal_require_symbols(rtc->library, symbols, GHAL_COUNT(symbols), RTC_NAME " lacks");
 }
 
 static gpuhal_status check(const compiler *rtc, rtc_result result) {

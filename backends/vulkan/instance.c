@@ -1,18 +1,15 @@
 #include "backends/vulkan/instance.h"
 
+#include "backends/common/driver.h"
 #include "platform/error.h"
 #include "platform/library.h"
 #include "platform/numbers.h"
 
 #define RESULT(name, status) \
-    { "VK_ERROR_" #name, VK_ERROR_##name, GPUHAL_ERROR_##status }
+    { VK_ERROR_##name, GPUHAL_ERROR_##status, "VK_ERROR_" #name }
 
 gpuhal_status ghal_vulkan_check(VkResult result, const char *call) {
-    static const struct {
-        const char *name;
-        VkResult result;
-        gpuhal_status status;
-    } known[] = {
+    static const ghal_vendor_error errors[] = {
         RESULT(OUT_OF_HOST_MEMORY, OUT_OF_HOST_MEMORY),
         RESULT(OUT_OF_DEVICE_MEMORY, OUT_OF_DEVICE_MEMORY),
         RESULT(TOO_MANY_OBJECTS, LIMIT),
@@ -28,10 +25,10 @@ gpuhal_status ghal_vulkan_check(VkResult result, const char *call) {
     };
     if (result >= VK_SUCCESS)
         return GPUHAL_OK;
-    for (size_t i = 0; i < GHAL_COUNT(known); i++)
-        if (known[i].result == result)
-            return GHAL_FAIL(known[i].status, "%s: %s (%s)", call,
-                             gpuhal_status_name(known[i].status), known[i].name);
+    const ghal_vendor_error *known = ghal_find_vendor_error(errors, GHAL_COUNT(errors), result);
+    if (known)
+        return GHAL_FAIL(known->status, "%s: %s (%s)", call, gpuhal_status_name(known->status),
+                         known->name);
     return GHAL_FAIL(GPUHAL_ERROR_BACKEND, "%s: Vulkan error %d", call, (int)result);
 }
 

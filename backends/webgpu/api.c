@@ -1,7 +1,9 @@
 #include "backends/webgpu/api.h"
 
+#include "backends/common/driver.h"
 #include "platform/error.h"
 #include "platform/library.h"
+#include "platform/numbers.h"
 
 /* The release whose headers the build accepts. Structs have changed even between patch releases. */
 enum { MAJOR = 27, MINOR = 0, PATCH = 4 };
@@ -17,12 +19,6 @@ static gpuhal_status check_version(const webgpu_api *api) {
                      version >> 24, version >> 16 & 0xff, version >> 8 & 0xff, MAJOR, MINOR, PATCH);
 }
 
-static gpuhal_status require(const webgpu_api *api, const char *name, void *slot) {
-    return ghal_library_find(api->library, name, slot)
-               ? GPUHAL_OK
-               : GHAL_FAIL(GPUHAL_ERROR_UNAVAILABLE, "wgpu-native lacks %s", name);
-}
-
 gpuhal_status ghal_webgpu_api_open(webgpu_api *api) {
 #ifdef __APPLE__
     static const char *const names[] = {"libwgpu_native.dylib", NULL};
@@ -33,13 +29,8 @@ gpuhal_status ghal_webgpu_api_open(webgpu_api *api) {
         return GHAL_FAIL(GPUHAL_ERROR_UNAVAILABLE, "no wgpu-native (%s)", gpuhal_last_error());
     GHAL_TRY(check_version(api));
 #define SYMBOL(name) {"wgpu" #name, &api->name},
-    const struct {
-        const char *name;
-        void *slot;
-    } symbols[] = {WEBGPU_FUNCTIONS(SYMBOL)};
-    for (size_t i = 0; i < sizeof symbols / sizeof *symbols; i++)
-        GHAL_TRY(require(api, symbols[i].name, symbols[i].slot));
-    return GPUHAL_OK;
+    const ghal_symbol symbols[] = {WEBGPU_FUNCTIONS(SYMBOL)};
+    return ghal_require_symbols(api->library, symbols, GHAL_COUNT(symbols), "wgpu-native lacks");
 }
 
 void ghal_webgpu_api_close(webgpu_api *api) {
