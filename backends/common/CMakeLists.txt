@@ -1,1 +1,1 @@
-target_sources(gpuhal_objects PRIVATE code.c driver.c identity.c modules.c spirv.c)
+target_sources(gpuhal_objects PRIVATE code.c driver.c identity.c modules.c signature.c spirv.c workgroup.c)

@@ -1,6 +1,7 @@
 #include "backends/hip/objects.h"
 
 #include "backends/common/code.h"
+#include "backends/common/workgroup.h"
 #include "backends/hip/code_object.h"
 #include "backends/twin/kernel.h"
 
@@ -68,18 +69,11 @@ static gpuhal_status configure(twin_kernel *kernel, const gpuhal_kernel_desc *de
     GHAL_TRY(HIP_CALL(driver, hipFuncGetAttribute, &declared, HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES,
                       kernel->function));
     kernel->declared_shared_size = (uint32_t)declared;
-    uint32_t threads = desc->local_size[0] * desc->local_size[1] * desc->local_size[2];
-    if (threads > (uint32_t)most_threads)
-        return GHAL_FAIL(GPUHAL_ERROR_LIMIT, "local_size has %u threads, and %s takes at most %d",
-                         threads, desc->entry, most_threads);
-    return GPUHAL_OK;
+    return ghal_check_threads(desc, (uint32_t)most_threads);
 }
 
 gpuhal_status ghal_hip_check_shared_size(const gpuhal_command *command) {
     const twin_kernel *kernel = command->kernel;
-    if (command->shared_size + kernel->declared_shared_size <= kernel->device->max_shared_size)
-        return GPUHAL_OK;
-    return GHAL_FAIL(
-        GPUHAL_ERROR_LIMIT, "shared_size is %u and the kernel declares %u more; the device has %u",
-        command->shared_size, kernel->declared_shared_size, kernel->device->max_shared_size);
+    return ghal_check_shared_size(command->shared_size, kernel->declared_shared_size,
+                                  kernel->device->max_shared_size);
 }

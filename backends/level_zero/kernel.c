@@ -1,6 +1,7 @@
 /* Kernels take their parameters as they do in OpenCL. */
 #include "backends/level_zero/objects.h"
 
+#include "backends/common/workgroup.h"
 #include "platform/error.h"
 #include "platform/numbers.h"
 
@@ -8,20 +9,13 @@ static gpuhal_status configure(zero_kernel *kernel, const gpuhal_kernel_desc *de
     const zero_driver *driver = kernel->device->driver;
     ze_kernel_properties_t found = {.stype = ZE_STRUCTURE_TYPE_KERNEL_PROPERTIES};
     GHAL_TRY(ZERO_CALL(driver, zeKernelGetProperties, kernel->handle, &found));
-    uint32_t given = desc->binding_count * (kernel->takes_offsets ? 2 : 1) + !!desc->scalar_size;
-    kernel->takes_shared = found.numKernelArgs == given + 1;
-    GHAL_REQUIRE(found.numKernelArgs == given || kernel->takes_shared,
-                 "the %u parameters of %s do not fit %u bindings and %u bytes of scalars",
-                 found.numKernelArgs, desc->entry, desc->binding_count, desc->scalar_size);
+    GHAL_TRY(ghal_signature_match(&kernel->signature, desc, found.numKernelArgs));
+    const size_t required[] = {found.requiredGroupSizeX, found.requiredGroupSizeY,
+                               found.requiredGroupSizeZ};
+    GHAL_TRY(ghal_check_required_size(desc, required));
+    kernel->declared_shared_size =
+        ghal_min(found.localMemSize, kernel->device->adapter->limits.maxSharedLocalMemory);
     const uint32_t *size = desc->local_size;
-    const uint32_t required[] = {found.requiredGroupSizeX, found.requiredGroupSizeY,
-                                 found.requiredGroupSizeZ};
-    for (int axis = 0; axis < 3; axis++)
-        GHAL_REQUIRE(!required[axis] || required[axis] == size[axis],
-                     "local_size[%d] is %u, but %s requires %u", axis, size[axis], desc->entry,
-                     required[axis]);
-    uint32_t most = kernel->device->adapter->limits.maxSharedLocalMemory;
-    kernel->shared_room = most - (uint32_t)ghal_min(found.localMemSize, most);
     return ZERO_CALL(driver, zeKernelSetGroupSize, kernel->handle, size[0], size[1], size[2]);
 }
 
@@ -56,7 +50,6 @@ gpuhal_status ghal_zero_create_kernel(void *device, const gpuhal_kernel_desc *de
     if (!made)
         return GPUHAL_ERROR_OUT_OF_HOST_MEMORY;
     made->device = owner;
-    made->takes_offsets = desc->flags & GPUHAL_KERNEL_OFFSETS;
     pthread_mutex_init(&made->lock, NULL);
     gpuhal_status status = prepare(made, desc);
     if (status == GPUHAL_OK)
@@ -69,20 +62,14 @@ gpuhal_status ghal_zero_create_kernel(void *device, const gpuhal_kernel_desc *de
 static gpuhal_status append(ze_command_list_handle_t list, const gpuhal_command *command) {
     const zero_kernel *kernel = command->kernel;
     const zero_driver *driver = kernel->device->driver;
-    const uint64_t no_offset = 0;
-    uint32_t index = 0;
-#define SET_NEXT(size, value) \
-    GHAL_TRY(ZERO_CALL(driver, zeKernelSetArgumentValue, kernel->handle, index++, size, value))
-    for (uint32_t i = 0; i < command->range_count; i++) {
-        void *address = zero_address(&command->ranges[i]);
-        SET_NEXT(sizeof address, &address);
-        if (kernel->takes_offsets)
-            SET_NEXT(sizeof no_offset, &no_offset);
-    }
-    if (command->scalar_size)
-        SET_NEXT(command->scalar_size, command->scalars);
-    if (kernel->takes_shared)
-        SET_NEXT(ghal_max(command->shared_size, 1), NULL);
+    ghal_bound_memory bindings[GPUHAL_MAX_BINDINGS];
+    for (uint32_t i = 0; i < command->range_count; i++)
+        bindings[i] = (ghal_bound_memory){zero_address(&command->ranges[i]), 0};
+    ghal_argument arguments[GHAL_MAX_ARGUMENTS];
+    uint32_t count = ghal_signature_arguments(kernel->signature, command, bindings, arguments);
+    for (uint32_t i = 0; i < count; i++)
+        GHAL_TRY(ZERO_CALL(driver, zeKernelSetArgumentValue, kernel->handle, i, arguments[i].size,
+                           arguments[i].value));
     ze_group_count_t groups = {command->group_count[0], command->group_count[1],
                                command->group_count[2]};
     return ZERO_CALL(driver, zeCommandListAppendLaunchKernel, list, kernel->handle, &groups, NULL,
@@ -91,10 +78,9 @@ static gpuhal_status append(ze_command_list_handle_t list, const gpuhal_command 
 
 gpuhal_status ghal_zero_launch(ze_command_list_handle_t list, const gpuhal_command *command) {
     zero_kernel *kernel = command->kernel;
-    if (kernel->takes_shared && command->shared_size > kernel->shared_room)
-        return GHAL_FAIL(GPUHAL_ERROR_LIMIT,
-                         "shared_size %u is over the %u bytes that the kernel leaves",
-                         command->shared_size, kernel->shared_room);
+    if (kernel->signature.takes_shared)
+        GHAL_TRY(ghal_check_shared_size(command->shared_size, kernel->declared_shared_size,
+                                        kernel->device->adapter->limits.maxSharedLocalMemory));
     pthread_mutex_lock(&kernel->lock);
     gpuhal_status status = append(list, command);
     pthread_mutex_unlock(&kernel->lock);

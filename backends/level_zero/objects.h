@@ -3,6 +3,7 @@
 #define GHAL_LEVEL_ZERO_OBJECTS_H
 
 #include "backends/common/modules.h"
+#include "backends/common/signature.h"
 #include "backends/level_zero/driver.h"
 #include "backends/level_zero/signals.h"
 
@@ -45,9 +46,8 @@ typedef struct zero_kernel {
     void *own_module; /* NULL when it is in a shared one */
     ze_kernel_handle_t handle;
     pthread_mutex_t lock; /* a kernel holds its arguments */
-    uint32_t shared_room; /* the local memory that its own variables leave */
-    bool takes_offsets;
-    bool takes_shared;
+    ghal_signature signature;
+    uint64_t declared_shared_size;
 } zero_kernel;
 
 typedef struct zero_event {

@@ -1,6 +1,7 @@
 #include "backends/metal/objects.h"
 
-#include <inttypes.h>
+#include "backends/common/workgroup.h"
+
 #include <string.h>
 
 static gpuhal_status build_library(void *owner, const gpuhal_kernel_desc *desc, void **library) {
@@ -31,11 +32,7 @@ static gpuhal_status prepare(metal_kernel *kernel, const gpuhal_kernel_desc *des
     ghal_mtl_release(own);
     GHAL_TRY(status);
     /* A kernel that needs many registers takes fewer threads than the device does. */
-    uint32_t threads = desc->local_size[0] * desc->local_size[1] * desc->local_size[2];
-    if (threads > facts.max_threads)
-        return GHAL_FAIL(GPUHAL_ERROR_LIMIT,
-                         "local_size has %u threads; Metal allows %s at most %" PRIu64, threads,
-                         desc->entry, facts.max_threads);
+    GHAL_TRY(ghal_check_threads(desc, facts.max_threads));
     memcpy(kernel->local_size, desc->local_size, sizeof kernel->local_size);
     kernel->declared_shared_size = facts.declared_shared_size;
     return GPUHAL_OK;

@@ -1,9 +1,9 @@
 /* Queues and command lists. A list is encoded anew at each submission, into one command buffer. */
 #include "backends/metal/objects.h"
 
+#include "backends/common/workgroup.h"
 #include "platform/numbers.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 /* Commands outside lists that may gather: a large model's token, yet a bounded wait for the GPU. */
@@ -75,13 +75,9 @@ static gpuhal_status check_shared_size(const gpuhal_command *command) {
     if (command->kind != GPUHAL_COMMAND_DISPATCH)
         return GPUHAL_OK;
     const metal_kernel *kernel = command->kernel;
-    uint64_t limit = kernel->device->facts.max_shared_size;
-    if (kernel->declared_shared_size + ghal_round_up(command->shared_size, SIZE_STEP) <= limit)
-        return GPUHAL_OK;
-    return GHAL_FAIL(GPUHAL_ERROR_LIMIT,
-                     "shared_size %u and the %" PRIu64
-                     " bytes that the kernel declares are over the limit of %" PRIu64,
-                     command->shared_size, kernel->declared_shared_size, limit);
+    return ghal_check_shared_size(ghal_round_up(command->shared_size, SIZE_STEP),
+                                  kernel->declared_shared_size,
+                                  kernel->device->facts.max_shared_size);
 }
 
 static gpuhal_status encode(metal_queue *queue, const gpuhal_command *command) {

@@ -2,8 +2,8 @@
  * window: a sub-buffer, or a copy where the driver allows no sub-buffer at that place. */
 #include "backends/opencl/objects.h"
 
+#include "backends/common/workgroup.h"
 #include "platform/error.h"
-#include "platform/numbers.h"
 
 #include <inttypes.h>
 
@@ -49,24 +49,26 @@ static gpuhal_status open_window(const opencl_queue *queue, const gpuhal_command
                        opened->handle, region.origin, 0, region.size, 0, NULL, NULL);
 }
 
+gpuhal_status ghal_opencl_set_arguments(const opencl_kernel *kernel, const gpuhal_command *command,
+                                        const ghal_bound_memory *bindings) {
+    ghal_argument arguments[GHAL_MAX_ARGUMENTS];
+    uint32_t count = ghal_signature_arguments(kernel->signature, command, bindings, arguments);
+    for (uint32_t i = 0; i < count; i++)
+        GHAL_TRY(OPENCL_CALL(kernel->device->driver, clSetKernelArg, kernel->handle, i,
+                             arguments[i].size, arguments[i].value));
+    return GPUHAL_OK;
+}
+
 static gpuhal_status launch(const opencl_queue *queue, const gpuhal_command *command,
                             const window *windows) {
     const opencl_driver *driver = queue->device->driver;
     const opencl_kernel *kernel = command->kernel;
-    cl_uint index = 0;
-#define SET_NEXT(size, value) \
-    GHAL_TRY(OPENCL_CALL(driver, clSetKernelArg, kernel->handle, index++, size, value))
+    ghal_bound_memory bindings[GPUHAL_MAX_BINDINGS];
     for (uint32_t i = 0; i < command->range_count; i++) {
         cl_mem memory = windows[i].handle ? windows[i].handle : opencl_memory(&command->ranges[i]);
-        cl_ulong offset = opencl_offset(&command->ranges[i]);
-        SET_NEXT(sizeof memory, &memory);
-        if (kernel->takes_offsets)
-            SET_NEXT(sizeof offset, &offset);
+        bindings[i] = (ghal_bound_memory){memory, opencl_offset(&command->ranges[i])};
     }
-    if (command->scalar_size)
-        SET_NEXT(command->scalar_size, command->scalars);
-    if (kernel->takes_shared)
-        SET_NEXT(ghal_max(command->shared_size, 1), NULL);
+    GHAL_TRY(ghal_opencl_set_arguments(kernel, command, bindings));
     size_t global_size[3];
     for (int axis = 0; axis < 3; axis++)
         global_size[axis] = command->group_count[axis] * kernel->local_size[axis];
@@ -77,7 +79,7 @@ static gpuhal_status launch(const opencl_queue *queue, const gpuhal_command *com
 static gpuhal_status launch_through(const opencl_queue *queue, const gpuhal_command *command,
                                     window *windows) {
     opencl_kernel *kernel = command->kernel;
-    for (uint32_t i = 0; i < command->range_count && !kernel->takes_offsets; i++)
+    for (uint32_t i = 0; i < command->range_count && !kernel->signature.takes_offsets; i++)
         GHAL_TRY(open_window(queue, command, i, &windows[i]));
     pthread_mutex_lock(&kernel->lock);
     gpuhal_status status = launch(queue, command, windows);
@@ -95,10 +97,9 @@ static gpuhal_status launch_through(const opencl_queue *queue, const gpuhal_comm
 
 gpuhal_status ghal_opencl_dispatch(const opencl_queue *queue, const gpuhal_command *command) {
     const opencl_kernel *kernel = command->kernel;
-    if (kernel->takes_shared && command->shared_size > kernel->shared_room)
-        return GHAL_FAIL(GPUHAL_ERROR_LIMIT,
-                         "shared_size %u is over the %" PRIu64 " bytes that the kernel leaves",
-                         command->shared_size, kernel->shared_room);
+    if (kernel->signature.takes_shared)
+        GHAL_TRY(ghal_check_shared_size(command->shared_size, kernel->declared_shared_size,
+                                        kernel->device->local_memory_size));
     window windows[GPUHAL_MAX_BINDINGS] = {0};
     gpuhal_status status = launch_through(queue, command, windows);
     /* The driver keeps each until its commands have run. */

@@ -1,5 +1,6 @@
 #include "backends/opencl/objects.h"
 
+#include "backends/common/workgroup.h"
 #include "platform/error.h"
 
 static gpuhal_status find_function(opencl_kernel *kernel, const gpuhal_kernel_desc *desc) {
@@ -19,29 +20,18 @@ static gpuhal_status find_function(opencl_kernel *kernel, const gpuhal_kernel_de
 /* The driver checks each argument against its parameter, so blank ones find a mismatch now. */
 static bool takes_blanks(const opencl_kernel *kernel, const gpuhal_kernel_desc *desc) {
     static const uint64_t zeros[GPUHAL_MAX_SCALAR_SIZE / sizeof(uint64_t)];
-    __typeof__(clSetKernelArg) *set = kernel->device->driver->clSetKernelArg;
-    cl_uint index = 0;
-    for (uint32_t i = 0; i < desc->binding_count; i++)
-        if (set(kernel->handle, index++, sizeof(cl_mem), zeros) ||
-            (kernel->takes_offsets && set(kernel->handle, index++, sizeof(cl_ulong), zeros)))
-            return false;
-    if (desc->scalar_size && set(kernel->handle, index++, desc->scalar_size, zeros))
-        return false;
-    return !kernel->takes_shared || !set(kernel->handle, index, 1, NULL);
+    static const ghal_bound_memory nothing[GPUHAL_MAX_BINDINGS];
+    const gpuhal_command blank = {
+        .range_count = desc->binding_count, .scalar_size = desc->scalar_size, .scalars = zeros};
+    return ghal_opencl_set_arguments(kernel, &blank, nothing) == GPUHAL_OK;
 }
 
 static gpuhal_status check_parameters(opencl_kernel *kernel, const gpuhal_kernel_desc *desc) {
     cl_uint count;
     GHAL_TRY(OPENCL_CALL(kernel->device->driver, clGetKernelInfo, kernel->handle,
                          CL_KERNEL_NUM_ARGS, sizeof count, &count, NULL));
-    cl_uint given = desc->binding_count * (kernel->takes_offsets ? 2 : 1) + !!desc->scalar_size;
-    kernel->takes_shared = count == given + 1;
-    GHAL_REQUIRE((count == given || kernel->takes_shared) && takes_blanks(kernel, desc),
-                 "the %u parameters of %s do not fit %u bindings%s, then one block of %u bytes of "
-                 "scalars, then perhaps a local pointer",
-                 count, desc->entry, desc->binding_count,
-                 kernel->takes_offsets ? " with their offsets" : "", desc->scalar_size);
-    return GPUHAL_OK;
+    GHAL_TRY(ghal_signature_match(&kernel->signature, desc, count));
+    return takes_blanks(kernel, desc) ? GPUHAL_OK : ghal_signature_refuse(desc, count);
 }
 
 static gpuhal_status check_workgroup(opencl_kernel *kernel, const gpuhal_kernel_desc *desc) {
@@ -54,16 +44,13 @@ static gpuhal_status check_workgroup(opencl_kernel *kernel, const gpuhal_kernel_
     GHAL_TRY(OPENCL_CALL(device->driver, clGetKernelWorkGroupInfo, kernel->handle,
                          device->adapter->handle, CL_KERNEL_LOCAL_MEM_SIZE, sizeof declared,
                          &declared, NULL));
-    for (int axis = 0; axis < 3; axis++) {
+    GHAL_TRY(ghal_check_required_size(desc, required));
+    for (int axis = 0; axis < 3; axis++)
         kernel->local_size[axis] = desc->local_size[axis];
-        GHAL_REQUIRE(!required[axis] || required[axis] == desc->local_size[axis],
-                     "local_size[%d] is %u, but %s requires %zu", axis, desc->local_size[axis],
-                     desc->entry, required[axis]);
-    }
     if (declared > device->local_memory_size)
         return GHAL_FAIL(GPUHAL_ERROR_LIMIT, "%s declares more local memory than the device has",
                          desc->entry);
-    kernel->shared_room = device->local_memory_size - declared;
+    kernel->declared_shared_size = declared;
     return GPUHAL_OK;
 }
 
@@ -90,7 +77,6 @@ gpuhal_status ghal_opencl_create_kernel(void *device, const gpuhal_kernel_desc *
     if (!made)
         return GPUHAL_ERROR_OUT_OF_HOST_MEMORY;
     made->device = owner;
-    made->takes_offsets = desc->flags & GPUHAL_KERNEL_OFFSETS;
     pthread_mutex_init(&made->lock, NULL);
     gpuhal_status status = prepare(made, desc);
     if (status == GPUHAL_OK)

@@ -3,6 +3,7 @@
 #define GHAL_OPENCL_OBJECTS_H
 
 #include "backends/common/modules.h"
+#include "backends/common/signature.h"
 #include "backends/opencl/driver.h"
 
 /* What drivers ask of host memory, whatever the size of the system's pages. */
@@ -41,9 +42,8 @@ typedef struct opencl_kernel {
     cl_kernel handle;
     pthread_mutex_t lock; /* a cl_kernel holds its arguments */
     size_t local_size[3];
-    uint64_t shared_room; /* the local memory that its own variables leave */
-    bool takes_offsets;
-    bool takes_shared;
+    ghal_signature signature;
+    uint64_t declared_shared_size;
 } opencl_kernel;
 
 typedef struct opencl_queue {
@@ -95,6 +95,8 @@ void ghal_opencl_destroy_pinned(void *device, void *pinned);
 
 gpuhal_status ghal_opencl_create_kernel(void *device, const gpuhal_kernel_desc *desc,
                                         void **kernel);
+gpuhal_status ghal_opencl_set_arguments(const opencl_kernel *kernel, const gpuhal_command *command,
+                                        const ghal_bound_memory *bindings);
 gpuhal_status ghal_opencl_dispatch(const opencl_queue *queue, const gpuhal_command *command);
 
 gpuhal_status ghal_opencl_create_queue(void *device, const gpuhal_queue_desc *desc, void **queue);
