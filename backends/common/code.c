@@ -22,12 +22,3 @@ char *ghal_source_with_constants(gpuhal_context *context, const gpuhal_kernel_de
     *size = used + desc->code_size;
     return text;
 }
-
-void *ghal_cached_binary(gpuhal_context *context, const ghal_cache_key *key, size_t *size) {
-    *size = ghal_disk_cache_size(key);
-    void *binary = *size ? gpuhal_host_allocate(context, *size + 1) : NULL;
-    if (!binary || ghal_disk_cache_read(key, binary, *size))
-        return binary;
-    gpuhal_host_free(context, binary);
-    return NULL;
-}

@@ -1,6 +1,6 @@
 #include "backends/hip/objects.h"
 
-#include "backends/common/code.h"
+#include "backends/common/binaries.h"
 #include "backends/common/workgroup.h"
 #include "backends/hip/code_object.h"
 #include "backends/twin/kernel.h"

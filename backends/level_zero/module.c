@@ -1,7 +1,7 @@
 /* Building SPIR-V, through the cache on disk. */
 #include "backends/level_zero/objects.h"
 
-#include "backends/common/code.h"
+#include "backends/common/binaries.h"
 #include "backends/common/spirv.h"
 #include "platform/error.h"
 
@@ -19,6 +19,12 @@ typedef struct recipe {
     int64_t constant_values[MAX_CONSTANTS];
     uint32_t words[];
 } recipe;
+
+typedef struct build_job {
+    const zero_device *device;
+    const recipe *recipe;
+    size_t code_size;
+} build_job;
 
 /* A driver refuses a constant that the module lacks, so only those that it declares are kept. */
 static gpuhal_status read_module(recipe *r, const gpuhal_kernel_desc *desc) {
@@ -41,23 +47,21 @@ static gpuhal_status read_module(recipe *r, const gpuhal_kernel_desc *desc) {
     return GPUHAL_OK;
 }
 
-static ze_module_handle_t load_cached(const zero_device *device, const ghal_cache_key *key) {
-    size_t size;
-    uint8_t *binary = ghal_cached_binary(device->context, key, &size);
+static void *load(const void *job, const unsigned char *binary, size_t size) {
+    const zero_device *device = ((const build_job *)job)->device;
     ze_module_desc_t desc = {.stype = ZE_STRUCTURE_TYPE_MODULE_DESC,
                              .format = ZE_MODULE_FORMAT_NATIVE,
                              .inputSize = size,
                              .pInputModule = binary,
                              .pBuildFlags = ""};
     ze_module_handle_t module = NULL;
-    if (binary && device->driver->zeModuleCreate(device->handle, device->adapter->handle, &desc,
-                                                 &module, NULL) != ZE_RESULT_SUCCESS)
-        module = NULL;
-    gpuhal_host_free(device->context, binary);
-    return module;
+    ze_result_t result = device->driver->zeModuleCreate(device->handle, device->adapter->handle,
+                                                        &desc, &module, NULL);
+    return result == ZE_RESULT_SUCCESS ? module : NULL;
 }
 
-static void store(const zero_device *device, ze_module_handle_t module, const ghal_cache_key *key) {
+static void store(const void *job, void *module, const ghal_cache_key *key) {
+    const zero_device *device = ((const build_job *)job)->device;
     size_t size = 0;
     device->driver->zeModuleGetNativeBinary(module, &size, NULL);
     uint8_t *binary = size ? gpuhal_host_allocate(device->context, size) : NULL;
@@ -77,21 +81,25 @@ static void append_log(const zero_device *device, ze_module_build_log_handle_t l
     gpuhal_host_free(device->context, text);
 }
 
-static gpuhal_status compile(const zero_device *device, const recipe *r, size_t code_size,
-                             ze_module_handle_t *module) {
+static gpuhal_status compile(const void *state, void **compiled) {
+    const build_job *job = state;
+    const zero_device *device = job->device;
+    const recipe *r = job->recipe;
     const void *values[MAX_CONSTANTS];
     for (uint32_t i = 0; i < r->constant_count; i++)
         values[i] = &r->constant_values[i];
     ze_module_constants_t constants = {r->constant_count, r->constant_ids, values};
     ze_module_desc_t desc = {.stype = ZE_STRUCTURE_TYPE_MODULE_DESC,
                              .format = ZE_MODULE_FORMAT_IL_SPIRV,
-                             .inputSize = code_size,
+                             .inputSize = job->code_size,
                              .pInputModule = (const uint8_t *)r->words,
                              .pBuildFlags = "",
                              .pConstants = r->constant_count ? &constants : NULL};
+    ze_module_handle_t module = NULL;
     ze_module_build_log_handle_t log = NULL;
     gpuhal_status status = ZERO_CALL(device->driver, zeModuleCreate, device->handle,
-                                     device->adapter->handle, &desc, module, &log);
+                                     device->adapter->handle, &desc, &module, &log);
+    *compiled = module;
     if (log && status != GPUHAL_OK)
         append_log(device, log, status);
     if (log)
@@ -101,17 +109,11 @@ static gpuhal_status compile(const zero_device *device, const recipe *r, size_t 
 
 static gpuhal_status follow(const zero_device *device, recipe *r, const gpuhal_kernel_desc *desc,
                             void **built) {
+    static const ghal_build_steps steps = {"Level Zero module", load, compile, store};
     GHAL_TRY(read_module(r, desc));
-    ghal_cache_key key = {"level_zero", r, sizeof *r + desc->code_size};
-    ze_module_handle_t module = load_cached(device, &key);
-    gpuhal_log(device->context, GPUHAL_LOG_DEBUG, "%s the Level Zero module that holds %s",
-               module ? "the cache has" : "compiling", desc->entry);
-    if (!module) {
-        GHAL_TRY(compile(device, r, desc->code_size, &module));
-        store(device, module, &key);
-    }
-    *built = module;
-    return GPUHAL_OK;
+    const build_job job = {device, r, desc->code_size};
+    const ghal_cache_key key = {"level_zero", r, sizeof *r + desc->code_size};
+    return ghal_build_through_cache(device->context, &steps, &job, &key, desc->entry, built);
 }
 
 static gpuhal_status build(void *state, const gpuhal_kernel_desc *desc, void **module) {

@@ -1,6 +1,7 @@
 /* Building OpenCL C, through the cache on disk. */
 #include "backends/opencl/objects.h"
 
+#include "backends/common/binaries.h"
 #include "backends/common/code.h"
 #include "platform/error.h"
 
@@ -12,6 +13,7 @@ enum { FIELD_SIZE = 1024, IDENTITY_FIELDS = 5 };
 /* All that a binary depends on, as one text that is also its key: who built it, the options, and
  * the source. Each part ends in NUL. */
 typedef struct recipe {
+    const opencl_device *device;
     char *text;
     size_t size;
     size_t room;
@@ -70,26 +72,20 @@ static cl_int build(const opencl_device *device, cl_program program, const recip
                                           NULL);
 }
 
-/* NULL unless the entry is intact and the driver still takes it. */
-static cl_program load_cached(const opencl_device *device, const recipe *r,
-                              const ghal_cache_key *key) {
-    size_t size;
-    unsigned char *binary = ghal_cached_binary(device->context, key, &size);
-    cl_program program = NULL;
+static void *load(const void *job, const unsigned char *binary, size_t size) {
+    const opencl_device *device = ((const recipe *)job)->device;
     cl_int result;
-    if (binary)
-        program = device->driver->clCreateProgramWithBinary(
-            device->handle, 1, &device->adapter->handle, &size, (const unsigned char *[]){binary},
-            NULL, &result);
-    if (program && build(device, program, r) != CL_SUCCESS) {
+    cl_program program = device->driver->clCreateProgramWithBinary(
+        device->handle, 1, &device->adapter->handle, &size, &binary, NULL, &result);
+    if (program && build(device, program, job) != CL_SUCCESS) {
         device->driver->clReleaseProgram(program);
         program = NULL;
     }
-    gpuhal_host_free(device->context, binary);
     return program;
 }
 
-static void store(const opencl_device *device, cl_program program, const ghal_cache_key *key) {
+static void store(const void *job, void *program, const ghal_cache_key *key) {
+    const opencl_device *device = ((const recipe *)job)->device;
     const opencl_driver *driver = device->driver;
     size_t size = 0;
     driver->clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, NULL);
@@ -112,7 +108,9 @@ static void append_log(const opencl_device *device, cl_program program) {
     gpuhal_host_free(device->context, log);
 }
 
-static gpuhal_status compile(const opencl_device *device, const recipe *r, cl_program *compiled) {
+static gpuhal_status compile(const void *job, void **compiled) {
+    const recipe *r = job;
+    const opencl_device *device = r->device;
     cl_int result;
     cl_program program = device->driver->clCreateProgramWithSource(
         device->handle, 1, (const char *[]){r->source}, NULL, &result);
@@ -136,22 +134,14 @@ static bool may_include_files(const char *source) {
 }
 
 static gpuhal_status make_program(void *state, const gpuhal_kernel_desc *desc, void **made) {
+    static const ghal_build_steps steps = {"OpenCL program", load, compile, store};
     const opencl_device *device = state;
-    recipe r = {0};
+    recipe r = {.device = device};
     GHAL_TRY(write_recipe(device, desc, &r));
-    ghal_cache_key key = {"opencl", r.text, r.size};
-    bool cacheable = !may_include_files(r.source);
-    gpuhal_status status = GPUHAL_OK;
-    cl_program program = cacheable ? load_cached(device, &r, &key) : NULL;
-    gpuhal_log(device->context, GPUHAL_LOG_DEBUG, "%s the OpenCL program that holds %s",
-               program ? "the cache has" : "compiling", desc->entry);
-    if (!program) {
-        status = compile(device, &r, &program);
-        if (status == GPUHAL_OK && cacheable)
-            store(device, program, &key);
-    }
+    const ghal_cache_key key = {"opencl", r.text, r.size};
+    gpuhal_status status = ghal_build_through_cache(
+        device->context, &steps, &r, may_include_files(r.source) ? NULL : &key, desc->entry, made);
     gpuhal_host_free(device->context, r.text);
-    *made = program;
     return status;
 }
 

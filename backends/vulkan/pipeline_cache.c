@@ -2,7 +2,7 @@
  * disk cache's checksum that keeps a damaged file from them. */
 #include "backends/vulkan/objects.h"
 
-#include "backends/common/code.h"
+#include "backends/common/binaries.h"
 
 #include <string.h>
 
