@@ -1,9 +1,7 @@
 #include "backends/level_zero/objects.h"
 
+#include "backends/common/timing.h"
 #include "platform/error.h"
-
-/* A longer one could overflow the deadline that the driver works out. */
-#define LONGEST_TIMEOUT (UINT64_C(1) << 62)
 
 gpuhal_status ghal_zero_create_event(void *device, const gpuhal_event_desc *desc, void **event) {
     zero_device *owner = device;
@@ -29,23 +27,21 @@ static uint64_t native(void *state) {
 
 static gpuhal_status wait(void *state, uint64_t timeout) {
     const zero_event *event = state;
-    ze_result_t result = event->device->driver->zeEventHostSynchronize(
-        event->handle, timeout < LONGEST_TIMEOUT ? timeout : UINT64_MAX);
+    ze_result_t result =
+        event->device->driver->zeEventHostSynchronize(event->handle, ghal_driver_timeout(timeout));
     return result == ZE_RESULT_NOT_READY ? GPUHAL_NOT_READY
                                          : zero_check(result, "zeEventHostSynchronize");
 }
 
-/* The counter wraps at its width, so the difference is taken as a signed number of that width. */
 static gpuhal_status elapsed(void *start, void *end, double *seconds) {
     const zero_event *first = start;
     const zero_event *second = end;
     if (!first->signal || !second->signal)
         return GHAL_FAIL(GPUHAL_ERROR_UNSUPPORTED, "a borrowed Level Zero event has no timestamp");
     const zero_adapter *adapter = first->device->adapter;
-    uint32_t bits = adapter->properties.timestampValidBits;
-    uint32_t spare = bits && bits < 64 ? 64 - bits : 0;
-    uint64_t ticks = *second->signal->timestamp - *first->signal->timestamp;
-    *seconds = (double)((int64_t)(ticks << spare) >> spare) * adapter->tick_seconds;
+    int64_t ticks = ghal_ticks_between(*first->signal->timestamp, *second->signal->timestamp,
+                                       adapter->properties.timestampValidBits);
+    *seconds = (double)ticks * adapter->tick_seconds;
     return GPUHAL_OK;
 }
 

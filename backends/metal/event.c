@@ -2,7 +2,7 @@
  * lends or asks for one, which each record then raises by one. */
 #include "backends/metal/objects.h"
 
-#include "backends/common/polling.h"
+#include "backends/common/timing.h"
 #include "platform/numbers.h"
 
 typedef struct metal_event {

@@ -1,6 +1,6 @@
 #include "backends/opencl/objects.h"
 
-#include "backends/common/polling.h"
+#include "backends/common/timing.h"
 #include "platform/error.h"
 
 /* The event's queue is flushed, or a poll or another queue could wait for it for ever. */

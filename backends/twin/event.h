@@ -1,5 +1,5 @@
 /* Events. */
-#include "backends/common/polling.h"
+#include "backends/common/timing.h"
 
 gpuhal_status TWIN(create_event)(void *device, const gpuhal_event_desc *desc, void **event) {
     twin_device *owner = device;

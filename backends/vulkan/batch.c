@@ -1,14 +1,13 @@
 /* A queue's batches, its lane, and submitting the one to the other. */
 #include "backends/vulkan/queue.h"
 
+#include "backends/common/timing.h"
 #include "platform/error.h"
 
 gpuhal_status ghal_vulkan_await(const vulkan_device *device, vulkan_point point, uint64_t timeout) {
     VkSemaphoreWaitInfo info = {VULKAN_TYPE(SEMAPHORE_WAIT_INFO), .semaphoreCount = 1,
                                 .pSemaphores = &point.semaphore, .pValues = &point.value};
-    /* A driver adds the time now to any other timeout, which must not overflow. */
-    VkResult result =
-        VULKAN_DO(device, vkWaitSemaphores, &info, timeout > INT64_MAX / 2 ? UINT64_MAX : timeout);
+    VkResult result = VULKAN_DO(device, vkWaitSemaphores, &info, ghal_driver_timeout(timeout));
     return result == VK_TIMEOUT ? GPUHAL_NOT_READY : ghal_vulkan_check(result, "vkWaitSemaphores");
 }
 

@@ -1,6 +1,7 @@
 /* An event is a point on the timeline of the queue that last recorded it. */
 #include "backends/vulkan/queue.h"
 
+#include "backends/common/timing.h"
 #include "platform/error.h"
 
 #include <stdatomic.h>
@@ -123,8 +124,7 @@ static gpuhal_status elapsed(void *start, void *end, double *seconds) {
     uint64_t last;
     GHAL_TRY(read_timestamp(start, &first));
     GHAL_TRY(read_timestamp(end, &last));
-    uint32_t unused = 64 - physical->compute.timestamp_bits; /* the counter wraps */
-    int64_t ticks = (int64_t)((last - first) << unused) >> unused;
+    int64_t ticks = ghal_ticks_between(first, last, physical->compute.timestamp_bits);
     *seconds = (double)ticks * physical->properties.limits.timestampPeriod * 1e-9;
     return GPUHAL_OK;
 }
