@@ -1,6 +1,7 @@
 /* HIP's graph nodes. */
 #include "backends/hip/objects.h"
 
+#include "backends/common/ranges.h"
 #include "backends/twin/graph.h"
 
 #define ADD_NODE(builder, function, node, ...)                            \
@@ -36,16 +37,12 @@ static gpuhal_status add_fill(const graph_builder *builder, const gpuhal_command
 
 static gpuhal_status add_copy(const graph_builder *builder, const gpuhal_command *command,
                               hipGraphNode_t *node) {
-    void *target = twin_address_of(&command->ranges[0]);
-    void *source = twin_address_of(&command->ranges[command->range_count - 1]);
-    hipMemcpyKind kind = hipMemcpyDeviceToDevice;
-    if (command->kind == GPUHAL_COMMAND_WRITE) {
-        source = command->host;
-        kind = hipMemcpyHostToDevice;
-    } else if (command->kind == GPUHAL_COMMAND_READ) {
-        target = command->host;
-        kind = hipMemcpyDeviceToHost;
-    }
-    return ADD_NODE(builder, hipGraphAddMemcpyNode1D, node, target, source,
-                    (size_t)command->ranges[0].size, kind);
+    const gpuhal_range *ranges = command->ranges;
+    ghal_transfer_ends ends = ghal_ends_of(command, twin_address_of(ranges),
+                                           twin_address_of(&ranges[command->range_count - 1]));
+    hipMemcpyKind kind = command->kind == GPUHAL_COMMAND_WRITE  ? hipMemcpyHostToDevice
+                         : command->kind == GPUHAL_COMMAND_READ ? hipMemcpyDeviceToHost
+                                                                : hipMemcpyDeviceToDevice;
+    return ADD_NODE(builder, hipGraphAddMemcpyNode1D, node, ends.target, ends.source,
+                    (size_t)ranges->size, kind);
 }

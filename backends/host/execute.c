@@ -1,5 +1,6 @@
 #include "backends/host/host.h"
 
+#include "backends/common/ranges.h"
 #include "platform/counter.h"
 #include "platform/numbers.h"
 
@@ -121,17 +122,10 @@ static void transfer_piece(void *user, uint64_t index, uint32_t thread) {
 }
 
 static void transfer(gpuhal_context *context, const gpuhal_command *command) {
-    transfer_job job = {.target = ghal_host_address(&command->ranges[0]),
-                        .size = command->ranges[0].size,
-                        .pattern = command->pattern};
-    if (command->kind == GPUHAL_COMMAND_COPY) {
-        job.source = ghal_host_address(&command->ranges[1]);
-    } else if (command->kind == GPUHAL_COMMAND_WRITE) {
-        job.source = command->host;
-    } else if (command->kind == GPUHAL_COMMAND_READ) {
-        job.source = job.target;
-        job.target = command->host;
-    }
+    const gpuhal_range *ranges = command->ranges;
+    ghal_transfer_ends ends = ghal_ends_of(command, ghal_host_address(ranges),
+                                           ghal_host_address(&ranges[command->range_count - 1]));
+    transfer_job job = {ends.target, ends.source, ranges->size, command->pattern};
     gpuhal_parallel_for(context, ghal_divide_up(job.size, TRANSFER_PIECE), transfer_piece, &job);
 }
 

@@ -2,6 +2,7 @@
  * each. */
 #include "backends/level_zero/objects.h"
 
+#include "backends/common/ranges.h"
 #include "platform/error.h"
 
 typedef struct zero_queue {
@@ -74,20 +75,15 @@ static gpuhal_status append_command(const zero_queue *queue, const gpuhal_comman
     if (command->kind == GPUHAL_COMMAND_DISPATCH)
         return ghal_zero_launch(queue->list, command);
     const zero_driver *driver = queue->device->driver;
-    void *target = zero_address(&command->ranges[0]);
-    const void *source = command->host;
-    size_t size = (size_t)command->ranges[0].size;
+    const gpuhal_range *ranges = command->ranges;
+    ghal_transfer_ends ends = ghal_ends_of(command, zero_address(ranges),
+                                           zero_address(&ranges[command->range_count - 1]));
+    size_t size = (size_t)ranges->size;
     if (command->kind == GPUHAL_COMMAND_FILL)
-        return ZERO_CALL(driver, zeCommandListAppendMemoryFill, queue->list, target,
+        return ZERO_CALL(driver, zeCommandListAppendMemoryFill, queue->list, ends.target,
                          &command->pattern, sizeof command->pattern, size, NULL, 0, NULL);
-    if (command->kind == GPUHAL_COMMAND_COPY) {
-        source = zero_address(&command->ranges[1]);
-    } else if (command->kind == GPUHAL_COMMAND_READ) {
-        source = target;
-        target = command->host;
-    }
-    return ZERO_CALL(driver, zeCommandListAppendMemoryCopy, queue->list, target, source, size, NULL,
-                     0, NULL);
+    return ZERO_CALL(driver, zeCommandListAppendMemoryCopy, queue->list, ends.target, ends.source,
+                     size, NULL, 0, NULL);
 }
 
 static gpuhal_status run(void *state, const gpuhal_command *command) {

@@ -1,6 +1,7 @@
 /* Buffers: shared with the host in unified memory, and private to the GPU elsewhere. */
 #include "backends/metal/objects.h"
 
+#include "backends/common/ranges.h"
 #include "platform/numbers.h"
 #include "platform/pages.h"
 
@@ -23,10 +24,9 @@ static gpuhal_status allocate(metal_buffer *buffer, uint64_t size) {
 }
 
 static gpuhal_status wrap(metal_buffer *buffer, uint8_t *memory, uint64_t size) {
-    uint64_t lead = (uintptr_t)memory % ghal_page_size();
-    buffer->start = (mtl_place){ghal_mtl_wrap_memory(buffer->device->handle, memory - lead,
-                                                     ghal_round_up(lead + size, ghal_page_size())),
-                                lead};
+    ghal_page_span pages = ghal_pages_around(memory, size, ghal_page_size());
+    buffer->start = (mtl_place){
+        ghal_mtl_wrap_memory(buffer->device->handle, pages.start, pages.size), pages.lead};
     if (buffer->start.buffer)
         return GPUHAL_OK;
     return GHAL_FAIL(GPUHAL_ERROR_UNSUPPORTED,

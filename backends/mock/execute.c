@@ -1,5 +1,6 @@
 #include "backends/mock/state.h"
 
+#include "backends/common/ranges.h"
 #include "platform/numbers.h"
 
 #include <string.h>
@@ -22,9 +23,8 @@ static uint64_t checksum(const gpuhal_range *range) {
 }
 
 static bool overlap(const gpuhal_range *a, const gpuhal_range *b) {
-    uintptr_t a_start = (uintptr_t)ghal_host_address(a);
-    uintptr_t b_start = (uintptr_t)ghal_host_address(b);
-    return a_start < b_start + b->size && b_start < a_start + a->size;
+    return ghal_overlap((uintptr_t)ghal_host_address(a), a->size, (uintptr_t)ghal_host_address(b),
+                        b->size);
 }
 
 static bool must_not_change(const gpuhal_command *command, uint32_t binding) {

@@ -1,6 +1,7 @@
 /* Device memory, wrapped host memory and pinned memory. */
 #include "backends/opencl/objects.h"
 
+#include "backends/common/ranges.h"
 #include "platform/error.h"
 #include "platform/numbers.h"
 
@@ -36,11 +37,11 @@ static gpuhal_status allocate_now(opencl_buffer *buffer, uint64_t size) {
 
 /* Drivers share whole pages, and quietly copy anything less. */
 static gpuhal_status wrap(opencl_buffer *buffer, void *memory, uint64_t size, bool read_only) {
-    buffer->lead = (uintptr_t)memory % OPENCL_PAGE_SIZE;
+    ghal_page_span pages = ghal_pages_around(memory, size, OPENCL_PAGE_SIZE);
+    buffer->lead = (size_t)pages.lead;
     return ghal_opencl_allocate(
         buffer->device, CL_MEM_USE_HOST_PTR | (read_only ? CL_MEM_READ_ONLY : CL_MEM_READ_WRITE),
-        (size_t)ghal_round_up(buffer->lead + size, OPENCL_PAGE_SIZE),
-        (void *)((uintptr_t)memory - buffer->lead), &buffer->handle);
+        (size_t)pages.size, pages.start, &buffer->handle);
 }
 
 static gpuhal_status borrow(opencl_buffer *buffer, cl_mem handle, uint64_t size) {

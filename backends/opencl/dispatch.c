@@ -2,6 +2,7 @@
  * window: a sub-buffer, or a copy where the driver allows no sub-buffer at that place. */
 #include "backends/opencl/objects.h"
 
+#include "backends/common/ranges.h"
 #include "backends/common/workgroup.h"
 #include "platform/error.h"
 
@@ -17,7 +18,7 @@ static bool overlaps_a_write(const gpuhal_command *command, uint32_t index) {
     for (uint32_t i = 0; i < command->range_count; i++) {
         const gpuhal_range *other = &command->ranges[i];
         if (i != index && other->buffer == own->buffer && other->access != GPUHAL_ACCESS_READ &&
-            other->offset < own->offset + own->size && own->offset < other->offset + other->size)
+            ghal_overlap(own->offset, own->size, other->offset, other->size))
             return true;
     }
     return false;

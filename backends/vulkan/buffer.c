@@ -1,6 +1,7 @@
 /* Buffers: on the device, mappable, pinned, wrapped and borrowed. Each is a VkBuffer of its own. */
 #include "backends/vulkan/objects.h"
 
+#include "backends/common/ranges.h"
 #include "platform/error.h"
 #include "platform/numbers.h"
 #include "platform/pages.h"
@@ -72,8 +73,10 @@ static gpuhal_status wrap(vulkan_buffer *buffer, const gpuhal_buffer_desc *desc)
                          alignment);
     buffer->aliased = true;
     buffer->mapped = desc->host_memory;
-    buffer->lead = (uintptr_t)desc->host_memory % physical->import_alignment;
-    buffer->size = ghal_round_up(buffer->lead + desc->size, physical->import_alignment);
+    ghal_page_span pages =
+        ghal_pages_around(desc->host_memory, desc->size, physical->import_alignment);
+    buffer->lead = pages.lead;
+    buffer->size = pages.size;
     VkExternalMemoryBufferCreateInfo external = {
         VULKAN_TYPE(EXTERNAL_MEMORY_BUFFER_CREATE_INFO),
         .handleTypes = VK_EXTERNAL_MEMORY_HANDLE_TYPE_HOST_ALLOCATION_BIT_EXT};
@@ -81,8 +84,7 @@ static gpuhal_status wrap(vulkan_buffer *buffer, const gpuhal_buffer_desc *desc)
     GHAL_TRY(create_handle(buffer, &external, &needs));
     if (needs.size != buffer->size)
         return GHAL_FAIL(GPUHAL_ERROR_UNSUPPORTED, "the device would need more than the memory");
-    GHAL_TRY(ghal_vulkan_import(buffer->device, &needs, buffer->mapped - buffer->lead,
-                                &buffer->allocation));
+    GHAL_TRY(ghal_vulkan_import(buffer->device, &needs, pages.start, &buffer->allocation));
     return bind_memory(buffer);
 }
 

@@ -1,6 +1,7 @@
 /* Making queues, and running commands on them. */
 #include "backends/vulkan/queue.h"
 
+#include "backends/common/ranges.h"
 #include "platform/error.h"
 #include "platform/numbers.h"
 
@@ -49,8 +50,7 @@ static gpuhal_status reserve_bounce(vulkan_queue *queue, uint64_t size, void **m
 static gpuhal_status add_pageable(vulkan_queue *queue, const gpuhal_command *command) {
     const gpuhal_range *whole = command->ranges;
     for (uint64_t done = 0; done < whole->size; done += LARGEST_BOUNCE) {
-        gpuhal_range range = {whole->buffer, whole->offset + done,
-                              ghal_min(whole->size - done, LARGEST_BOUNCE), whole->access};
+        gpuhal_range range = ghal_part_of(*whole, done, LARGEST_BOUNCE);
         gpuhal_command part = {.kind = command->kind, .range_count = 1, .ranges = &range};
         GHAL_TRY(reserve_bounce(queue, range.size, &part.host));
         part.pinned = queue->bounce;

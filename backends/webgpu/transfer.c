@@ -2,6 +2,7 @@
  * fills only with zero; a small kernel does the rest. */
 #include "backends/webgpu/objects.h"
 
+#include "backends/common/ranges.h"
 #include "platform/numbers.h"
 
 #include <string.h>
@@ -46,12 +47,6 @@ static WGPUBuffer handle_of(gpuhal_range range) {
     return ((webgpu_buffer *)range.buffer)->handle;
 }
 
-static gpuhal_range part_of(gpuhal_range range, uint64_t offset, uint64_t most) {
-    range.offset += offset;
-    range.size = ghal_min(range.size - offset, most);
-    return range;
-}
-
 /* Widens a range to start where a binding can, and returns by how much. */
 static uint32_t widen(const webgpu_device *device, gpuhal_range *range) {
     uint32_t lead = range->offset % device->limits.minStorageBufferOffsetAlignment;
@@ -70,8 +65,8 @@ static gpuhal_status move(webgpu_device *device, gpuhal_range target, const gpuh
                         .code_size = sizeof mover_source, .entry = "move_bytes", .binding_count = 2,
                         .local_size = {MOVER_THREADS, 1, 1})));
     for (uint64_t done = 0; done < target.size; done += CHUNK) {
-        gpuhal_range ranges[] = {part_of(target, done, CHUNK),
-                                 part_of(source ? *source : target, done, CHUNK)};
+        gpuhal_range ranges[] = {ghal_part_of(target, done, CHUNK),
+                                 ghal_part_of(source ? *source : target, done, CHUNK)};
         move_scalars scalars = {
             .size = (uint32_t)ranges[0].size, .pattern = pattern, .fills = !source};
         scalars.to = widen(device, &ranges[0]);
@@ -124,8 +119,7 @@ static gpuhal_status make_room(webgpu_device *device, uint64_t size) {
 static gpuhal_status await_reads_into(webgpu_device *device, const char *host, uint64_t size) {
     for (uint64_t i = device->reads_begun; i > device->reads_ended; i--) {
         const webgpu_read *read = &device->reads[(i - 1) % WEBGPU_READS];
-        if ((uintptr_t)read->host < (uintptr_t)host + size &&
-            (uintptr_t)host < (uintptr_t)read->host + read->size)
+        if (ghal_overlap((uintptr_t)read->host, read->size, (uintptr_t)host, size))
             return ghal_webgpu_await(device, read->serial, GPUHAL_FOREVER, true);
     }
     return GPUHAL_OK;
@@ -149,8 +143,9 @@ static gpuhal_status write_chunk(webgpu_device *device, gpuhal_range target, con
         GHAL_TRY(ghal_webgpu_check(device, GPUHAL_ERROR_BACKEND));
         ghal_webgpu_encoder(device); /* it runs at the start of the next submission */
     }
-    GHAL_TRY(write_part_word(device, part_of(target, 0, head), host));
-    return write_part_word(device, part_of(target, head + body, WEBGPU_WORD), host + head + body);
+    GHAL_TRY(write_part_word(device, ghal_part_of(target, 0, head), host));
+    return write_part_word(device, ghal_part_of(target, head + body, WEBGPU_WORD),
+                           host + head + body);
 }
 
 static void on_mapped(WGPUMapAsyncStatus status, WGPUStringView message, void *read, void *unused) {
@@ -225,8 +220,8 @@ gpuhal_status ghal_webgpu_transfer(webgpu_device *device, const gpuhal_command *
     for (uint64_t done = 0; done < range.size; done += CHUNK) {
         char *host = (char *)command->host + done;
         GHAL_TRY(command->kind == GPUHAL_COMMAND_WRITE
-                     ? write_chunk(device, part_of(range, done, CHUNK), host)
-                     : read_chunk(device, part_of(range, done, CHUNK), host));
+                     ? write_chunk(device, ghal_part_of(range, done, CHUNK), host)
+                     : read_chunk(device, ghal_part_of(range, done, CHUNK), host));
     }
     return GPUHAL_OK;
 }
