@@ -3,6 +3,7 @@
 #include "backends/metal/register.h"
 
 #include "backends/common/identity.h"
+#include "backends/common/plain_list.h"
 #include "platform/host_memory.h"
 #include "platform/numbers.h"
 #include "platform/pages.h"
@@ -137,7 +138,7 @@ static const gpuhal_device_vtable device_vtable = {
     .create_pinned = ghal_metal_create_pinned,
     .destroy_pinned = ghal_metal_destroy_pinned,
     .bake_list = ghal_metal_bake_list,
-    .destroy_list = ghal_metal_destroy_list,
+    .destroy_list = ghal_plain_list_destroy,
 };
 
 gpuhal_status ghal_metal_register(gpuhal_context *context) {

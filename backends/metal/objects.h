@@ -71,7 +71,6 @@ gpuhal_status ghal_metal_create_queue(void *device, const gpuhal_queue_desc *des
 gpuhal_status ghal_metal_create_event(void *device, const gpuhal_event_desc *desc, void **event);
 gpuhal_status ghal_metal_bake_list(void *device, const gpuhal_command *const *commands,
                                    uint32_t count, void **list);
-void ghal_metal_destroy_list(void *list);
 gpuhal_status ghal_metal_create_helpers(metal_device *device);
 
 /* The constants as macros, then the code with its includes in place. Free it with

@@ -1,6 +1,7 @@
-/* Queues and command lists. A list is encoded anew at each submission, into one command buffer. */
+/* Queues. A list is encoded anew at each submission, into one command buffer. */
 #include "backends/metal/objects.h"
 
+#include "backends/common/plain_list.h"
 #include "backends/common/workgroup.h"
 #include "platform/numbers.h"
 
@@ -11,12 +12,6 @@ enum { MOST_HELD_BACK = 1024 };
 
 /* Metal takes threadgroup memory in these steps, and pads a struct of scalars to at most one. */
 enum { SIZE_STEP = 16 };
-
-typedef struct metal_list {
-    gpuhal_context *context;
-    const gpuhal_command *const *commands;
-    uint32_t count;
-} metal_list;
 
 static void destroy(void *state) {
     metal_queue *queue = state;
@@ -108,21 +103,11 @@ gpuhal_status ghal_metal_bake_list(void *device, const gpuhal_command *const *co
                                    uint32_t count, void **list) {
     for (uint32_t i = 0; i < count; i++)
         GHAL_TRY(check_shared_size(commands[i]));
-    gpuhal_context *context = ((metal_device *)device)->context;
-    metal_list *made = gpuhal_host_allocate(context, sizeof *made);
-    if (!made)
-        return GPUHAL_ERROR_OUT_OF_HOST_MEMORY;
-    *made = (metal_list){context, commands, count};
-    *list = made;
-    return GPUHAL_OK;
-}
-
-void ghal_metal_destroy_list(void *list) {
-    gpuhal_host_free(((metal_list *)list)->context, list);
+    return ghal_plain_list_create(((metal_device *)device)->context, commands, count, list);
 }
 
 static gpuhal_status run_list(void *state, void *baked) {
-    const metal_list *list = baked;
+    const ghal_plain_list *list = baked;
     metal_queue *queue = enter(state);
     gpuhal_status status = GPUHAL_OK;
     for (uint32_t i = 0; i < list->count && status == GPUHAL_OK; i++)

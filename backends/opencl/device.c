@@ -2,6 +2,7 @@
 #include "backends/opencl/objects.h"
 #include "backends/opencl/register.h"
 
+#include "backends/common/plain_list.h"
 #include "platform/error.h"
 #include "platform/numbers.h"
 
@@ -156,7 +157,7 @@ static const gpuhal_device_vtable device_vtable = {
     .create_pinned = ghal_opencl_create_pinned,
     .destroy_pinned = ghal_opencl_destroy_pinned,
     .bake_list = ghal_opencl_bake_list,
-    .destroy_list = ghal_opencl_destroy_list,
+    .destroy_list = ghal_plain_list_destroy,
 };
 
 gpuhal_status ghal_opencl_register(gpuhal_context *context) {

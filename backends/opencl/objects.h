@@ -102,7 +102,6 @@ gpuhal_status ghal_opencl_dispatch(const opencl_queue *queue, const gpuhal_comma
 gpuhal_status ghal_opencl_create_queue(void *device, const gpuhal_queue_desc *desc, void **queue);
 gpuhal_status ghal_opencl_bake_list(void *device, const gpuhal_command *const *commands,
                                     uint32_t count, void **list);
-void ghal_opencl_destroy_list(void *list);
 gpuhal_status ghal_opencl_create_event(void *device, const gpuhal_event_desc *desc, void **event);
 
 extern const ghal_module_maker ghal_opencl_program_maker;

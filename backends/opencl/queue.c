@@ -1,14 +1,9 @@
-/* Queues and command lists. A driver may hold commands back until it is flushed, so every slot
+/* Queues. A driver may hold commands back until it is flushed, so every slot
  * that queues something ends with a flush; a list exists to need only one. */
 #include "backends/opencl/objects.h"
 
+#include "backends/common/plain_list.h"
 #include "platform/error.h"
-
-typedef struct opencl_list {
-    gpuhal_context *context;
-    const gpuhal_command *const *commands;
-    uint32_t count;
-} opencl_list;
 
 static gpuhal_status borrow(opencl_queue *queue, cl_command_queue handle) {
     const opencl_driver *driver = queue->device->driver;
@@ -98,21 +93,11 @@ static gpuhal_status run(void *state, const gpuhal_command *command) {
 
 gpuhal_status ghal_opencl_bake_list(void *device, const gpuhal_command *const *commands,
                                     uint32_t count, void **list) {
-    gpuhal_context *context = ((opencl_device *)device)->context;
-    opencl_list *made = gpuhal_host_allocate(context, sizeof *made);
-    if (!made)
-        return GPUHAL_ERROR_OUT_OF_HOST_MEMORY;
-    *made = (opencl_list){context, commands, count};
-    *list = made;
-    return GPUHAL_OK;
-}
-
-void ghal_opencl_destroy_list(void *list) {
-    gpuhal_host_free(((opencl_list *)list)->context, list);
+    return ghal_plain_list_create(((opencl_device *)device)->context, commands, count, list);
 }
 
 static gpuhal_status run_list(void *state, void *baked) {
-    const opencl_list *list = baked;
+    const ghal_plain_list *list = baked;
     for (uint32_t i = 0; i < list->count; i++)
         GHAL_TRY(issue(state, list->commands[i]));
     return flush(state);
