@@ -9,14 +9,16 @@
 static const struct {
     uint32_t id;
     const char *name;
-} vendors[] = {{0x1002, "AMD"}, {0x1010, "Imagination"}, {0x106b, "Apple"}, {0x10de, "NVIDIA"},
-               {0x13b5, "Arm"}, {0x5143, "Qualcomm"},    {0x8086, "Intel"}, {0x10005, "Mesa"}};
+} vendors[] = {{GHAL_VENDOR_AMD, "AMD"}, {0x1010, "Imagination"},
+               {0x106b, "Apple"},        {GHAL_VENDOR_NVIDIA, "NVIDIA"},
+               {0x13b5, "Arm"},          {0x5143, "Qualcomm"},
+               {0x8086, "Intel"},        {0x10005, "Mesa"}};
 
-const char *ghal_vendor_name(uint32_t id) {
+void ghal_set_vendor(gpuhal_device_info *info, uint32_t id) {
+    info->vendor_id = id;
     for (size_t i = 0; i < GHAL_COUNT(vendors); i++)
         if (vendors[i].id == id)
-            return vendors[i].name;
-    return "";
+            snprintf(info->vendor, sizeof info->vendor, "%s", vendors[i].name);
 }
 
 uint32_t ghal_vendor_starting(const char *text) {
@@ -30,4 +32,20 @@ void ghal_format_pci_address(char address[16], uint32_t domain, uint32_t bus, ui
                              uint32_t function) {
     snprintf(address, 16, "%04x:%02x:%02x.%x", domain & 0xffff, bus & 0xff, device & 0x1f,
              function & 7);
+}
+
+void ghal_format_uuid(char text[GHAL_UUID_TEXT_SIZE], const char *prefix, const uint8_t uuid[16]) {
+    size_t used = (size_t)snprintf(text, GHAL_UUID_TEXT_SIZE, "%.3s", prefix);
+    for (int i = 0; i < 16; i++) {
+        bool starts_group = i == 0 || i == 4 || i == 6 || i == 8 || i == 10;
+        used += (size_t)snprintf(text + used, GHAL_UUID_TEXT_SIZE - used, "%s%02x",
+                                 starts_group ? "-" : "", uuid[i]);
+    }
+}
+
+void ghal_set_obstacle(gpuhal_device_info *info, const char *obstacle) {
+    if (!obstacle)
+        return;
+    info->usable = false;
+    snprintf(info->note, sizeof info->note, "%s", obstacle);
 }

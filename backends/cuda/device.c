@@ -6,11 +6,10 @@
 #include "backends/common/identity.h"
 #include "platform/error.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { NVIDIA_PCI_ID = 0x10de, OLDEST_ARCHITECTURE = 75, FIRST_WITH_OVERLAP = 90 };
+enum { OLDEST_ARCHITECTURE = 75, FIRST_WITH_OVERLAP = 90 };
 
 typedef struct cuda_backend {
     cuda_driver driver;
@@ -111,19 +110,15 @@ static gpuhal_status describe(void *state, uint32_t index, gpuhal_device_info *i
         memcpy(info->uuid, uuid.bytes, sizeof info->uuid);
     ghal_format_pci_address(info->pci_address, ATTRIBUTE(PCI_DOMAIN_ID), ATTRIBUTE(PCI_BUS_ID),
                             ATTRIBUTE(PCI_DEVICE_ID), 0);
-    snprintf(info->vendor, sizeof info->vendor, "NVIDIA");
-    info->vendor_id = NVIDIA_PCI_ID;
+    ghal_set_vendor(info, GHAL_VENDOR_NVIDIA);
     info->dialect = GPUHAL_DIALECT_CUDA;
     info->memory_total = total;
     describe_limits(driver, handle, info);
 
-    const char *obstacle = NULL;
     if (architecture_of(driver, handle) < OLDEST_ARCHITECTURE)
-        obstacle = "its compute capability is below 7.5";
+        ghal_set_obstacle(info, "its compute capability is below 7.5");
     else if (ATTRIBUTE(COMPUTE_MODE) == CU_COMPUTEMODE_PROHIBITED)
-        obstacle = "its compute mode is 'prohibited'";
-    info->usable = !obstacle;
-    snprintf(info->note, sizeof info->note, "%s", obstacle ? obstacle : "");
+        ghal_set_obstacle(info, "its compute mode is 'prohibited'");
     return GPUHAL_OK;
 }
 

@@ -1,9 +1,7 @@
 #include "backends/cuda/nvml.h"
 
+#include "backends/common/identity.h"
 #include "platform/library.h"
-
-#include <stdio.h>
-#include <string.h>
 
 void ghal_nvml_init(ghal_nvml *nvml, const char *name) {
     *nvml = (ghal_nvml){.name = name};
@@ -35,13 +33,8 @@ static void start(ghal_nvml *nvml) {
 
 static bool find_device(const ghal_nvml *nvml, const char *prefix, const uint8_t uuid[16],
                         void **device) {
-    char text[48];
-    snprintf(text, sizeof text, "%s", prefix);
-    for (int i = 0; i < 16; i++) {
-        bool starts_group = i == 0 || i == 4 || i == 6 || i == 8 || i == 10;
-        size_t used = strlen(text);
-        snprintf(text + used, sizeof text - used, "%s%02x", starts_group ? "-" : "", uuid[i]);
-    }
+    char text[GHAL_UUID_TEXT_SIZE];
+    ghal_format_uuid(text, prefix, uuid);
     return nvml->find_device(text, device) == 0;
 }
 

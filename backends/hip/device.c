@@ -2,13 +2,12 @@
 #include "backends/hip/objects.h"
 #include "backends/hip/register.h"
 
+#include "backends/common/identity.h"
 #include "platform/error.h"
 #include "platform/numbers.h"
 
 #include <stdio.h>
 #include <string.h>
-
-enum { AMD_PCI_ID = 0x1002 };
 
 typedef struct hip_backend {
     hip_driver driver;
@@ -96,8 +95,7 @@ static gpuhal_status describe(void *state, uint32_t index, gpuhal_device_info *i
              target.id);
     if (!info->name[0]) /* the name comes from a list that may be missing or old */
         snprintf(info->name, sizeof info->name, "AMD %s", target.id);
-    snprintf(info->vendor, sizeof info->vendor, "AMD");
-    info->vendor_id = AMD_PCI_ID;
+    ghal_set_vendor(info, GHAL_VENDOR_AMD);
     info->dialect = GPUHAL_DIALECT_HIP;
     info->memory_total = total;
     info->features = GPUHAL_FEATURE_F16 | GPUHAL_FEATURE_MIXED_ACCESS |

@@ -9,7 +9,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { INTEL_PCI_ID = 0x8086, MAX_GROUPS = 16, MAX_MEMORIES = 16 };
+enum { MAX_GROUPS = 16, MAX_MEMORIES = 16 };
 
 /* Intel's compiler addresses a buffer with 32 bits unless told otherwise. */
 #define LARGEST_BUFFER ((UINT64_C(4) << 30) - (1 << 16))
@@ -53,9 +53,7 @@ gpuhal_status ghal_zero_examine(zero_adapter *adapter) {
 static void describe_identity(const zero_adapter *adapter, gpuhal_device_info *info) {
     const ze_device_properties_t *properties = &adapter->properties;
     snprintf(info->name, sizeof info->name, "%.*s", (int)sizeof info->name - 1, properties->name);
-    if (properties->vendorId == INTEL_PCI_ID)
-        snprintf(info->vendor, sizeof info->vendor, "Intel");
-    info->vendor_id = properties->vendorId;
+    ghal_set_vendor(info, properties->vendorId);
     info->product_id = properties->deviceId;
     memcpy(info->uuid, properties->uuid.id, sizeof info->uuid);
     info->compute_major = ZE_MAJOR_VERSION(adapter->api_version);
@@ -117,14 +115,11 @@ gpuhal_status ghal_zero_describe(const zero_adapter *adapter, gpuhal_device_info
     describe_limits(adapter, info);
     GHAL_TRY(describe_memory(adapter, info));
 
-    const char *obstacle = NULL;
     if (!adapter->queue_count)
-        obstacle = "it has no queue for kernels";
+        ghal_set_obstacle(info, "it has no queue for kernels");
     else if (modules.spirvVersionSupported < ZE_MAKE_VERSION(1, 1))
-        obstacle = "it does not take SPIR-V 1.1";
+        ghal_set_obstacle(info, "it does not take SPIR-V 1.1");
     else if (ghal_min(info->max_workgroup_threads, info->max_workgroup_size[0]) < PORTABLE_THREADS)
-        obstacle = "its workgroups are too small";
-    info->usable = !obstacle;
-    snprintf(info->note, sizeof info->note, "%s", obstacle ? obstacle : "");
+        ghal_set_obstacle(info, "its workgroups are too small");
     return GPUHAL_OK;
 }

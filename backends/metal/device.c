@@ -46,12 +46,6 @@ static gpuhal_status start(void *user, gpuhal_context *context, void **state,
     return GPUHAL_OK;
 }
 
-/* Metal gives no vendor, but each one starts its devices' names. */
-static void describe_vendor(gpuhal_device_info *info) {
-    info->vendor_id = ghal_vendor_starting(info->name);
-    snprintf(info->vendor, sizeof info->vendor, "%s", ghal_vendor_name(info->vendor_id));
-}
-
 static void describe_limits(const mtl_device_facts *facts, gpuhal_device_info *info) {
     info->subgroup_size = facts->apple_family ? APPLE_SIMD_WIDTH : 0;
     info->binding_alignment = METAL_BINDING_ALIGNMENT;
@@ -71,7 +65,8 @@ static void describe_limits(const mtl_device_facts *facts, gpuhal_device_info *i
 static gpuhal_status describe(void *state, uint32_t index, gpuhal_device_info *info) {
     const mtl_device_facts *facts = &((metal_backend *)state)->facts[index];
     snprintf(info->name, sizeof info->name, "%s", facts->name);
-    describe_vendor(info);
+    /* Metal gives no vendor, but each one starts its devices' names. */
+    ghal_set_vendor(info, ghal_vendor_starting(info->name));
     describe_limits(facts, info);
     info->dialect = GPUHAL_DIALECT_METAL;
     info->memory_total = facts->working_set_size;

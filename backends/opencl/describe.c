@@ -211,9 +211,7 @@ gpuhal_status ghal_opencl_describe(const opencl_adapter *adapter, gpuhal_device_
     unsigned version = read_version(adapter, CL_DEVICE_VERSION);
     info->compute_major = version / 10;
     info->compute_minor = version % 10;
-    const char *obstacle = find_obstacle(adapter, info);
-    info->usable = !obstacle;
-    snprintf(info->note, sizeof info->note, "%s", obstacle ? obstacle : "");
+    ghal_set_obstacle(info, find_obstacle(adapter, info));
     return GPUHAL_OK;
 }
 

@@ -204,10 +204,9 @@ gpuhal_status ghal_vulkan_describe(void *instance, uint32_t index, gpuhal_device
     vulkan_physical p;
     GHAL_TRY(ghal_vulkan_survey(instance, index, &p));
     snprintf(info->name, sizeof info->name, "%.127s", p.properties.deviceName);
-    snprintf(info->vendor, sizeof info->vendor, "%s", ghal_vendor_name(p.properties.vendorID));
+    ghal_set_vendor(info, p.properties.vendorID);
     memcpy(info->pci_address, p.pci_address, sizeof info->pci_address);
     memcpy(info->uuid, p.v11.deviceUUID, sizeof info->uuid);
-    info->vendor_id = p.properties.vendorID;
     info->product_id = p.properties.deviceID;
     if (p.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU)
         info->kind = GPUHAL_DEVICE_SOFTWARE;
@@ -218,8 +217,7 @@ gpuhal_status ghal_vulkan_describe(void *instance, uint32_t index, gpuhal_device
     info->compute_minor = VK_API_VERSION_MINOR(p.properties.apiVersion);
     info->compute_units = p.compute_units;
     if (p.obstacle) {
-        info->usable = false;
-        snprintf(info->note, sizeof info->note, "%s", p.obstacle);
+        ghal_set_obstacle(info, p.obstacle);
         return GPUHAL_OK;
     }
     info->memory_total = p.memory.memoryHeaps[p.heap].size;

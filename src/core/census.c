@@ -1,14 +1,13 @@
 #include "core/census.h"
 
+#include "backends/common/identity.h"
 #include "platform/memory.h"
 
-#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
 void ghal_mark_unusable(gpuhal_device_info *info) {
-    info->usable = false;
-    snprintf(info->note, sizeof info->note, "%s", gpuhal_last_error());
+    ghal_set_obstacle(info, gpuhal_last_error());
 }
 
 gpuhal_status ghal_census_take(ghal_backend *backend, ghal_census *census) {

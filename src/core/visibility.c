@@ -2,6 +2,8 @@
  * own backend knows best what its variable leaves; without it the variable is read here. */
 #include "core/census.h"
 
+#include "backends/common/identity.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,8 +16,8 @@ typedef struct vendor_rule {
 } vendor_rule;
 
 static const vendor_rule rules[] = {
-    {"CUDA_VISIBLE_DEVICES", "cuda", 0x10de},
-    {"HIP_VISIBLE_DEVICES", "rocm", 0x1002},
+    {"CUDA_VISIBLE_DEVICES", "cuda", GHAL_VENDOR_NVIDIA},
+    {"HIP_VISIBLE_DEVICES", "rocm", GHAL_VENDOR_AMD},
 };
 
 static bool is_governed(const gpuhal_device_info *info, const vendor_rule *rule) {
@@ -46,13 +48,8 @@ static uint32_t number_of(const ghal_census *census, const vendor_rule *rule, ui
 }
 
 static bool uuid_starts_with(const gpuhal_device_info *info, const char *entry, size_t length) {
-    char text[sizeof "GPU-01234567-0123-0123-0123-0123456789ab"] = "GPU";
-    size_t used = strlen(text);
-    for (size_t i = 0; i < sizeof info->uuid; i++) {
-        bool dash = i == 0 || (i >= 4 && i <= 10 && i % 2 == 0);
-        used += (size_t)snprintf(text + used, sizeof text - used, "%s%02x", dash ? "-" : "",
-                                 info->uuid[i]);
-    }
+    char text[GHAL_UUID_TEXT_SIZE];
+    ghal_format_uuid(text, "GPU", info->uuid);
     return ghal_has_uuid(info) && length > strlen("GPU-") && strncasecmp(text, entry, length) == 0;
 }
 
