@@ -11,6 +11,7 @@ endif()
 target_compile_definitions(gpuhal_objects PRIVATE GHAL_WITH_CUDA)
 target_include_directories(gpuhal_objects SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 target_sources(gpuhal_objects PRIVATE
+  describe.c
   device.c
   driver.c
   graph.c

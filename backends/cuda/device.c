@@ -1,15 +1,14 @@
-/* Finding, describing and opening CUDA devices. */
+/* Finding and opening CUDA devices. */
 #include "backends/cuda/nvml.h"
 #include "backends/cuda/objects.h"
 #include "backends/cuda/register.h"
 
-#include "backends/common/identity.h"
 #include "platform/error.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { OLDEST_ARCHITECTURE = 75, FIRST_WITH_OVERLAP = 90 };
+enum { FIRST_WITH_OVERLAP = 90 };
 
 typedef struct cuda_backend {
     cuda_driver driver;
@@ -51,75 +50,8 @@ static gpuhal_status start(void *user, gpuhal_context *context, void **state,
     return GPUHAL_OK;
 }
 
-static uint32_t read_attribute(const cuda_driver *driver, CUdevice handle,
-                               CUdevice_attribute name) {
-    int value = 0;
-    driver->cuDeviceGetAttribute(&value, name, handle);
-    return (uint32_t)value;
-}
-
-#define ATTRIBUTE(name) read_attribute(driver, handle, CU_DEVICE_ATTRIBUTE_##name)
-
-static int architecture_of(const cuda_driver *driver, CUdevice handle) {
-    return (int)(ATTRIBUTE(COMPUTE_CAPABILITY_MAJOR) * 10 + ATTRIBUTE(COMPUTE_CAPABILITY_MINOR));
-}
-
-static void describe_limits(const cuda_driver *driver, CUdevice handle, gpuhal_device_info *info) {
-    info->compute_major = ATTRIBUTE(COMPUTE_CAPABILITY_MAJOR);
-    info->compute_minor = ATTRIBUTE(COMPUTE_CAPABILITY_MINOR);
-    info->compute_units = ATTRIBUTE(MULTIPROCESSOR_COUNT);
-    info->subgroup_size = ATTRIBUTE(WARP_SIZE);
-    info->max_workgroup_threads = ATTRIBUTE(MAX_THREADS_PER_BLOCK);
-    info->max_workgroup_size[0] = ATTRIBUTE(MAX_BLOCK_DIM_X);
-    info->max_workgroup_size[1] = ATTRIBUTE(MAX_BLOCK_DIM_Y);
-    info->max_workgroup_size[2] = ATTRIBUTE(MAX_BLOCK_DIM_Z);
-    info->max_workgroup_count[0] = ATTRIBUTE(MAX_GRID_DIM_X);
-    info->max_workgroup_count[1] = ATTRIBUTE(MAX_GRID_DIM_Y);
-    info->max_workgroup_count[2] = ATTRIBUTE(MAX_GRID_DIM_Z);
-    info->max_shared_size = ATTRIBUTE(MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
-#ifdef GHAL_CUDA_POSES_AS
-    info->compute_major = GHAL_CUDA_POSES_AS / 10;
-    info->compute_minor = GHAL_CUDA_POSES_AS % 10;
-    info->max_shared_size = (GHAL_CUDA_POSES_AS == 75   ? 64
-                             : GHAL_CUDA_POSES_AS == 80 ? 163
-                                                        : 99)
-                            << 10;
-#endif
-    info->max_allocation_size = info->memory_total;
-    info->max_buffer_size = info->memory_total;
-    info->max_binding_size = info->memory_total;
-    info->allocation_granularity = 2 << 20;
-    /* Most of a context is local memory for the threads that can be resident. */
-    info->driver_bytes = (64 + UINT64_C(4) * info->compute_units) << 20;
-    info->features = GPUHAL_FEATURE_F16 | GPUHAL_FEATURE_INTEGER_DOT | GPUHAL_FEATURE_MIXED_ACCESS;
-    if (ATTRIBUTE(INTEGRATED)) {
-        info->kind = GPUHAL_DEVICE_INTEGRATED;
-        info->features |= GPUHAL_FEATURE_UNIFIED_MEMORY;
-    }
-}
-
 static gpuhal_status describe(void *state, uint32_t index, gpuhal_device_info *info) {
-    const cuda_driver *driver = &((cuda_backend *)state)->driver;
-    CUdevice handle;
-    CUuuid uuid;
-    size_t total;
-    GHAL_TRY(CUDA_CALL(driver, cuDeviceGet, &handle, (int)index));
-    GHAL_TRY(CUDA_CALL(driver, cuDeviceGetName, info->name, sizeof info->name, handle));
-    GHAL_TRY(CUDA_CALL(driver, cuDeviceTotalMem, &total, handle));
-    if (driver->cuDeviceGetUuid_v2(&uuid, handle) == CUDA_SUCCESS)
-        memcpy(info->uuid, uuid.bytes, sizeof info->uuid);
-    ghal_format_pci_address(info->pci_address, ATTRIBUTE(PCI_DOMAIN_ID), ATTRIBUTE(PCI_BUS_ID),
-                            ATTRIBUTE(PCI_DEVICE_ID), 0);
-    ghal_set_vendor(info, GHAL_VENDOR_NVIDIA);
-    info->dialect = GPUHAL_DIALECT_CUDA;
-    info->memory_total = total;
-    describe_limits(driver, handle, info);
-
-    if (architecture_of(driver, handle) < OLDEST_ARCHITECTURE)
-        ghal_set_obstacle(info, "its compute capability is below 7.5");
-    else if (ATTRIBUTE(COMPUTE_MODE) == CU_COMPUTEMODE_PROHIBITED)
-        ghal_set_obstacle(info, "its compute mode is 'prohibited'");
-    return GPUHAL_OK;
+    return ghal_cuda_describe(&((cuda_backend *)state)->driver, index, info);
 }
 
 static gpuhal_status attach(cuda_backend *backend, uint32_t index, cuda_device *device) {
@@ -169,9 +101,10 @@ static gpuhal_status open_device(void *state, uint32_t index, void **opened) {
     }
     const cuda_driver *driver = device->driver;
     CUdevice handle = device->handle;
-    device->architecture = architecture_of(driver, handle);
+    device->architecture = cuda_architecture(driver, handle);
     device->overlaps = backend->overlap_allowed && device->architecture >= FIRST_WITH_OVERLAP;
-    device->max_shared_size = (int)ATTRIBUTE(MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
+    device->max_shared_size =
+        (int)CUDA_ATTRIBUTE(driver, handle, MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
     ghal_modules_init(&device->modules, &ghal_cuda_module_maker, device->context, device);
     *opened = device;
     return GPUHAL_OK;

@@ -87,4 +87,20 @@ static inline gpuhal_status cuda_check(const cuda_driver *driver, CUresult resul
 
 #define CUDA_CALL(driver, name, ...) cuda_check(driver, (driver)->name(__VA_ARGS__), #name)
 
+static inline uint32_t cuda_attribute(const cuda_driver *driver, CUdevice handle,
+                                      CUdevice_attribute name) {
+    int value = 0;
+    driver->cuDeviceGetAttribute(&value, name, handle);
+    return (uint32_t)value;
+}
+
+#define CUDA_ATTRIBUTE(driver, handle, name) \
+    cuda_attribute(driver, handle, CU_DEVICE_ATTRIBUTE_##name)
+
+/* 90 for compute capability 9.0. */
+static inline int cuda_architecture(const cuda_driver *driver, CUdevice handle) {
+    return (int)(CUDA_ATTRIBUTE(driver, handle, COMPUTE_CAPABILITY_MAJOR) * 10 +
+                 CUDA_ATTRIBUTE(driver, handle, COMPUTE_CAPABILITY_MINOR));
+}
+
 #endif

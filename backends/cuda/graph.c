@@ -48,11 +48,7 @@ static gpuhal_status add_kernel(const graph_builder *builder, const gpuhal_comma
 
 static gpuhal_status add_fill(const graph_builder *builder, const gpuhal_command *command,
                               CUgraphNode *node) {
-    CUDA_MEMSET_NODE_PARAMS params = {.dst = twin_address_of(&command->ranges[0]),
-                                      .value = command->pattern,
-                                      .elementSize = sizeof command->pattern,
-                                      .width = command->ranges[0].size / sizeof command->pattern,
-                                      .height = 1};
+    fill_parameters params = parameters_of_fill(command);
     return CUDA_CALL(builder->device->driver, cuGraphAddMemsetNode, node, builder->graph,
                      &builder->last, builder->last != NULL, &params, builder->device->primary);
 }

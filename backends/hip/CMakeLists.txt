@@ -15,6 +15,7 @@ target_compile_definitions(gpuhal_objects PRIVATE GHAL_WITH_HIP __HIP_PLATFORM_A
 target_include_directories(gpuhal_objects SYSTEM PRIVATE ${GPUHAL_HIP_INCLUDE_DIR})
 target_sources(gpuhal_objects PRIVATE
   code_object.c
+  describe.c
   device.c
   driver.c
   graph.c

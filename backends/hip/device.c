@@ -1,13 +1,8 @@
-/* Finding, describing and opening HIP devices. */
+/* Finding and opening HIP devices. */
 #include "backends/hip/objects.h"
 #include "backends/hip/register.h"
 
-#include "backends/common/identity.h"
 #include "platform/error.h"
-#include "platform/numbers.h"
-
-#include <stdio.h>
-#include <string.h>
 
 typedef struct hip_backend {
     hip_driver driver;
@@ -37,71 +32,8 @@ static void stop(void *state) {
     gpuhal_host_free(backend->context, backend);
 }
 
-static uint32_t read_attribute(const hip_driver *driver, int ordinal, hipDeviceAttribute_t name) {
-    int value = 0;
-    driver->hipDeviceGetAttribute(&value, name, ordinal);
-    return (uint32_t)value;
-}
-
-#define ATTRIBUTE(name) read_attribute(driver, ordinal, hipDeviceAttribute##name)
-
-static void describe_limits(const hip_driver *driver, int ordinal, gpuhal_device_info *info) {
-    /* Some releases report more on these two axes than they will launch. */
-    enum { MOST_GROUPS_IN_Y_OR_Z = 65535 };
-    info->compute_major = ATTRIBUTE(ComputeCapabilityMajor);
-    info->compute_minor = ATTRIBUTE(ComputeCapabilityMinor);
-    info->compute_units = ATTRIBUTE(MultiprocessorCount);
-    info->subgroup_size = ATTRIBUTE(WarpSize);
-    info->max_workgroup_threads = ATTRIBUTE(MaxThreadsPerBlock);
-    info->max_workgroup_size[0] = ATTRIBUTE(MaxBlockDimX);
-    info->max_workgroup_size[1] = ATTRIBUTE(MaxBlockDimY);
-    info->max_workgroup_size[2] = ATTRIBUTE(MaxBlockDimZ);
-    info->max_workgroup_count[0] = ATTRIBUTE(MaxGridDimX);
-    info->max_workgroup_count[1] =
-        (uint32_t)ghal_min(ATTRIBUTE(MaxGridDimY), MOST_GROUPS_IN_Y_OR_Z);
-    info->max_workgroup_count[2] =
-        (uint32_t)ghal_min(ATTRIBUTE(MaxGridDimZ), MOST_GROUPS_IN_Y_OR_Z);
-    info->max_shared_size = ATTRIBUTE(MaxSharedMemoryPerBlock);
-    info->max_allocation_size = info->memory_total;
-    info->max_buffer_size = info->memory_total;
-    info->max_binding_size = info->memory_total;
-    if (ATTRIBUTE(Integrated)) {
-        info->kind = GPUHAL_DEVICE_INTEGRATED;
-        info->features |= GPUHAL_FEATURE_UNIFIED_MEMORY;
-    }
-}
-
-static bool has_integer_dot(const char *architecture) {
-    static const char *const without[] = {"gfx7",   "gfx8",   "gfx900",  "gfx902", "gfx904",
-                                          "gfx909", "gfx90c", "gfx1010", "gfx1013"};
-    for (size_t i = 0; i < GHAL_COUNT(without); i++)
-        if (strncmp(architecture, without[i], strlen(without[i])) == 0)
-            return false;
-    return true;
-}
-
-/* HIP's UUID is a serial number that many cards lack, so the PCI address alone says which GPU. */
 static gpuhal_status describe(void *state, uint32_t index, gpuhal_device_info *info) {
-    const hip_driver *driver = &((hip_backend *)state)->driver;
-    int ordinal = (int)index;
-    hip_target target;
-    size_t total;
-    GHAL_TRY(HIP_CALL(driver, hipDeviceGetName, info->name, sizeof info->name - 1, ordinal));
-    GHAL_TRY(HIP_CALL(driver, hipDeviceTotalMem, &total, ordinal));
-    GHAL_TRY(HIP_CALL(driver, hipDeviceGetPCIBusId, info->pci_address, sizeof info->pci_address,
-                      ordinal));
-    GHAL_TRY(ghal_hip_target(driver, ordinal, &target));
-    snprintf(info->architecture, sizeof info->architecture, "%.*s", (int)strcspn(target.id, ":"),
-             target.id);
-    if (!info->name[0]) /* the name comes from a list that may be missing or old */
-        snprintf(info->name, sizeof info->name, "AMD %s", target.id);
-    ghal_set_vendor(info, GHAL_VENDOR_AMD);
-    info->dialect = GPUHAL_DIALECT_HIP;
-    info->memory_total = total;
-    info->features = GPUHAL_FEATURE_F16 | GPUHAL_FEATURE_MIXED_ACCESS |
-                     (has_integer_dot(info->architecture) ? GPUHAL_FEATURE_INTEGER_DOT : 0);
-    describe_limits(driver, ordinal, info);
-    return GPUHAL_OK;
+    return ghal_hip_describe(&((hip_backend *)state)->driver, index, info);
 }
 
 static gpuhal_status query_memory(void *state, uint32_t index, uint64_t *available) {
@@ -123,11 +55,12 @@ static gpuhal_status open_device(void *state, uint32_t index, void **opened) {
     hip_device *device = gpuhal_host_allocate(backend->context, sizeof *device);
     if (!device)
         return GPUHAL_ERROR_OUT_OF_HOST_MEMORY;
-    *device = (hip_device){.driver = driver,
-                           .context = backend->context,
-                           .ordinal = ordinal,
-                           .target = target,
-                           .max_shared_size = ATTRIBUTE(MaxSharedMemoryPerBlock)};
+    *device =
+        (hip_device){.driver = driver,
+                     .context = backend->context,
+                     .ordinal = ordinal,
+                     .target = target,
+                     .max_shared_size = HIP_ATTRIBUTE(driver, ordinal, MaxSharedMemoryPerBlock)};
     ghal_modules_init(&device->modules, &ghal_hip_module_maker, device->context, device);
     *opened = device;
     return GPUHAL_OK;

@@ -91,4 +91,14 @@ static inline gpuhal_status hip_check(const hip_driver *driver, hipError_t resul
 
 #define HIP_CALL(driver, name, ...) hip_check(driver, (driver)->name(__VA_ARGS__), #name)
 
+static inline uint32_t hip_attribute(const hip_driver *driver, int ordinal,
+                                     hipDeviceAttribute_t name) {
+    int value = 0;
+    driver->hipDeviceGetAttribute(&value, name, ordinal);
+    return (uint32_t)value;
+}
+
+#define HIP_ATTRIBUTE(driver, ordinal, name) \
+    hip_attribute(driver, ordinal, hipDeviceAttribute##name)
+
 #endif

@@ -27,11 +27,7 @@ static gpuhal_status add_kernel(const graph_builder *builder, const gpuhal_comma
 
 static gpuhal_status add_fill(const graph_builder *builder, const gpuhal_command *command,
                               hipGraphNode_t *node) {
-    hipMemsetParams params = {.dst = twin_address_of(&command->ranges[0]),
-                              .value = command->pattern,
-                              .elementSize = sizeof command->pattern,
-                              .width = command->ranges[0].size / sizeof command->pattern,
-                              .height = 1};
+    fill_parameters params = parameters_of_fill(command);
     return ADD_NODE(builder, hipGraphAddMemsetNode, node, &params);
 }
 

@@ -19,6 +19,16 @@ static gpuhal_status add_fill(const graph_builder *builder, const gpuhal_command
 static gpuhal_status add_copy(const graph_builder *builder, const gpuhal_command *command,
                               graph_node *node);
 
+typedef EITHER(CUDA_MEMSET_NODE_PARAMS, hipMemsetParams) fill_parameters;
+
+static fill_parameters parameters_of_fill(const gpuhal_command *command) {
+    return (fill_parameters){.dst = twin_address_of(&command->ranges[0]),
+                             .value = command->pattern,
+                             .elementSize = sizeof command->pattern,
+                             .width = command->ranges[0].size / sizeof command->pattern,
+                             .height = 1};
+}
+
 static gpuhal_status add_command(graph_builder *builder, const gpuhal_command *command) {
     graph_node node = NULL;
     if (command->kind == GPUHAL_COMMAND_DISPATCH)

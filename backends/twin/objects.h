@@ -12,6 +12,8 @@
 
 #include <gpuhal/backend.h>
 
+typedef EITHER(cuda_driver, hip_driver) twin_driver;
+typedef EITHER(CUdevice, int) twin_device_handle;
 typedef EITHER(CUdeviceptr, hipDeviceptr_t) twin_address;
 typedef EITHER(CUstream, hipStream_t) twin_stream;
 typedef EITHER(CUevent, hipEvent_t) twin_event_handle;
@@ -85,6 +87,8 @@ void **TWIN(arguments)(twin_arguments *arguments, const gpuhal_command *command)
 /* Compiles source for `target`, such as sm_90. The caller frees *image with gpuhal_host_free. */
 gpuhal_status TWIN(compile)(const twin_device *device, const gpuhal_kernel_desc *desc,
                             const char *target, void **image, size_t *size);
+
+gpuhal_status TWIN(describe)(const twin_driver *driver, uint32_t index, gpuhal_device_info *info);
 
 extern const ghal_module_maker TWIN(module_maker);
 

@@ -1,0 +1,52 @@
+/* What a CUDA device is and can do. */
+#include "backends/cuda/objects.h"
+
+#include "backends/common/identity.h"
+#include "backends/twin/describe.h"
+#include "platform/error.h"
+
+#include <string.h>
+
+enum { OLDEST_ARCHITECTURE = 75 };
+
+#define ATTRIBUTE(name) CUDA_ATTRIBUTE(driver, handle, name)
+
+static void describe_limits(const cuda_driver *driver, CUdevice handle, gpuhal_device_info *info) {
+    info->features = GPUHAL_FEATURE_F16 | GPUHAL_FEATURE_INTEGER_DOT | GPUHAL_FEATURE_MIXED_ACCESS;
+    describe_common_limits(driver, handle, info);
+#ifdef GHAL_CUDA_POSES_AS
+    info->compute_major = GHAL_CUDA_POSES_AS / 10;
+    info->compute_minor = GHAL_CUDA_POSES_AS % 10;
+    info->max_shared_size = (GHAL_CUDA_POSES_AS == 75   ? 64
+                             : GHAL_CUDA_POSES_AS == 80 ? 163
+                                                        : 99)
+                            << 10;
+#endif
+    info->allocation_granularity = 2 << 20;
+    /* Most of a context is local memory for the threads that can be resident. */
+    info->driver_bytes = (64 + UINT64_C(4) * info->compute_units) << 20;
+}
+
+gpuhal_status ghal_cuda_describe(const cuda_driver *driver, uint32_t index,
+                                 gpuhal_device_info *info) {
+    CUdevice handle;
+    CUuuid uuid;
+    size_t total;
+    GHAL_TRY(CUDA_CALL(driver, cuDeviceGet, &handle, (int)index));
+    GHAL_TRY(CUDA_CALL(driver, cuDeviceGetName, info->name, sizeof info->name, handle));
+    GHAL_TRY(CUDA_CALL(driver, cuDeviceTotalMem, &total, handle));
+    if (driver->cuDeviceGetUuid_v2(&uuid, handle) == CUDA_SUCCESS)
+        memcpy(info->uuid, uuid.bytes, sizeof info->uuid);
+    ghal_format_pci_address(info->pci_address, ATTRIBUTE(PCI_DOMAIN_ID), ATTRIBUTE(PCI_BUS_ID),
+                            ATTRIBUTE(PCI_DEVICE_ID), 0);
+    ghal_set_vendor(info, GHAL_VENDOR_NVIDIA);
+    info->dialect = GPUHAL_DIALECT_CUDA;
+    info->memory_total = total;
+    describe_limits(driver, handle, info);
+
+    if (cuda_architecture(driver, handle) < OLDEST_ARCHITECTURE)
+        ghal_set_obstacle(info, "its compute capability is below 7.5");
+    else if (ATTRIBUTE(COMPUTE_MODE) == CU_COMPUTEMODE_PROHIBITED)
+        ghal_set_obstacle(info, "its compute mode is 'prohibited'");
+    return GPUHAL_OK;
+}
