@@ -1,6 +1,7 @@
 # Adds the backend's C half and its kernels to a target, which then needs a shim.
 function(gpuhal_metal_sources target)
-  set(sources buffer.c device.c encoding.c event.c kernel.c queue.c source.c timeline.c transfer.c)
+  set(sources buffer.c describe.c device.c encoding.c event.c kernel.c queue.c source.c timeline.c
+      transfer.c)
   list(TRANSFORM sources PREPEND ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/)
   target_sources(${target} PRIVATE ${sources} ${PROJECT_SOURCE_DIR}/src/ops/metal/dialect.c)
   target_compile_definitions(${target} PRIVATE GHAL_WITH_METAL)

@@ -1,17 +1,12 @@
-/* Finding, describing and opening Metal devices. */
+/* Finding and opening Metal devices. */
 #include "backends/metal/objects.h"
 #include "backends/metal/register.h"
 
-#include "backends/common/identity.h"
 #include "backends/common/plain_list.h"
 #include "platform/host_memory.h"
 #include "platform/numbers.h"
-#include "platform/pages.h"
 
-#include <stdio.h>
-#include <string.h>
-
-enum { MOST_DEVICES = 16, APPLE_SIMD_WIDTH = 32 };
+enum { MOST_DEVICES = 16 };
 
 typedef struct metal_backend {
     gpuhal_context *context;
@@ -46,42 +41,9 @@ static gpuhal_status start(void *user, gpuhal_context *context, void **state,
     return GPUHAL_OK;
 }
 
-static void describe_limits(const mtl_device_facts *facts, gpuhal_device_info *info) {
-    info->subgroup_size = facts->apple_family ? APPLE_SIMD_WIDTH : 0;
-    info->binding_alignment = METAL_BINDING_ALIGNMENT;
-    info->max_workgroup_threads = facts->max_workgroup_size[0];
-    for (int axis = 0; axis < 3; axis++) {
-        info->max_workgroup_size[axis] = facts->max_workgroup_size[axis];
-        /* Metal states no limit. With this one, every thread's position fits a uint. */
-        info->max_workgroup_count[axis] = UINT32_MAX / facts->max_workgroup_size[axis];
-    }
-    info->max_shared_size = facts->max_shared_size;
-    /* Wrapped memory is widened to whole pages at both ends. */
-    info->max_buffer_size = facts->max_buffer_size - 2 * ghal_page_size();
-    info->max_allocation_size = info->max_buffer_size;
-    info->max_binding_size = info->max_buffer_size;
-}
-
 static gpuhal_status describe(void *state, uint32_t index, gpuhal_device_info *info) {
-    const mtl_device_facts *facts = &((metal_backend *)state)->facts[index];
-    snprintf(info->name, sizeof info->name, "%s", facts->name);
-    /* Metal gives no vendor, but each one starts its devices' names. */
-    ghal_set_vendor(info, ghal_vendor_starting(info->name));
-    describe_limits(facts, info);
-    info->dialect = GPUHAL_DIALECT_METAL;
-    info->memory_total = facts->working_set_size;
-    info->features = GPUHAL_FEATURE_F16 | GPUHAL_FEATURE_MIXED_ACCESS;
-    if (facts->unified_memory) {
-        info->kind = GPUHAL_DEVICE_INTEGRATED;
-        info->features |=
-            GPUHAL_FEATURE_UNIFIED_MEMORY | GPUHAL_FEATURE_MAPPABLE | GPUHAL_FEATURE_HOST_IMPORT;
-    }
+    ghal_metal_describe(&((metal_backend *)state)->facts[index], info);
     return GPUHAL_OK;
-}
-
-uint64_t ghal_metal_working_set_left(mtl_device *handle, const mtl_device_facts *facts) {
-    return facts->working_set_size -
-           ghal_min(facts->working_set_size, ghal_mtl_allocated_size(handle));
 }
 
 /* Metal counts this process alone. In unified memory, others show in what the host has left. */

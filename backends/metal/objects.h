@@ -59,6 +59,7 @@ static inline mtl_place metal_place(const metal_buffer *buffer, uint64_t offset)
     return (mtl_place){buffer->start.buffer, buffer->start.offset + offset};
 }
 
+void ghal_metal_describe(const mtl_device_facts *facts, gpuhal_device_info *info);
 uint64_t ghal_metal_working_set_left(mtl_device *handle, const mtl_device_facts *facts);
 
 gpuhal_status ghal_metal_create_buffer(void *device, const gpuhal_buffer_desc *desc, void **buffer,

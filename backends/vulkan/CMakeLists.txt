@@ -30,7 +30,9 @@ target_include_directories(gpuhal_objects SYSTEM PRIVATE
   ${GPUHAL_VULKAN_INCLUDE_DIR} ${GPUHAL_VOLK_DIR})
 target_sources(gpuhal_objects PRIVATE
   batch.c
+  bounce.c
   buffer.c
+  describe.c
   device.c
   event.c
   instance.c

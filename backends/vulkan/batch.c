@@ -79,6 +79,11 @@ gpuhal_status ghal_vulkan_batch_open(vulkan_queue *queue) {
     return GPUHAL_OK;
 }
 
+gpuhal_status ghal_vulkan_batch_add(vulkan_queue *queue, const gpuhal_command *command) {
+    GHAL_TRY(ghal_vulkan_batch_open(queue));
+    return ghal_vulkan_recording_add(&queue->open->recording, &queue->hazards, command);
+}
+
 gpuhal_status ghal_vulkan_submit(vulkan_queue *queue, const vulkan_point *after,
                                  VkCommandBuffer list) {
     vulkan_batch *batch = queue->open;

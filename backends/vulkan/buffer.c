@@ -8,8 +8,6 @@
 
 #include <inttypes.h>
 
-enum { WIDEST_ACCESS = 16 };
-
 static void destroy(void *state) {
     vulkan_buffer *buffer = state;
     vulkan_device *device = buffer->device;
@@ -49,7 +47,8 @@ static gpuhal_status allocate(vulkan_buffer *buffer, const gpuhal_buffer_desc *d
     vulkan_placement placement =
         desc->flags & GPUHAL_BUFFER_MAPPABLE ? VULKAN_MAPPED : VULKAN_ON_DEVICE;
     /* Vulkan does not promise to map at the start of a page. */
-    buffer->size = ghal_round_up(desc->size, WIDEST_ACCESS) + (pinned ? ghal_page_size() : 0);
+    buffer->size =
+        ghal_round_up(desc->size, VULKAN_WIDEST_ACCESS) + (pinned ? ghal_page_size() : 0);
     VkMemoryRequirements needs;
     GHAL_TRY(create_handle(buffer, NULL, &needs));
     needs.alignment = ghal_max(needs.alignment, 256); /* whole cache lines, for wide loads */

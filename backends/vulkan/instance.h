@@ -18,7 +18,7 @@
     X(vkCreateDevice)                           \
     X(vkGetDeviceProcAddr)
 
-enum { VULKAN_MAX_DEVICES = 64 };
+enum { VULKAN_MAX_DEVICES = 64, VULKAN_WIDEST_ACCESS = 16 };
 
 typedef struct vulkan_instance {
     gpuhal_context *context;

@@ -1,77 +1,15 @@
 /* Making queues, and running commands on them. */
 #include "backends/vulkan/queue.h"
 
-#include "backends/common/ranges.h"
 #include "platform/error.h"
-#include "platform/numbers.h"
-
-#include <string.h>
-
-enum { SMALLEST_BOUNCE = 64 << 10, LARGEST_BOUNCE = 8 << 20, BOUNCE_ALIGNMENT = 64 };
-
-static gpuhal_status drain(vulkan_queue *queue) {
-    GHAL_TRY(ghal_vulkan_flush(queue));
-    return ghal_vulkan_await(queue->device, (vulkan_point){queue->timeline, queue->submitted},
-                             GPUHAL_FOREVER);
-}
-
-static gpuhal_status add(vulkan_queue *queue, const gpuhal_command *command) {
-    GHAL_TRY(ghal_vulkan_batch_open(queue));
-    return ghal_vulkan_recording_add(&queue->open->recording, &queue->hazards, command);
-}
-
-static void drop_bounce(vulkan_queue *queue) {
-    if (queue->bounce)
-        ghal_vulkan_destroy_pinned(queue->device, queue->bounce);
-    queue->bounce = NULL;
-}
-
-/* Finds pinned room for `size` bytes. When there is none left, it waits and starts again. */
-static gpuhal_status reserve_bounce(vulkan_queue *queue, uint64_t size, void **memory) {
-    uint64_t room = queue->bounce ? queue->bounce->size - queue->bounce->lead : 0;
-    if (!ghal_fits(queue->bounce_used, size, room)) {
-        if (queue->bounce)
-            GHAL_TRY(drain(queue));
-        queue->bounce_used = 0;
-    }
-    if (!queue->bounce || (!queue->bounce_used && room < LARGEST_BOUNCE)) {
-        drop_bounce(queue);
-        void *pinned;
-        room = ghal_min(ghal_max(ghal_max(size, 2 * room), SMALLEST_BOUNCE), LARGEST_BOUNCE);
-        GHAL_TRY(ghal_vulkan_create_pinned(queue->device, room, &pinned, memory));
-        queue->bounce = pinned;
-    }
-    *memory = queue->bounce->mapped + queue->bounce_used;
-    queue->bounce_used += ghal_round_up(size, BOUNCE_ALIGNMENT);
-    return GPUHAL_OK;
-}
-
-/* A write is copied during the call. A read holds the caller until it has run. */
-static gpuhal_status add_pageable(vulkan_queue *queue, const gpuhal_command *command) {
-    const gpuhal_range *whole = command->ranges;
-    for (uint64_t done = 0; done < whole->size; done += LARGEST_BOUNCE) {
-        gpuhal_range range = ghal_part_of(*whole, done, LARGEST_BOUNCE);
-        gpuhal_command part = {.kind = command->kind, .range_count = 1, .ranges = &range};
-        GHAL_TRY(reserve_bounce(queue, range.size, &part.host));
-        part.pinned = queue->bounce;
-        char *host = (char *)command->host + done;
-        if (command->kind == GPUHAL_COMMAND_WRITE)
-            memcpy(part.host, host, range.size);
-        GHAL_TRY(add(queue, &part));
-        if (command->kind == GPUHAL_COMMAND_READ) {
-            GHAL_TRY(drain(queue));
-            memcpy(host, part.host, range.size);
-        }
-    }
-    return GPUHAL_OK;
-}
 
 /* A submission costs far more than a command, so commands gather while the device has work. */
 static gpuhal_status run_locked(vulkan_queue *queue, const gpuhal_command *command) {
     if (command->kind == GPUHAL_COMMAND_DISPATCH)
         GHAL_TRY(ghal_vulkan_need_compute(queue));
     bool pageable = command->host && !command->pinned;
-    GHAL_TRY(pageable ? add_pageable(queue, command) : add(queue, command));
+    GHAL_TRY(pageable ? ghal_vulkan_add_pageable(queue, command)
+                      : ghal_vulkan_batch_add(queue, command));
     uint64_t reached;
     GHAL_TRY(VULKAN_CALL(queue->device, vkGetSemaphoreCounterValue, queue->timeline, &reached));
     return queue->shared || reached == queue->submitted ? ghal_vulkan_flush(queue) : GPUHAL_OK;
@@ -110,7 +48,7 @@ static void make_spare(void *state) {
     vulkan_queue *queue = state;
     vulkan_device *device = queue->device;
     pthread_mutex_lock(&queue->lock);
-    drop_bounce(queue);
+    ghal_vulkan_drop_bounce(queue);
     queue->open = NULL;
     ghal_vulkan_take_lane(queue, VK_QUEUE_FAMILY_IGNORED, NULL);
     pthread_mutex_unlock(&queue->lock);

@@ -75,6 +75,11 @@ typedef struct vulkan_queue {
 
 /* Makes sure that queue->open has room for a command, and counts it. */
 gpuhal_status ghal_vulkan_batch_open(vulkan_queue *queue);
+/* A write or read has to be of pinned memory. */
+gpuhal_status ghal_vulkan_batch_add(vulkan_queue *queue, const gpuhal_command *command);
+/* A write is copied during the call. A read holds the caller until it has run. */
+gpuhal_status ghal_vulkan_add_pageable(vulkan_queue *queue, const gpuhal_command *command);
+void ghal_vulkan_drop_bounce(vulkan_queue *queue);
 /* Submits the open batch and then `list`, after `after`. Each of them may be absent. */
 gpuhal_status ghal_vulkan_submit(vulkan_queue *queue, const vulkan_point *after,
                                  VkCommandBuffer list);

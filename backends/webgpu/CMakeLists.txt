@@ -40,8 +40,12 @@ target_sources(gpuhal_objects PRIVATE
   adapter.c
   api.c
   buffer.c
+  describe.c
   device.c
+  dispatch.c
+  errors.c
   kernel.c
+  list.c
   queue.c
   specialise.c
   timeline.c

@@ -51,6 +51,14 @@ typedef struct webgpu_read {
     uint64_t size;
 } webgpu_read;
 
+/* WebGPU's command buffers run only once, so a list keeps just its bind groups. */
+typedef struct webgpu_list {
+    struct webgpu_device *device;
+    const gpuhal_command *const *commands;
+    uint32_t count;
+    WGPUBindGroup groups[];
+} webgpu_list;
+
 typedef struct webgpu_device {
     const webgpu_backend *backend;
     gpuhal_context *context;
@@ -77,12 +85,18 @@ typedef struct webgpu_device {
     uint64_t reads_ended;
 } webgpu_device;
 
-/* adapter.c */
+/* describe.c */
+gpuhal_status ghal_webgpu_describe(void *state, uint32_t index, gpuhal_device_info *info);
 gpuhal_status ghal_webgpu_limits(const webgpu_backend *backend, uint32_t index, WGPULimits *limits);
 
 /* device.c */
 gpuhal_status ghal_webgpu_open(void *state, uint32_t index, void **device);
 extern const gpuhal_device_vtable ghal_webgpu_device_vtable;
+
+/* errors.c */
+/* Sets the callbacks of the device that `desc` will make. */
+void ghal_webgpu_listen(webgpu_device *device, WGPUDeviceDescriptor *desc);
+void ghal_webgpu_report(webgpu_device *device, gpuhal_status status, WGPUStringView message);
 /* Takes the lock, and fails on a lost device. Leave in either case. */
 gpuhal_status ghal_webgpu_enter(webgpu_device *device);
 gpuhal_status ghal_webgpu_leave(webgpu_device *device, gpuhal_status status);
@@ -104,6 +118,8 @@ extern const gpuhal_kernel_vtable ghal_webgpu_kernel_vtable;
 gpuhal_status ghal_webgpu_kernel_init(webgpu_kernel *kernel, webgpu_device *device,
                                       const gpuhal_kernel_desc *desc);
 void ghal_webgpu_kernel_deinit(webgpu_kernel *kernel);
+
+/* dispatch.c */
 gpuhal_status ghal_webgpu_bind(const gpuhal_command *dispatch, WGPUBindGroup *group);
 /* `group` may be NULL, to bind for this once. */
 gpuhal_status ghal_webgpu_dispatch(const gpuhal_command *dispatch, WGPUBindGroup group);
@@ -111,11 +127,13 @@ gpuhal_status ghal_webgpu_dispatch(const gpuhal_command *dispatch, WGPUBindGroup
 /* queue.c */
 gpuhal_status ghal_webgpu_create_queue(void *device, const gpuhal_queue_desc *desc, void **queue);
 gpuhal_status ghal_webgpu_create_event(void *device, const gpuhal_event_desc *desc, void **event);
+extern const gpuhal_queue_vtable ghal_webgpu_queue_vtable;
+extern const gpuhal_event_vtable ghal_webgpu_event_vtable;
+
+/* list.c */
 gpuhal_status ghal_webgpu_bake_list(void *state, const gpuhal_command *const *commands,
                                     uint32_t count, void **list);
 void ghal_webgpu_destroy_list(void *baked);
-extern const gpuhal_queue_vtable ghal_webgpu_queue_vtable;
-extern const gpuhal_event_vtable ghal_webgpu_event_vtable;
 
 /* timeline.c. Each returns the open one, or opens one. */
 WGPUCommandEncoder ghal_webgpu_encoder(webgpu_device *device);

@@ -1,4 +1,4 @@
-/* Queues, events and lists. A queue or an event is only a place in the device's one timeline. */
+/* A queue or an event is only a place in the device's one timeline. */
 #include "backends/webgpu/objects.h"
 
 /* The device starts on a long list while the rest of it is encoded. */
@@ -8,14 +8,6 @@ typedef struct webgpu_mark {
     webgpu_device *device;
     uint64_t serial; /* under the device's lock */
 } webgpu_mark;
-
-/* WebGPU's command buffers run only once, so a list keeps just its bind groups. */
-typedef struct webgpu_list {
-    webgpu_device *device;
-    const gpuhal_command *const *commands;
-    uint32_t count;
-    WGPUBindGroup groups[];
-} webgpu_list;
 
 static gpuhal_status create_mark(webgpu_device *device, void **mark) {
     webgpu_mark *made = gpuhal_host_allocate(device->context, sizeof *made);
@@ -112,32 +104,3 @@ const gpuhal_queue_vtable ghal_webgpu_queue_vtable = {.struct_size = sizeof(gpuh
 
 const gpuhal_event_vtable ghal_webgpu_event_vtable = {
     .struct_size = sizeof(gpuhal_event_vtable), .destroy = destroy_mark, .wait = wait_on_host};
-
-void ghal_webgpu_destroy_list(void *baked) {
-    webgpu_list *list = baked;
-    for (uint32_t i = 0; i < list->count; i++)
-        if (list->groups[i])
-            list->device->api->BindGroupRelease(list->groups[i]);
-    gpuhal_host_free(list->device->context, list);
-}
-
-gpuhal_status ghal_webgpu_bake_list(void *state, const gpuhal_command *const *commands,
-                                    uint32_t count, void **list) {
-    webgpu_device *device = state;
-    webgpu_list *made =
-        gpuhal_host_allocate(device->context, sizeof *made + count * sizeof(WGPUBindGroup));
-    if (!made)
-        return GPUHAL_ERROR_OUT_OF_HOST_MEMORY;
-    made->device = device;
-    made->commands = commands;
-    made->count = count;
-    gpuhal_status status = ghal_webgpu_enter(device);
-    for (uint32_t i = 0; i < count && status == GPUHAL_OK; i++)
-        if (commands[i]->kind == GPUHAL_COMMAND_DISPATCH)
-            status = ghal_webgpu_bind(commands[i], &made->groups[i]);
-    if (ghal_webgpu_leave(device, status) == GPUHAL_OK)
-        *list = made;
-    else
-        ghal_webgpu_destroy_list(made);
-    return status;
-}

@@ -1,0 +1,95 @@
+/* What a Vulkan device is and can do, from its survey. */
+#include "backends/vulkan/instance.h"
+
+#include "backends/common/identity.h"
+#include "platform/error.h"
+#include "platform/numbers.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static uint64_t available_memory(const vulkan_instance *instance, const vulkan_physical *p) {
+    if (!p->has_budget)
+        return GPUHAL_UNKNOWN;
+    VkPhysicalDeviceMemoryBudgetPropertiesEXT budget = {
+        VULKAN_TYPE(PHYSICAL_DEVICE_MEMORY_BUDGET_PROPERTIES_EXT)};
+    VkPhysicalDeviceMemoryProperties2 all = {VULKAN_TYPE(PHYSICAL_DEVICE_MEMORY_PROPERTIES_2),
+                                             .pNext = &budget};
+    instance->vkGetPhysicalDeviceMemoryProperties2(p->handle, &all);
+    uint64_t allowed = ghal_min(budget.heapBudget[p->heap], p->memory.memoryHeaps[p->heap].size);
+    return allowed - ghal_min(allowed, budget.heapUsage[p->heap]);
+}
+
+gpuhal_status ghal_vulkan_query_memory(void *instance, uint32_t index, uint64_t *available) {
+    vulkan_physical physical;
+    GHAL_TRY(ghal_vulkan_survey(instance, index, &physical));
+    *available = available_memory(instance, &physical);
+    return GPUHAL_OK;
+}
+
+static void describe_limits(const vulkan_physical *p, gpuhal_device_info *info) {
+    const VkPhysicalDeviceLimits *limits = &p->properties.limits;
+    info->max_bindings =
+        (uint32_t)ghal_min(limits->maxPerStageDescriptorStorageBuffers, GPUHAL_MAX_BINDINGS);
+    info->binding_alignment = (uint32_t)limits->minStorageBufferOffsetAlignment;
+    info->max_workgroup_threads = limits->maxComputeWorkGroupInvocations;
+    for (int axis = 0; axis < 3; axis++) {
+        info->max_workgroup_size[axis] = limits->maxComputeWorkGroupSize[axis];
+        info->max_workgroup_count[axis] =
+            (uint32_t)ghal_min(limits->maxComputeWorkGroupCount[axis], INT32_MAX);
+    }
+    info->max_shared_size = limits->maxComputeSharedMemorySize;
+    uint64_t allocation = ghal_min(p->v11.maxMemoryAllocationSize, info->memory_total);
+    uint64_t buffer = p->v13.maxBufferSize ? p->v13.maxBufferSize : allocation;
+    const uint64_t whole = ~(uint64_t)(VULKAN_WIDEST_ACCESS - 1); /* sizes are rounded up to this */
+    info->max_allocation_size = ghal_min(allocation, buffer) & whole;
+    info->max_buffer_size = buffer & whole;
+    /* Drivers may work out addresses within a binding as signed 32-bit numbers. */
+    info->max_binding_size = ghal_min(limits->maxStorageBufferRange, INT32_MAX) & whole;
+}
+
+static void describe_features(const vulkan_physical *p, gpuhal_device_info *info) {
+    info->features = GPUHAL_FEATURE_MIXED_ACCESS | GPUHAL_FEATURE_MAPPABLE;
+    if (p->features.v12.shaderFloat16)
+        info->features |= GPUHAL_FEATURE_F16;
+    if (p->features.v13.shaderIntegerDotProduct)
+        info->features |= GPUHAL_FEATURE_INTEGER_DOT;
+    if (p->import_alignment)
+        info->features |= GPUHAL_FEATURE_HOST_IMPORT;
+    if (info->kind != GPUHAL_DEVICE_DISCRETE)
+        info->features |= GPUHAL_FEATURE_UNIFIED_MEMORY;
+    /* The size is given only where kernels can count on it, and on the usual operations. */
+    const VkSubgroupFeatureFlags usual =
+        VK_SUBGROUP_FEATURE_ARITHMETIC_BIT | VK_SUBGROUP_FEATURE_SHUFFLE_BIT;
+    bool steady = p->v13.minSubgroupSize == p->v13.maxSubgroupSize ||
+                  (p->v13.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT);
+    if (steady && (p->v11.subgroupSupportedOperations & usual) == usual)
+        info->subgroup_size = p->v11.subgroupSize;
+}
+
+gpuhal_status ghal_vulkan_describe(void *instance, uint32_t index, gpuhal_device_info *info) {
+    vulkan_physical p;
+    GHAL_TRY(ghal_vulkan_survey(instance, index, &p));
+    snprintf(info->name, sizeof info->name, "%.127s", p.properties.deviceName);
+    ghal_set_vendor(info, p.properties.vendorID);
+    memcpy(info->pci_address, p.pci_address, sizeof info->pci_address);
+    memcpy(info->uuid, p.v11.deviceUUID, sizeof info->uuid);
+    info->product_id = p.properties.deviceID;
+    if (p.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU)
+        info->kind = GPUHAL_DEVICE_SOFTWARE;
+    else if (p.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU)
+        info->kind = GPUHAL_DEVICE_INTEGRATED;
+    info->dialect = GPUHAL_DIALECT_VULKAN;
+    info->compute_major = VK_API_VERSION_MAJOR(p.properties.apiVersion);
+    info->compute_minor = VK_API_VERSION_MINOR(p.properties.apiVersion);
+    info->compute_units = p.compute_units;
+    if (p.obstacle) {
+        ghal_set_obstacle(info, p.obstacle);
+        return GPUHAL_OK;
+    }
+    info->memory_total = p.memory.memoryHeaps[p.heap].size;
+    info->memory_available = available_memory(instance, &p);
+    describe_limits(&p, info);
+    describe_features(&p, info);
+    return GPUHAL_OK;
+}
