@@ -1,2 +1,2 @@
-target_sources(gpuhal_objects PRIVATE cpu.c queue.c)
+target_sources(gpuhal_objects PRIVATE cpu.c event.c queue.c)
 gpuhal_report(CPU "on")

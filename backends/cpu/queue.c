@@ -1,8 +1,7 @@
 /* A queue is a ring of entries with one writer, whoever submits, and one reader, its own thread.
- * An event is a position in a queue: it has fired once the queue has done that many entries. */
+ */
 #include "backends/cpu/queue.h"
 
-#include "platform/clock.h"
 #include "platform/counter.h"
 #include "platform/error.h"
 
@@ -14,22 +13,6 @@ enum { FIRST_CAPACITY = 256, FULL_RING_TIMEOUT = 100 * 1000 * 1000 };
  * core to the pool. */
 static const ghal_patience idle_patience = {.spinning = 5000, .yielding = 200000};
 static const ghal_patience host_patience = {.spinning = 2000, .yielding = 20000};
-
-typedef struct cpu_queue cpu_queue;
-
-typedef struct position {
-    cpu_queue *queue; /* holds a reference */
-    uint64_t count;
-} position;
-
-typedef struct cpu_event {
-    gpuhal_context *context;
-    atomic_uint references; /* the handle, and each stamp still queued */
-    bool timing;
-    pthread_mutex_t mutex; /* orders a stamp against a later recording */
-    position recorded;
-    uint64_t time;
-} cpu_event;
 
 typedef enum entry_kind { ENTRY_COMMAND, ENTRY_LIST, ENTRY_WAIT, ENTRY_STAMP } entry_kind;
 
@@ -70,7 +53,7 @@ struct cpu_queue {
     ghal_host_scratch *scratch;
 };
 
-static void release_queue(cpu_queue *queue) {
+void ghal_cpu_release_queue(cpu_queue *queue) {
     if (!queue || atomic_fetch_sub(&queue->references, 1) != 1)
         return;
     ghal_counter_destroy(&queue->submitted);
@@ -83,24 +66,11 @@ static position hold_position(cpu_queue *queue, uint64_t count) {
     return (position){queue, count};
 }
 
-static void release_event(void *object) {
-    cpu_event *event = object;
-    if (atomic_fetch_sub(&event->references, 1) != 1)
-        return;
-    release_queue(event->recorded.queue);
-    pthread_mutex_destroy(&event->mutex);
-    gpuhal_host_free(event->context, event);
+bool ghal_cpu_await(position awaited, uint64_t timeout) {
+    return ghal_counter_wait(&awaited.queue->done, awaited.count, host_patience, timeout);
 }
 
 /* ---- The queue's thread ---- */
-
-static void stamp(cpu_event *event, const cpu_queue *queue, uint64_t count) {
-    pthread_mutex_lock(&event->mutex);
-    if (event->recorded.queue == queue && event->recorded.count == count)
-        event->time = ghal_now();
-    pthread_mutex_unlock(&event->mutex);
-    release_event(event);
-}
 
 static void run_entry(cpu_queue *queue, const entry *item, uint64_t count) {
     switch (item->kind) {
@@ -112,12 +82,11 @@ static void run_entry(cpu_queue *queue, const entry *item, uint64_t count) {
             ghal_host_execute(queue->context, item->list->commands[i], item->list->scratch);
         break;
     case ENTRY_WAIT:
-        ghal_counter_wait(&item->awaited.queue->done, item->awaited.count, host_patience,
-                          GPUHAL_FOREVER);
-        release_queue(item->awaited.queue);
+        ghal_cpu_await(item->awaited, GPUHAL_FOREVER);
+        ghal_cpu_release_queue(item->awaited.queue);
         break;
     case ENTRY_STAMP:
-        stamp(item->stamped, queue, count);
+        ghal_cpu_stamp(item->stamped, queue, count);
         break;
     }
 }
@@ -214,7 +183,7 @@ static gpuhal_status record(void *object, void *event_object) {
         queue->vacant->stamped = event;
         publish(queue, ENTRY_STAMP);
     }
-    release_queue(previous);
+    ghal_cpu_release_queue(previous);
     return GPUHAL_OK;
 }
 
@@ -244,7 +213,7 @@ static void dismantle(cpu_queue *queue) {
         gpuhal_host_free(queue->context, block);
     }
     ghal_host_scratch_free(queue->context, queue->scratch);
-    release_queue(queue);
+    ghal_cpu_release_queue(queue);
 }
 
 static void destroy_queue(void *object) {
@@ -285,38 +254,4 @@ const gpuhal_queue_vtable ghal_cpu_queue_vtable = {
     .wait = wait_on_queue,
     .finish = finish,
     .run_list = run_list,
-};
-
-/* ---- Events ---- */
-
-gpuhal_status ghal_cpu_create_event(void *context, const gpuhal_event_desc *desc, void **event) {
-    if (desc->flags & GPUHAL_EVENT_BORROW)
-        return GHAL_FAIL(GPUHAL_ERROR_UNSUPPORTED, "the CPU has no native event to borrow");
-    cpu_event *made = gpuhal_host_allocate(context, sizeof *made);
-    if (!made)
-        return GPUHAL_ERROR_OUT_OF_HOST_MEMORY;
-    made->context = context;
-    made->timing = desc->flags & GPUHAL_EVENT_TIMING;
-    atomic_init(&made->references, 1);
-    pthread_mutex_init(&made->mutex, NULL);
-    *event = made;
-    return GPUHAL_OK;
-}
-
-static gpuhal_status wait_on_host(void *event, uint64_t timeout) {
-    position awaited = ((cpu_event *)event)->recorded;
-    bool fired = ghal_counter_wait(&awaited.queue->done, awaited.count, host_patience, timeout);
-    return fired ? GPUHAL_OK : GPUHAL_NOT_READY;
-}
-
-static gpuhal_status elapsed(void *start, void *end, double *seconds) {
-    *seconds = (double)(int64_t)(((cpu_event *)end)->time - ((cpu_event *)start)->time) * 1e-9;
-    return GPUHAL_OK;
-}
-
-const gpuhal_event_vtable ghal_cpu_event_vtable = {
-    .struct_size = sizeof(gpuhal_event_vtable),
-    .destroy = release_event,
-    .wait = wait_on_host,
-    .elapsed = elapsed,
 };

@@ -1,1 +1,1 @@
-target_sources(gpuhal_objects PRIVATE execute.c objects.c)
+target_sources(gpuhal_objects PRIVATE buffer.c commands.c execute.c kernel.c scratch.c)

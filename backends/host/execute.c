@@ -1,44 +1,11 @@
 #include "backends/host/host.h"
 
 #include "backends/common/ranges.h"
-#include "platform/counter.h"
 #include "platform/numbers.h"
 
 #include <string.h>
 
-enum { SMALLEST_SCRATCH = 4096, TRANSFER_PIECE = 512 << 10 };
-
-struct ghal_host_scratch {
-    ghal_host_scratch *smaller;
-    size_t stride;
-    alignas(GHAL_CACHE_LINE) unsigned char memory[];
-};
-
-gpuhal_status ghal_host_scratch_reserve(gpuhal_context *context, ghal_host_scratch **scratch,
-                                        uint32_t shared_size) {
-    if (shared_size <= (*scratch ? (*scratch)->stride : 0))
-        return GPUHAL_OK;
-    size_t stride = SMALLEST_SCRATCH;
-    while (stride < shared_size)
-        stride *= 2;
-    uint64_t size = sizeof **scratch + (uint64_t)stride * gpuhal_context_thread_count(context);
-    ghal_host_scratch *larger = gpuhal_host_allocate_aligned(
-        context, (size_t)ghal_min(size, SIZE_MAX), alignof(ghal_host_scratch));
-    if (!larger)
-        return GPUHAL_ERROR_OUT_OF_HOST_MEMORY;
-    larger->smaller = *scratch;
-    larger->stride = stride;
-    *scratch = larger;
-    return GPUHAL_OK;
-}
-
-void ghal_host_scratch_free(gpuhal_context *context, ghal_host_scratch *scratch) {
-    while (scratch) {
-        ghal_host_scratch *smaller = scratch->smaller;
-        gpuhal_host_free(context, scratch);
-        scratch = smaller;
-    }
-}
+enum { TRANSFER_PIECE = 512 << 10 };
 
 typedef struct dispatch_job {
     gpuhal_host_function function;

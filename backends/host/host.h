@@ -4,6 +4,8 @@
 
 #include <gpuhal/backend.h>
 
+#include "platform/counter.h"
+
 enum { GHAL_HOST_MAX_SHARED_SIZE = 16 << 20 };
 
 /* The objects that commands name start with these two. */
@@ -49,7 +51,11 @@ void ghal_host_command_keep(ghal_host_command *kept, const gpuhal_command *comma
 
 /* Workgroup memory for each of the context's threads, used by one command at a time. NULL holds
  * none. Growing it leaves the smaller one valid, for the commands already queued with it. */
-typedef struct ghal_host_scratch ghal_host_scratch;
+typedef struct ghal_host_scratch {
+    struct ghal_host_scratch *smaller;
+    size_t stride;
+    alignas(GHAL_CACHE_LINE) unsigned char memory[];
+} ghal_host_scratch;
 
 gpuhal_status ghal_host_scratch_reserve(gpuhal_context *context, ghal_host_scratch **scratch,
                                         uint32_t shared_size);

@@ -1,2 +1,11 @@
-target_sources(gpuhal_objects PRIVATE calls.c execute.c mock.c objects.c queue.c)
+target_sources(gpuhal_objects PRIVATE
+  calls.c
+  event.c
+  execute.c
+  kernel.c
+  list.c
+  memory.c
+  mock.c
+  queue.c
+)
 gpuhal_report(mock "on")

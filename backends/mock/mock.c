@@ -97,6 +97,23 @@ static gpuhal_status open_device(void *backend, uint32_t index, void **device) {
     return GPUHAL_OK;
 }
 
+static void close_device(void *device) {
+    ghal_mock_count_live(((ghal_mock_device *)device)->mock, GPUHAL_MOCK_LIVE_DEVICES, -1);
+}
+
+static const gpuhal_device_vtable device_vtable = {
+    .struct_size = sizeof(gpuhal_device_vtable),
+    .close = close_device,
+    .create_buffer = ghal_mock_create_buffer,
+    .create_kernel = ghal_mock_create_kernel,
+    .create_queue = ghal_mock_create_queue,
+    .create_event = ghal_mock_create_event,
+    .create_pinned = ghal_mock_create_pinned,
+    .destroy_pinned = ghal_mock_destroy_pinned,
+    .bake_list = ghal_mock_bake_list,
+    .destroy_list = ghal_mock_destroy_list,
+};
+
 static gpuhal_status start(void *user, gpuhal_context *context, void **backend,
                            uint32_t *device_count) {
     (void)context;
@@ -120,7 +137,7 @@ static void destroy_mock(void *user) {
 
 static gpuhal_status register_backend(gpuhal_mock *mock, const gpuhal_mock_desc *desc) {
     bool minimal = desc->flags & GPUHAL_MOCK_MINIMAL;
-    gpuhal_device_vtable device = ghal_mock_device_vtable;
+    gpuhal_device_vtable device = device_vtable;
     gpuhal_buffer_vtable buffer = ghal_mock_buffer_vtable;
     gpuhal_queue_vtable queue = ghal_mock_queue_vtable;
     gpuhal_event_vtable event = ghal_mock_event_vtable;

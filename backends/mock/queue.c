@@ -1,23 +1,10 @@
-/* The mock's queues and events. Work is always queued first; unless the mock is manual, it is then
- * run at once. An event has fired when its queue has done a given number of items. */
-#include "backends/mock/state.h"
+/* The mock's queues. Work is always queued first; unless the mock is manual, it is then run at
+ * once. */
+#include "backends/mock/queue.h"
 
 #include "platform/clock.h"
 
 #include <string.h>
-
-typedef struct ghal_mock_queue mock_queue;
-
-typedef struct position {
-    mock_queue *queue; /* holds a reference */
-    uint64_t count;
-} position;
-
-typedef struct mock_event {
-    ghal_mock_device *device;
-    position recorded;
-    uint64_t time;
-} mock_event;
 
 /* A command, a list, a wait or a record, by which field is set. With none: work that failed. */
 typedef struct item {
@@ -45,16 +32,6 @@ struct ghal_mock_queue {
     ghal_failure failure;
 };
 
-static gpuhal_mock *lock(const ghal_mock_device *device) {
-    pthread_mutex_lock(&device->mock->lock);
-    return device->mock;
-}
-
-static gpuhal_status unlock(gpuhal_mock *mock, gpuhal_status status) {
-    pthread_mutex_unlock(&mock->lock);
-    return status;
-}
-
 static gpuhal_mock_entry entry_for(const mock_queue *queue, gpuhal_mock_call call) {
     return (gpuhal_mock_entry){
         .call = call, .device = queue->device->index, .queue = queue->number};
@@ -69,7 +46,7 @@ static position hold_position(mock_queue *queue, uint64_t count) {
     return (position){queue, count};
 }
 
-static void release_queue(mock_queue *queue) {
+void ghal_mock_release_queue(mock_queue *queue) {
     if (queue && --queue->references == 0)
         gpuhal_host_free(queue->device->mock->context, queue);
 }
@@ -104,7 +81,7 @@ static gpuhal_status perform(const mock_queue *queue, const item *work) {
     if (work->awaited.queue) {
         run_until(work->awaited);
         gpuhal_status status = failure_up_to(work->awaited);
-        release_queue(work->awaited.queue);
+        ghal_mock_release_queue(work->awaited.queue);
         return status;
     }
     mock_event *event = work->recorded;
@@ -254,7 +231,7 @@ static gpuhal_status queue_ordering(mock_queue *queue, gpuhal_mock_call call, mo
         event->recorded = hold_position(queue, queue->queued + 1);
         queue->spare->recorded = event;
         queue_prepared_item(queue);
-        release_queue(previous);
+        ghal_mock_release_queue(previous);
         return GPUHAL_OK;
     }
     queue->spare->awaited = hold_position(event->recorded.queue, event->recorded.count);
@@ -280,6 +257,15 @@ static gpuhal_status finish(void *object) {
     return unlock(mock, status == GPUHAL_OK ? report_failure(end) : status);
 }
 
+gpuhal_status ghal_mock_await(position target, uint64_t timeout) {
+    GHAL_TRY(log_call(target.queue, GPUHAL_MOCK_EVENT_WAIT));
+    if (timeout)
+        run_until(target);
+    else
+        pass_free_items(target.queue->device->mock);
+    return target.queue->done < target.count ? GPUHAL_NOT_READY : report_failure(target);
+}
+
 static void destroy_queue(void *object) {
     mock_queue *queue = object;
     gpuhal_mock *mock = lock(queue->device);
@@ -293,7 +279,7 @@ static void destroy_queue(void *object) {
         gpuhal_host_free(mock->context, work);
     }
     ghal_host_scratch_free(mock->context, queue->scratch);
-    release_queue(queue);
+    ghal_mock_release_queue(queue);
     unlock(mock, GPUHAL_OK);
     ghal_mock_count_live(mock, GPUHAL_MOCK_LIVE_QUEUES, -1);
 }
@@ -324,58 +310,4 @@ const gpuhal_queue_vtable ghal_mock_queue_vtable = {
     .wait = wait_on_queue,
     .finish = finish,
     .run_list = run_list,
-};
-
-/* ---- Events ---- */
-
-gpuhal_status ghal_mock_create_event(void *object, const gpuhal_event_desc *desc, void **event) {
-    ghal_mock_device *device = object;
-    GHAL_TRY(ghal_mock_call(device, GPUHAL_MOCK_CREATE_EVENT, 0));
-    if (desc->flags & GPUHAL_EVENT_BORROW)
-        return GHAL_FAIL(GPUHAL_ERROR_UNSUPPORTED, "the mock has no native event to borrow");
-    mock_event *made = gpuhal_host_allocate(device->mock->context, sizeof *made);
-    if (!made)
-        return GPUHAL_ERROR_OUT_OF_HOST_MEMORY;
-    made->device = device;
-    ghal_mock_count_live(device->mock, GPUHAL_MOCK_LIVE_EVENTS, 1);
-    *event = made;
-    return GPUHAL_OK;
-}
-
-static void destroy_event(void *object) {
-    mock_event *event = object;
-    gpuhal_mock *mock = lock(event->device);
-    release_queue(event->recorded.queue);
-    unlock(mock, GPUHAL_OK);
-    gpuhal_host_free(mock->context, event);
-    ghal_mock_count_live(mock, GPUHAL_MOCK_LIVE_EVENTS, -1);
-}
-
-static gpuhal_status wait_locked(position target, uint64_t timeout) {
-    GHAL_TRY(log_call(target.queue, GPUHAL_MOCK_EVENT_WAIT));
-    if (timeout)
-        run_until(target);
-    else
-        pass_free_items(target.queue->device->mock);
-    return target.queue->done < target.count ? GPUHAL_NOT_READY : report_failure(target);
-}
-
-static gpuhal_status wait_on_host(void *object, uint64_t timeout) {
-    mock_event *event = object;
-    gpuhal_mock *mock = lock(event->device);
-    return unlock(mock, wait_locked(event->recorded, timeout));
-}
-
-static gpuhal_status elapsed(void *start, void *end, double *seconds) {
-    const mock_event *first = start;
-    GHAL_TRY(ghal_mock_call(first->device, GPUHAL_MOCK_ELAPSED, 0));
-    *seconds = (double)(int64_t)(((mock_event *)end)->time - first->time) * 1e-9;
-    return GPUHAL_OK;
-}
-
-const gpuhal_event_vtable ghal_mock_event_vtable = {
-    .struct_size = sizeof(gpuhal_event_vtable),
-    .destroy = destroy_event,
-    .wait = wait_on_host,
-    .elapsed = elapsed,
 };

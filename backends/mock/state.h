@@ -65,12 +65,19 @@ gpuhal_status ghal_mock_note_loss(ghal_mock_device *device, gpuhal_status status
 void ghal_mock_count_live(gpuhal_mock *mock, gpuhal_mock_figure kind, int change);
 
 /* With every optional slot. */
-extern const gpuhal_device_vtable ghal_mock_device_vtable;
 extern const gpuhal_buffer_vtable ghal_mock_buffer_vtable;
 extern const gpuhal_kernel_vtable ghal_mock_kernel_vtable;
 extern const gpuhal_queue_vtable ghal_mock_queue_vtable;
 extern const gpuhal_event_vtable ghal_mock_event_vtable;
 
+gpuhal_status ghal_mock_create_buffer(void *object, const gpuhal_buffer_desc *desc, void **buffer,
+                                      void **mapped);
+gpuhal_status ghal_mock_create_pinned(void *device, uint64_t size, void **pinned, void **memory);
+void ghal_mock_destroy_pinned(void *device, void *object);
+gpuhal_status ghal_mock_create_kernel(void *object, const gpuhal_kernel_desc *desc, void **kernel);
+gpuhal_status ghal_mock_bake_list(void *device, const gpuhal_command *const *commands,
+                                  uint32_t count, void **list);
+void ghal_mock_destroy_list(void *object);
 gpuhal_status ghal_mock_create_queue(void *object, const gpuhal_queue_desc *desc, void **queue);
 gpuhal_status ghal_mock_create_event(void *object, const gpuhal_event_desc *desc, void **event);
 

@@ -1,10 +1,9 @@
-/* The mock's buffers, pinned memory, kernels and lists. */
+/* The mock's buffers and pinned memory, and the count of their bytes. */
 #include "backends/mock/state.h"
 
 #include "platform/numbers.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 
 enum { PINNED_ALIGNMENT = 4096 };
@@ -64,8 +63,8 @@ static gpuhal_status provide_memory(mock_buffer *buffer, const gpuhal_buffer_des
     return GPUHAL_OK;
 }
 
-static gpuhal_status create_buffer(void *object, const gpuhal_buffer_desc *desc, void **buffer,
-                                   void **mapped) {
+gpuhal_status ghal_mock_create_buffer(void *object, const gpuhal_buffer_desc *desc, void **buffer,
+                                      void **mapped) {
     ghal_mock_device *device = object;
     GHAL_TRY(ghal_mock_call(device, GPUHAL_MOCK_CREATE_BUFFER, desc->size));
     mock_buffer *made = gpuhal_host_allocate(device->mock->context, sizeof *made);
@@ -91,7 +90,7 @@ static void count_pinned(gpuhal_mock *mock, uint64_t size, int change) {
     pthread_mutex_unlock(&mock->lock);
 }
 
-static gpuhal_status create_pinned(void *device, uint64_t size, void **pinned, void **memory) {
+gpuhal_status ghal_mock_create_pinned(void *device, uint64_t size, void **pinned, void **memory) {
     gpuhal_mock *mock = ((ghal_mock_device *)device)->mock;
     GHAL_TRY(ghal_mock_call(device, GPUHAL_MOCK_CREATE_PINNED, size));
     mock_pinned *made = gpuhal_host_allocate(mock->context, sizeof *made);
@@ -108,7 +107,7 @@ static gpuhal_status create_pinned(void *device, uint64_t size, void **pinned, v
     return GPUHAL_OK;
 }
 
-static void destroy_pinned(void *device, void *object) {
+void ghal_mock_destroy_pinned(void *device, void *object) {
     gpuhal_mock *mock = ((ghal_mock_device *)device)->mock;
     mock_pinned *pinned = object;
     count_pinned(mock, pinned->size, -1);
@@ -116,78 +115,8 @@ static void destroy_pinned(void *device, void *object) {
     gpuhal_host_free(mock->context, pinned);
 }
 
-static gpuhal_status create_kernel(void *object, const gpuhal_kernel_desc *desc, void **kernel) {
-    ghal_mock_device *device = object;
-    gpuhal_mock *mock = device->mock;
-    gpuhal_mock_entry entry = {.call = GPUHAL_MOCK_CREATE_KERNEL, .device = device->index};
-    snprintf(entry.kernel, sizeof entry.kernel, "%s", desc->entry);
-    pthread_mutex_lock(&mock->lock);
-    gpuhal_status status = ghal_mock_call_locked(mock, entry, NULL);
-    pthread_mutex_unlock(&mock->lock);
-    GHAL_TRY(status);
-
-    GHAL_TRY(ghal_host_kernel_create(mock->context, desc, sizeof(ghal_mock_kernel), kernel));
-    ghal_mock_kernel *made = *kernel;
-    made->device = device;
-    memcpy(made->entry, entry.kernel, sizeof made->entry);
-    ghal_mock_count_live(mock, GPUHAL_MOCK_LIVE_KERNELS, 1);
-    return GPUHAL_OK;
-}
-
-static void destroy_kernel(void *kernel) {
-    ghal_mock_count_live(((ghal_mock_kernel *)kernel)->device->mock, GPUHAL_MOCK_LIVE_KERNELS, -1);
-    ghal_host_kernel_destroy(kernel);
-}
-
-static gpuhal_status bake_list(void *device, const gpuhal_command *const *commands, uint32_t count,
-                               void **list) {
-    gpuhal_mock *mock = ((ghal_mock_device *)device)->mock;
-    void *host;
-    GHAL_TRY(ghal_mock_call(device, GPUHAL_MOCK_BAKE_LIST, count));
-    GHAL_TRY(ghal_host_list_create(mock->context, commands, count, &host));
-    ghal_mock_list *made = gpuhal_host_allocate(mock->context, sizeof *made);
-    if (!made) {
-        ghal_host_list_destroy(host);
-        return GPUHAL_ERROR_OUT_OF_HOST_MEMORY;
-    }
-    *made = (ghal_mock_list){device, host};
-    ghal_mock_count_live(mock, GPUHAL_MOCK_LIVE_LISTS, 1);
-    *list = made;
-    return GPUHAL_OK;
-}
-
-static void destroy_list(void *object) {
-    ghal_mock_list *list = object;
-    gpuhal_mock *mock = list->device->mock;
-    ghal_host_list_destroy(list->host);
-    gpuhal_host_free(mock->context, list);
-    ghal_mock_count_live(mock, GPUHAL_MOCK_LIVE_LISTS, -1);
-}
-
-static void close_device(void *device) {
-    ghal_mock_count_live(((ghal_mock_device *)device)->mock, GPUHAL_MOCK_LIVE_DEVICES, -1);
-}
-
-const gpuhal_device_vtable ghal_mock_device_vtable = {
-    .struct_size = sizeof(gpuhal_device_vtable),
-    .close = close_device,
-    .create_buffer = create_buffer,
-    .create_kernel = create_kernel,
-    .create_queue = ghal_mock_create_queue,
-    .create_event = ghal_mock_create_event,
-    .create_pinned = create_pinned,
-    .destroy_pinned = destroy_pinned,
-    .bake_list = bake_list,
-    .destroy_list = destroy_list,
-};
-
 const gpuhal_buffer_vtable ghal_mock_buffer_vtable = {
     .struct_size = sizeof(gpuhal_buffer_vtable),
     .destroy = destroy_buffer,
     .native = ghal_host_buffer_native,
-};
-
-const gpuhal_kernel_vtable ghal_mock_kernel_vtable = {
-    .struct_size = sizeof(gpuhal_kernel_vtable),
-    .destroy = destroy_kernel,
 };
