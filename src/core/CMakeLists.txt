@@ -1,6 +1,8 @@
 target_sources(gpuhal_objects PRIVATE
   account.c
+  backend.c
   buffer.c
+  builtin_kernels.c
   census.c
   coherence.c
   command_list.c
@@ -12,15 +14,18 @@ target_sources(gpuhal_objects PRIVATE
   factory.c
   holders.c
   kernel.c
-  mirror.c
   ledger.c
+  likeness.c
+  mirror.c
   object.c
+  open.c
+  place.c
   profile.c
   queue.c
   registry.c
+  relay.c
   room.c
   trial.c
-  relay.c
   visibility.c
   weight.c
 )

@@ -35,12 +35,6 @@ gpuhal_status ghal_account_init(ghal_account *account, gpuhal_context *context,
                                 const gpuhal_context_desc *desc);
 void ghal_account_deinit(ghal_account *account);
 
-ghal_place ghal_place_of(const gpuhal_device_info *info);
-/* One piece of hardware, through any backend. */
-bool ghal_same_device(const ghal_place *a, const ghal_place *b);
-/* That, or two that both use the host's memory. */
-bool ghal_same_pool(const ghal_place *a, const ghal_place *b);
-
 /* The records of this context and of the ledger that are in the place's pool. The caller frees
  * records->items even after a failure. */
 gpuhal_status ghal_account_read(ghal_account *account, const ghal_place *place,

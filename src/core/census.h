@@ -1,4 +1,4 @@
-/* A backend's devices as it describes them, and which physical GPU each one is. */
+/* A backend's devices as it describes them. */
 #ifndef GHAL_CENSUS_H
 #define GHAL_CENSUS_H
 
@@ -18,30 +18,20 @@ void ghal_census_free(ghal_census *census);
 /* With the calling thread's message as its note. */
 void ghal_mark_unusable(gpuhal_device_info *info);
 
-/* The evidence that two devices, seen through different backends, are one GPU. */
-typedef enum ghal_likeness {
-    GHAL_DIFFERENT_GPU = 0,
-    GHAL_SAME_MODEL = 1, /* and nothing tells them apart; they may be two cards of a kind */
-    GHAL_SAME_ADDRESS = 2,
-    GHAL_SAME_UUID = 3,
-} ghal_likeness;
-
-ghal_likeness ghal_compare_gpus(const gpuhal_device_info *a, const gpuhal_device_info *b);
 bool ghal_is_gpu(const gpuhal_device_info *info);
-bool ghal_has_uuid(const gpuhal_device_info *info);
-uint32_t ghal_census_count_alike(const ghal_census *census, const gpuhal_device_info *info);
 
-/* Gives each GPU that has neither a UUID nor a PCI address those of its counterpart in a
- * higher-ranked backend, which is started for that. Cards of a kind are paired in the drivers'
- * order, and only with a backend that sees as many. `excluded` may be NULL. */
-gpuhal_status ghal_census_identify(ghal_census *census, const ghal_backend *excluded);
+/* ghal_census_take, with the GPUs that CUDA_VISIBLE_DEVICES or HIP_VISIBLE_DEVICES hides marked
+ * unusable. Where one of those is set and applies, higher-ranked backends may be started. */
+gpuhal_status ghal_census_take_visible(ghal_backend *backend, ghal_census *census);
 
-/* Marks unusable the GPUs that CUDA_VISIBLE_DEVICES or HIP_VISIBLE_DEVICES hides. Where one of
- * those is set and applies, higher-ranked backends may be started. */
-gpuhal_status ghal_census_hide(ghal_census *census);
+/* Visits the devices, best first. It starts zeroed but for `census`. */
+typedef struct ghal_census_cursor {
+    const ghal_census *census;
+    uint32_t position;
+    uint32_t index;
+    const gpuhal_device_info *info;
+} ghal_census_cursor;
 
-/* Sets duplicate_of for the devices from `first` on, which are one backend's, against the
- * higher-ranked ones before them. No two of them are given the same original. */
-void ghal_mark_duplicates(gpuhal_device_info *infos, size_t first, size_t count);
+bool ghal_census_next(ghal_census_cursor *cursor);
 
 #endif

@@ -44,11 +44,16 @@ static gpuhal_status create_device(ghal_backend *backend, uint32_t index, gpuhal
     return GPUHAL_OK;
 }
 
-gpuhal_status ghal_device_open(ghal_backend *backend, uint32_t index, gpuhal_device **device) {
-    pthread_mutex_lock(&backend->lock);
+gpuhal_device *ghal_device_find_open(const ghal_backend *backend, uint32_t index) {
     gpuhal_device *open = backend->open_devices;
     while (open && open->index != index)
         open = open->next_open;
+    return open;
+}
+
+gpuhal_status ghal_device_open(ghal_backend *backend, uint32_t index, gpuhal_device **device) {
+    pthread_mutex_lock(&backend->lock);
+    gpuhal_device *open = ghal_device_find_open(backend, index);
     gpuhal_status status = open ? ghal_device_check(open) : create_device(backend, index, device);
     if (open && status == GPUHAL_OK) {
         gpuhal_device_retain(open);

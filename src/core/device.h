@@ -30,6 +30,8 @@ struct gpuhal_device {
 };
 
 gpuhal_status ghal_device_open(ghal_backend *backend, uint32_t index, gpuhal_device **device);
+/* NULL if it is not open. Needs the backend's lock. */
+gpuhal_device *ghal_device_find_open(const ghal_backend *backend, uint32_t index);
 
 void ghal_device_mark_lost(gpuhal_device *device);
 

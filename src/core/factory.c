@@ -1,52 +1,19 @@
-/* Listing devices, and choosing the one to open. */
 #include "core/factory.h"
 
-#include "core/census.h"
-#include "core/trial.h"
-
+#include "core/likeness.h"
 #include "platform/memory.h"
 
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 static bool is_default_choice(const gpuhal_device_info *info) {
     return info->usable && info->kind != GPUHAL_DEVICE_SOFTWARE && !info->duplicate_of[0];
 }
 
-/* Within a backend: discrete before integrated, and otherwise the driver's own order. */
-static const gpuhal_device_kind kinds_best_first[] = {
-    GPUHAL_DEVICE_DISCRETE, GPUHAL_DEVICE_INTEGRATED, GPUHAL_DEVICE_CPU, GPUHAL_DEVICE_SOFTWARE};
-
-typedef struct device_cursor {
-    const ghal_census *census;
-    uint32_t position;
-    uint32_t index;
-    const gpuhal_device_info *info;
-} device_cursor;
-
-static bool next_device(device_cursor *cursor) {
-    uint32_t count = cursor->census->count;
-    while (cursor->position < count * (sizeof kinds_best_first / sizeof *kinds_best_first)) {
-        gpuhal_device_kind kind = kinds_best_first[cursor->position / count];
-        cursor->index = cursor->position++ % count;
-        cursor->info = &cursor->census->infos[cursor->index];
-        if (cursor->info->kind == kind)
-            return true;
-    }
-    return false;
-}
-
-static gpuhal_status survey(ghal_backend *backend, ghal_census *census) {
-    GHAL_TRY(ghal_census_take(backend, census));
-    return ghal_census_hide(census);
-}
-
 /* Asking for a device's free memory can cost as much as opening it, so only shown ones are asked.
  */
 static gpuhal_status append(gpuhal_device_list *list, const ghal_census *census, uint32_t flags) {
     size_t first = list->count;
-    for (device_cursor at = {.census = census}; next_device(&at);) {
+    for (ghal_census_cursor at = {.census = census}; ghal_census_next(&at);) {
         gpuhal_device_info *infos = ghal_grow(&list->context->desc.host_allocator, list->infos,
                                               &list->capacity, list->count + 1, sizeof *infos);
         if (!infos)
@@ -57,7 +24,8 @@ static gpuhal_status append(gpuhal_device_list *list, const ghal_census *census,
     ghal_mark_duplicates(list->infos, first, list->count);
     if (flags & GHAL_LIST_NO_MEMORY)
         return GPUHAL_OK;
-    for (device_cursor at = {.census = census}; first < list->count && next_device(&at);) {
+    for (ghal_census_cursor at = {.census = census};
+         first < list->count && ghal_census_next(&at);) {
         gpuhal_device_info *info = &list->infos[first++];
         if ((flags & GPUHAL_DEVICE_LIST_ALL ? info->usable : is_default_choice(info)) &&
             ghal_backend_query_memory(census->backend, at.index, &info->memory_available) !=
@@ -69,7 +37,7 @@ static gpuhal_status append(gpuhal_device_list *list, const ghal_census *census,
 
 static gpuhal_status list_backend(gpuhal_device_list *list, ghal_backend *backend, uint32_t flags) {
     ghal_census census;
-    gpuhal_status status = survey(backend, &census);
+    gpuhal_status status = ghal_census_take_visible(backend, &census);
     if (status == GPUHAL_OK)
         status = append(list, &census, flags);
     ghal_census_free(&census);
@@ -174,86 +142,4 @@ void gpuhal_device_list_release(gpuhal_device_list *list) {
     gpuhal_host_free(context, list->infos);
     gpuhal_host_free(context, list);
     gpuhal_context_release(context);
-}
-
-static gpuhal_status open_surveyed(const ghal_census *census, uint32_t index,
-                                   gpuhal_device **device) {
-    const gpuhal_device_info *info = &census->infos[index];
-    if (!info->usable)
-        return GHAL_FAIL(GPUHAL_ERROR_UNAVAILABLE, "%s is not usable: %s", info->id, info->note);
-    return ghal_trial_open(census->backend, index, device);
-}
-
-static gpuhal_status open_first_choice(const ghal_census *census, gpuhal_device **device) {
-    ghal_failure last;
-    ghal_failure_keep(&last, GHAL_FAIL(GPUHAL_ERROR_NOT_FOUND,
-                                       "%s has no device that is used unless named by its id",
-                                       census->backend->name));
-    for (device_cursor at = {.census = census}; next_device(&at);) {
-        if (at.info->kind == GPUHAL_DEVICE_SOFTWARE)
-            continue;
-        gpuhal_status status = open_surveyed(census, at.index, device);
-        if (status == GPUHAL_OK || status == GPUHAL_ERROR_OUT_OF_HOST_MEMORY)
-            return status;
-        ghal_failure_keep(&last, status);
-        gpuhal_log(census->backend->context, at.info->usable ? GPUHAL_LOG_WARNING : GPUHAL_LOG_INFO,
-                   "passing over %s: %s", at.info->id, last.message);
-    }
-    return ghal_failure_raise(&last);
-}
-
-static gpuhal_status open_best_of(ghal_backend *backend, gpuhal_device **device) {
-    ghal_census census;
-    gpuhal_status status = survey(backend, &census);
-    if (status == GPUHAL_OK)
-        status = open_first_choice(&census, device);
-    ghal_census_free(&census);
-    return status;
-}
-
-static gpuhal_status open_numbered(ghal_backend *backend, uint32_t index, gpuhal_device **device) {
-    ghal_census census;
-    gpuhal_status status = survey(backend, &census);
-    if (status == GPUHAL_OK)
-        status = open_surveyed(&census, index, device);
-    ghal_census_free(&census);
-    return status;
-}
-
-static gpuhal_status open_best(gpuhal_context *context, gpuhal_device **device) {
-    char reasons[GHAL_MESSAGE_SIZE] = "";
-    for (ghal_backend *backend = context->backends; backend; backend = backend->next) {
-        gpuhal_status status = open_best_of(backend, device);
-        if (status == GPUHAL_OK || status == GPUHAL_ERROR_OUT_OF_HOST_MEMORY)
-            return status;
-        gpuhal_log(context, GPUHAL_LOG_INFO, "falling back from %s: %s", backend->name,
-                   gpuhal_last_error());
-        size_t used = strlen(reasons);
-        snprintf(reasons + used, sizeof reasons - used, "; %s", gpuhal_last_error());
-    }
-    return GHAL_FAIL(GPUHAL_ERROR_NOT_FOUND, "no device can be opened%s", reasons);
-}
-
-gpuhal_status gpuhal_device_open(gpuhal_context *context, const char *id, gpuhal_device **device) {
-    GHAL_REQUIRE_GIVEN(device);
-    *device = NULL;
-    GHAL_REQUIRE_GIVEN(context);
-    if (!id)
-        return open_best(context, device);
-
-    size_t length = strcspn(id, ":");
-    ghal_backend *backend;
-    GHAL_TRY(ghal_backend_find(context, id, length, &backend));
-    if (!id[length])
-        return open_best_of(backend, device);
-
-    const char *digits = id + length + 1;
-    GHAL_REQUIRE(*digits && strspn(digits, "0123456789") == strlen(digits),
-                 "'%s' is not a device id such as %s:0", id, backend->name);
-    GHAL_TRY(ghal_backend_start(backend));
-    unsigned long long index = strtoull(digits, NULL, 10);
-    if (index >= backend->device_count)
-        return GHAL_FAIL(GPUHAL_ERROR_NOT_FOUND, "there is no device %s: %s has %u", id,
-                         backend->name, backend->device_count);
-    return open_numbered(backend, (uint32_t)index, device);
 }

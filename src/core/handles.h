@@ -36,6 +36,10 @@ struct gpuhal_kernel {
     char name[64];
 };
 
+/* gpuhal_kernel_create for a whole descriptor, which may have the library's own flags. */
+gpuhal_status ghal_kernel_create(gpuhal_device *device, gpuhal_kernel_desc d,
+                                 gpuhal_kernel **kernel);
+
 gpuhal_kernel *ghal_builtin_kernel_find(gpuhal_device *device, ghal_kernel_key key);
 /* Returns the device's kernel for `key`, made from `desc` unless another thread was first. */
 gpuhal_status ghal_builtin_kernel_create(gpuhal_device *device, ghal_kernel_key key,

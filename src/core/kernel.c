@@ -63,7 +63,8 @@ static gpuhal_status check_kernel(const gpuhal_device_info *info, gpuhal_kernel_
     return check_local_size(info, desc->local_size);
 }
 
-static gpuhal_status create(gpuhal_device *device, gpuhal_kernel_desc d, gpuhal_kernel **kernel) {
+gpuhal_status ghal_kernel_create(gpuhal_device *device, gpuhal_kernel_desc d,
+                                 gpuhal_kernel **kernel) {
     GHAL_TRY(ghal_device_check(device));
     GHAL_TRY(check_kernel(&device->info, &d));
 
@@ -91,7 +92,7 @@ gpuhal_status gpuhal_kernel_create(gpuhal_device *device, const gpuhal_kernel_de
     GHAL_TRY(GHAL_READ_DESC(d, desc));
     GHAL_REQUIRE_FLAGS(d.flags,
                        GPUHAL_KERNEL_STATIC_CODE | GPUHAL_KERNEL_OVERLAP | GPUHAL_KERNEL_OFFSETS);
-    return create(device, d, kernel);
+    return ghal_kernel_create(device, d, kernel);
 }
 
 void gpuhal_kernel_release(gpuhal_kernel *kernel) {
@@ -101,48 +102,4 @@ void gpuhal_kernel_release(gpuhal_kernel *kernel) {
 uint64_t gpuhal_kernel_native(const gpuhal_kernel *kernel) {
     const gpuhal_kernel_vtable *vtable = kernel ? &kernel->object.device->backend->kernel : NULL;
     return vtable && vtable->native ? vtable->native(kernel->impl) : 0;
-}
-
-/* The slot that holds the key's kernel, or the empty one where it would go; NULL if all are full.
- */
-static gpuhal_kernel *_Atomic *builtin_slot(gpuhal_device *device, ghal_kernel_key key) {
-    size_t hash = (uintptr_t)key.owner / sizeof(void *) * 31 + key.variant;
-    for (size_t i = 0; i < GHAL_MAX_BUILTIN_KERNELS; i++) {
-        gpuhal_kernel *_Atomic *slot =
-            &device->builtin_kernels[(hash + i) % GHAL_MAX_BUILTIN_KERNELS];
-        const gpuhal_kernel *kernel = *slot;
-        if (!kernel || (kernel->key.owner == key.owner && kernel->key.variant == key.variant))
-            return slot;
-    }
-    return NULL;
-}
-
-gpuhal_kernel *ghal_builtin_kernel_find(gpuhal_device *device, ghal_kernel_key key) {
-    gpuhal_kernel *_Atomic *slot = builtin_slot(device, key);
-    gpuhal_kernel *kernel = slot ? *slot : NULL;
-    /* Another key may have taken the empty slot meanwhile. */
-    return kernel && kernel->key.owner == key.owner && kernel->key.variant == key.variant ? kernel
-                                                                                          : NULL;
-}
-
-gpuhal_status ghal_builtin_kernel_create(gpuhal_device *device, ghal_kernel_key key,
-                                         const gpuhal_kernel_desc *desc, gpuhal_kernel **kernel) {
-    gpuhal_kernel *made = NULL;
-    GHAL_TRY(create(device, *desc, &made));
-    gpuhal_device_release(device); /* the device owns it, not the other way round */
-    made->key = key;
-    pthread_mutex_lock(&device->lock);
-    gpuhal_kernel *_Atomic *slot = builtin_slot(device, key);
-    if (slot && !*slot)
-        *slot = made;
-    *kernel = slot ? *slot : NULL;
-    pthread_mutex_unlock(&device->lock);
-    if (*kernel != made)
-        ghal_builtin_kernel_destroy(made);
-    return *kernel ? GPUHAL_OK : GHAL_FAIL(GPUHAL_ERROR_LIMIT, "the table of kernels is full");
-}
-
-void ghal_builtin_kernel_destroy(gpuhal_kernel *kernel) {
-    destroy_kernel(&kernel->object);
-    gpuhal_host_free(kernel->object.device->context, kernel);
 }

@@ -6,22 +6,11 @@
 #include <gpuhal/context.h>
 #include <gpuhal/device.h>
 
+#include "core/place.h"
 #include "platform/lease.h"
 #include "platform/process.h"
 
 #include <stdatomic.h>
-
-/* Enough of a device's description to recognise it from another backend or process. */
-typedef struct ghal_place {
-    char id[48];
-    char name[128];
-    char pci_address[16];
-    uint8_t uuid[16];
-    uint32_t vendor_id;
-    uint32_t product_id;
-    uint32_t kind;
-    uint32_t in_host_memory;
-} ghal_place;
 
 /* Two counters that only rise, so that a reader can bound what was allocated between two looks. */
 typedef struct ghal_usage {

@@ -46,9 +46,7 @@ static gpuhal_status find_cpu(ghal_backend *backend, gauge *host) {
 
 static gpuhal_status check_open_device(const gauge *device, bool *is_open) {
     pthread_mutex_lock(&device->backend->lock);
-    const gpuhal_device *open = device->backend->open_devices;
-    while (open && open->index != device->index)
-        open = open->next_open;
+    const gpuhal_device *open = ghal_device_find_open(device->backend, device->index);
     *is_open = open != NULL;
     gpuhal_status status = open ? ghal_device_check(open) : GPUHAL_OK;
     pthread_mutex_unlock(&device->backend->lock);

@@ -1,6 +1,6 @@
 /* Carrying CUDA_VISIBLE_DEVICES and HIP_VISIBLE_DEVICES over to the other backends. The vendor's
  * own backend knows best what its variable leaves; without it the variable is read here. */
-#include "core/census.h"
+#include "core/likeness.h"
 
 #include "backends/common/identity.h"
 
@@ -126,7 +126,8 @@ static bool applies(const ghal_census *census, const vendor_rule *rule) {
     return false;
 }
 
-gpuhal_status ghal_census_hide(ghal_census *census) {
+gpuhal_status ghal_census_take_visible(ghal_backend *backend, ghal_census *census) {
+    GHAL_TRY(ghal_census_take(backend, census));
     for (size_t i = 0; i < sizeof rules / sizeof *rules; i++) {
         const char *list = getenv(rules[i].variable);
         if (list && applies(census, &rules[i]))
