@@ -27,6 +27,18 @@ function(gpuhal_feature name missing)
   gpuhal_report(${name} "${state}")
 endfunction()
 
+# gpuhal_backend(NAME missing [HEADERS folder...] [DEFINITIONS name...] SOURCES file...) is the
+# feature of a GPU backend, and adds it to the library if that is on.
+function(gpuhal_backend name missing)
+  gpuhal_feature(${name} "${missing}")
+  if(GPUHAL_WITH_${name})
+    cmake_parse_arguments(its "" "" "HEADERS;DEFINITIONS;SOURCES" ${ARGN})
+    target_compile_definitions(gpuhal_objects PRIVATE GHAL_WITH_${name} ${its_DEFINITIONS})
+    target_include_directories(gpuhal_objects SYSTEM PRIVATE ${its_HEADERS})
+    target_sources(gpuhal_objects PRIVATE ${its_SOURCES})
+  endif()
+endfunction()
+
 function(gpuhal_report name state)
   set_property(GLOBAL APPEND PROPERTY gpuhal_report "${name}: ${state}")
 endfunction()

@@ -6,21 +6,18 @@ if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
 elseif(NOT GPUHAL_HIP_INCLUDE_DIR)
   set(missing "HIP's headers (libamdhip64-dev, or ROCm 5 to 7) were not found")
 endif()
-gpuhal_feature(HIP "${missing}")
-if(NOT GPUHAL_WITH_HIP)
-  return()
-endif()
 
-target_compile_definitions(gpuhal_objects PRIVATE GHAL_WITH_HIP __HIP_PLATFORM_AMD__)
-target_include_directories(gpuhal_objects SYSTEM PRIVATE ${GPUHAL_HIP_INCLUDE_DIR})
-target_sources(gpuhal_objects PRIVATE
-  code_object.c
-  describe.c
-  device.c
-  driver.c
-  graph.c
-  hiprtc.c
-  kernel.c
-  objects.c
-  queue.c
+gpuhal_backend(HIP "${missing}"
+  HEADERS ${GPUHAL_HIP_INCLUDE_DIR}
+  DEFINITIONS __HIP_PLATFORM_AMD__
+  SOURCES
+    code_object.c
+    describe.c
+    device.c
+    driver.c
+    graph.c
+    hiprtc.c
+    kernel.c
+    objects.c
+    queue.c
 )

@@ -6,21 +6,17 @@ if(NOT GPUHAL_LEVEL_ZERO_HEADERS)
 elseif(NOT GPUHAL_LLVM_SPIRV OR NOT GPUHAL_SPIRV_CLANG)
   set(missing "llvm-spirv and clang of one version, 14 or later, were not found")
 endif()
-gpuhal_feature(LEVEL_ZERO "${missing}")
-if(NOT GPUHAL_WITH_LEVEL_ZERO)
-  return()
-endif()
 
-target_compile_definitions(gpuhal_objects PRIVATE GHAL_WITH_LEVEL_ZERO)
-target_include_directories(gpuhal_objects SYSTEM PRIVATE ${GPUHAL_LEVEL_ZERO_HEADERS})
-target_sources(gpuhal_objects PRIVATE
-  buffer.c
-  describe.c
-  device.c
-  driver.c
-  event.c
-  kernel.c
-  module.c
-  queue.c
-  signals.c
+gpuhal_backend(LEVEL_ZERO "${missing}"
+  HEADERS ${GPUHAL_LEVEL_ZERO_HEADERS}
+  SOURCES
+    buffer.c
+    describe.c
+    device.c
+    driver.c
+    event.c
+    kernel.c
+    module.c
+    queue.c
+    signals.c
 )

@@ -6,21 +6,17 @@ if(GPUHAL_OPENCL_HEADERS)
     set(missing "")
   endif()
 endif()
-gpuhal_feature(OPENCL "${missing}")
-if(NOT GPUHAL_WITH_OPENCL)
-  return()
-endif()
 
-target_compile_definitions(gpuhal_objects PRIVATE GHAL_WITH_OPENCL)
-target_include_directories(gpuhal_objects SYSTEM PRIVATE ${GPUHAL_OPENCL_HEADERS})
-target_sources(gpuhal_objects PRIVATE
-  buffer.c
-  describe.c
-  device.c
-  dispatch.c
-  driver.c
-  event.c
-  kernel.c
-  program.c
-  queue.c
+gpuhal_backend(OPENCL "${missing}"
+  HEADERS ${GPUHAL_OPENCL_HEADERS}
+  SOURCES
+    buffer.c
+    describe.c
+    device.c
+    dispatch.c
+    driver.c
+    event.c
+    kernel.c
+    program.c
+    queue.c
 )

@@ -18,30 +18,27 @@ else()
     set(missing "volk is older than Vulkan 1.3")
   endif()
 endif()
-gpuhal_feature(VULKAN "${missing}")
-if(NOT GPUHAL_WITH_VULKAN)
-  return()
-endif()
 
-file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/volk_device_table.inc
-     CONTENT "@loader@\n" @ONLY)
-target_compile_definitions(gpuhal_objects PRIVATE GHAL_WITH_VULKAN)
-target_include_directories(gpuhal_objects SYSTEM PRIVATE
-  ${GPUHAL_VULKAN_INCLUDE_DIR} ${GPUHAL_VOLK_DIR})
-target_sources(gpuhal_objects PRIVATE
-  batch.c
-  bounce.c
-  buffer.c
-  describe.c
-  device.c
-  event.c
-  instance.c
-  kernel.c
-  list.c
-  memory.c
-  physical.c
-  pipeline_cache.c
-  queue.c
-  recording.c
-  spirv.c
+gpuhal_backend(VULKAN "${missing}"
+  HEADERS ${GPUHAL_VULKAN_INCLUDE_DIR} ${GPUHAL_VOLK_DIR}
+  SOURCES
+    batch.c
+    bounce.c
+    buffer.c
+    describe.c
+    device.c
+    event.c
+    instance.c
+    kernel.c
+    list.c
+    memory.c
+    physical.c
+    pipeline_cache.c
+    queue.c
+    recording.c
+    spirv.c
 )
+if(GPUHAL_WITH_VULKAN)
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/volk_device_table.inc
+       CONTENT "@loader@\n" @ONLY)
+endif()

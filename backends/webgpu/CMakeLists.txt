@@ -29,26 +29,22 @@ elseif(NOT wgpu_headers_suit)
 elseif(NOT GPUHAL_GLSLC)
   set(missing "glslc was not found")
 endif()
-gpuhal_feature(WEBGPU "${missing}")
-if(NOT GPUHAL_WITH_WEBGPU)
-  return()
-endif()
 
-target_compile_definitions(gpuhal_objects PRIVATE GHAL_WITH_WEBGPU)
-target_include_directories(gpuhal_objects SYSTEM PRIVATE ${GPUHAL_WGPU_INCLUDE})
-target_sources(gpuhal_objects PRIVATE
-  adapter.c
-  api.c
-  buffer.c
-  describe.c
-  device.c
-  dispatch.c
-  errors.c
-  kernel.c
-  list.c
-  queue.c
-  specialise.c
-  timeline.c
-  transfer.c
-  wgsl.c
+gpuhal_backend(WEBGPU "${missing}"
+  HEADERS ${GPUHAL_WGPU_INCLUDE}
+  SOURCES
+    adapter.c
+    api.c
+    buffer.c
+    describe.c
+    device.c
+    dispatch.c
+    errors.c
+    kernel.c
+    list.c
+    queue.c
+    specialise.c
+    timeline.c
+    transfer.c
+    wgsl.c
 )
