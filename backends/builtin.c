@@ -13,14 +13,9 @@
 #include "ops/known_answer.h"
 #include "platform/error.h"
 
-#define REGISTER_ABSENT(backend, rank, reason)                                           \
+#define REGISTER_ABSENT(backend, rank, ...)                                              \
     gpuhal_backend_register(context, GPUHAL_DESC(gpuhal_backend_desc, .name = (backend), \
-                                                 .priority = (rank), .absence = (reason)))
-
-#define REGISTER_ABSENT_UNPROVEN(backend, rank, ...)                                     \
-    gpuhal_backend_register(                                                             \
-        context, GPUHAL_DESC(gpuhal_backend_desc, .name = (backend), .priority = (rank), \
-                             .flags = GPUHAL_BACKEND_UNPROVEN, .absence = __VA_ARGS__))
+                                                 .priority = (rank), .absence = __VA_ARGS__))
 
 gpuhal_status (*const ghal_builtin_trial)(gpuhal_device *device) = ghal_check_known_answers;
 
@@ -28,8 +23,9 @@ gpuhal_status ghal_register_builtin_backends(gpuhal_context *context) {
 #ifdef GHAL_WITH_METAL
     GHAL_TRY(ghal_metal_register(context));
 #else
-    GHAL_TRY(REGISTER_ABSENT_UNPROVEN("metal", GPUHAL_PRIORITY_METAL,
-                                      "this library was built without Metal, which needs macOS"));
+    GHAL_TRY(REGISTER_ABSENT("metal", GPUHAL_PRIORITY_METAL,
+                             "this library was built without Metal, which needs macOS",
+                             .flags = GPUHAL_BACKEND_UNPROVEN));
 #endif
 #ifdef GHAL_WITH_CUDA
     GHAL_TRY(ghal_cuda_register(context));
@@ -39,8 +35,8 @@ gpuhal_status ghal_register_builtin_backends(gpuhal_context *context) {
 #ifdef GHAL_WITH_HIP
     GHAL_TRY(ghal_hip_register(context));
 #else
-    GHAL_TRY(REGISTER_ABSENT_UNPROVEN("rocm", GPUHAL_PRIORITY_HIP,
-                                      "this library was built without HIP", .alias = "hip"));
+    GHAL_TRY(REGISTER_ABSENT("rocm", GPUHAL_PRIORITY_HIP, "this library was built without HIP",
+                             .alias = "hip", .flags = GPUHAL_BACKEND_UNPROVEN));
 #endif
 #ifdef GHAL_WITH_VULKAN
     GHAL_TRY(ghal_vulkan_register(context));
@@ -51,8 +47,9 @@ gpuhal_status ghal_register_builtin_backends(gpuhal_context *context) {
 #ifdef GHAL_WITH_LEVEL_ZERO
     GHAL_TRY(ghal_level_zero_register(context));
 #else
-    GHAL_TRY(REGISTER_ABSENT_UNPROVEN("level_zero", GPUHAL_PRIORITY_LEVEL_ZERO,
-                                      "this library was built without Level Zero"));
+    GHAL_TRY(REGISTER_ABSENT("level_zero", GPUHAL_PRIORITY_LEVEL_ZERO,
+                             "this library was built without Level Zero",
+                             .flags = GPUHAL_BACKEND_UNPROVEN));
 #endif
 #ifdef GHAL_WITH_OPENCL
     GHAL_TRY(ghal_opencl_register(context));

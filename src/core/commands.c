@@ -1,6 +1,7 @@
 /* Checks each kind of command and turns it into the backend's form. */
 #include "core/mirror.h"
 
+#include "backends/common/ranges.h"
 #include "platform/descriptor.h"
 #include "platform/numbers.h"
 
@@ -94,8 +95,7 @@ gpuhal_status gpuhal_queue_copy(gpuhal_queue *queue, gpuhal_buffer *target, uint
                         &ranges[1]));
     GHAL_REQUIRE(!is_staging(target) || !is_staging(source),
                  "a copy between two staging buffers needs no queue; map them instead");
-    GHAL_REQUIRE(target != source || target_offset >= source_offset + size ||
-                     source_offset >= target_offset + size,
+    GHAL_REQUIRE(target != source || !ghal_overlap(target_offset, size, source_offset, size),
                  "the copy's source and target overlap");
     if (!size)
         return GPUHAL_OK;

@@ -2,6 +2,7 @@
 
 #include <gpuhal/peer.h>
 
+#include "backends/common/ranges.h"
 #include "core/handles.h"
 #include "platform/numbers.h"
 
@@ -109,7 +110,7 @@ gpuhal_status gpuhal_queue_copy_across(gpuhal_queue *target_queue, gpuhal_buffer
     GHAL_TRY(check_endpoint(to, "the copy's target", size, GPUHAL_ACCESS_WRITE));
     GHAL_TRY(check_endpoint(from, "the copy's source", size, GPUHAL_ACCESS_READ));
     GHAL_REQUIRE(!target->mirror || target->mirror != source->mirror ||
-                     target_offset >= source_offset + size || source_offset >= target_offset + size,
+                     !ghal_overlap(target_offset, size, source_offset, size),
                  "the copy's source and target overlap in one mirror");
     if (target_queue->device == source_queue->device)
         return copy_on_one_device(to, from, size);
