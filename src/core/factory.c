@@ -106,12 +106,13 @@ gpuhal_status ghal_device_list_named(gpuhal_context *context, const char *name,
     gpuhal_device_list *made;
     GHAL_TRY(ghal_device_list_create(context, backend ? backend->name : NULL,
                                      GPUHAL_DEVICE_LIST_ALL | GHAL_LIST_NO_MEMORY, &made));
-    bool is_id = name && strchr(name, ':');
+    /* The part before it may be the backend's alias, which the devices' own ids do not use. */
+    const char *number = name ? strchr(name, ':') : NULL;
     size_t kept = 0;
     for (size_t i = 0; i < made->count; i++) {
         const gpuhal_device_info *info = &made->infos[i];
-        if (is_id ? strcmp(info->id, name) == 0
-                  : info->kind != GPUHAL_DEVICE_SOFTWARE && !info->duplicate_of[0])
+        if (number ? strcmp(info->id + strlen(info->backend), number) == 0
+                   : info->kind != GPUHAL_DEVICE_SOFTWARE && !info->duplicate_of[0])
             made->infos[kept++] = *info;
     }
     made->count = kept;
@@ -120,11 +121,11 @@ gpuhal_status ghal_device_list_named(gpuhal_context *context, const char *name,
         return GPUHAL_OK;
     }
     gpuhal_device_list_release(made);
-    return is_id ? GHAL_FAIL(GPUHAL_ERROR_NOT_FOUND, "there is no device %s: %s has %u", name,
-                             backend->name, backend->device_count)
-                 : GHAL_FAIL(GPUHAL_ERROR_NOT_FOUND,
-                             "%s has no device that is used unless named by its id",
-                             name ? name : "this context");
+    return number ? GHAL_FAIL(GPUHAL_ERROR_NOT_FOUND, "there is no device %s: %s has %u", name,
+                              backend->name, backend->device_count)
+                  : GHAL_FAIL(GPUHAL_ERROR_NOT_FOUND,
+                              "%s has no device that is used unless named by its id",
+                              name ? name : "this context");
 }
 
 uint32_t gpuhal_device_list_count(const gpuhal_device_list *list) {

@@ -54,6 +54,19 @@ static void describes_each_gpu(void **state) {
     gpuhal_device_list_release(list);
 }
 
+static void the_allocator_takes_an_id_with_the_alias(void **state) {
+    gpuhal_allocator *allocator;
+    gpuhal_memory_stats by_name = {.struct_size = sizeof by_name};
+    gpuhal_memory_stats by_alias = by_name;
+    assert_ok(gpuhal_allocator_create(*state, NULL, &allocator));
+    assert_ok(gpuhal_allocator_query_memory(allocator, "rocm:1", &by_name));
+    assert_ok(gpuhal_allocator_query_memory(allocator, "hip:1", &by_alias));
+    assert_int_equal(by_alias.free, by_name.free);
+    assert_fails(gpuhal_allocator_query_memory(allocator, "hip:2", &by_alias),
+                 GPUHAL_ERROR_NOT_FOUND, "there is no device hip:2");
+    gpuhal_allocator_release(allocator);
+}
+
 static void refuses_an_unknown_rocm(void **state) {
     setenv("EMULATED_HIP_VERSION", "80000000", 1);
     assert_fails(gpuhal_context_probe_backend(*state, "rocm"), GPUHAL_ERROR_UNAVAILABLE, "ROCm 8");
@@ -188,6 +201,7 @@ static void compiles_static_source_once_for_each_target(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(describes_each_gpu),
+        TEST(the_allocator_takes_an_id_with_the_alias),
         TEST(refuses_an_unknown_rocm),
         TEST(replays_lists_on_an_early_rocm),
         TEST(not_ready_is_no_error_and_the_current_device_stays),
