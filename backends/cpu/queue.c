@@ -1,5 +1,4 @@
-/* A queue is a ring of entries with one writer, whoever submits, and one reader, its own thread.
- */
+/* A queue is a ring with one writer, whoever submits, and one reader, its own thread. */
 #include "backends/cpu/queue.h"
 
 #include "platform/counter.h"
