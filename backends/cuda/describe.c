@@ -1,9 +1,9 @@
 /* What a CUDA device is and can do. */
 #include "backends/cuda/objects.h"
 
-#include "backends/common/identity.h"
 #include "backends/twin/describe.h"
 #include "platform/error.h"
+#include "platform/identity.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 #include "backends/cuda/nvml.h"
 
-#include "backends/common/identity.h"
+#include "platform/identity.h"
 #include "platform/library.h"
 
 void ghal_nvml_init(ghal_nvml *nvml, const char *name) {

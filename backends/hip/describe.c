@@ -1,9 +1,9 @@
 /* What a HIP device is and can do. */
 #include "backends/hip/objects.h"
 
-#include "backends/common/identity.h"
 #include "backends/twin/describe.h"
 #include "platform/error.h"
+#include "platform/identity.h"
 #include "platform/numbers.h"
 
 #include <stdio.h>

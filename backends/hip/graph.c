@@ -1,8 +1,8 @@
 /* HIP's graph nodes. */
 #include "backends/hip/objects.h"
 
-#include "backends/common/ranges.h"
 #include "backends/twin/graph.h"
+#include "platform/ranges.h"
 
 #define ADD_NODE(builder, function, node, ...)                            \
     HIP_CALL((builder)->device->driver, function, node, (builder)->graph, \

@@ -1,8 +1,8 @@
 #include "backends/host/host.h"
 
 #include "platform/error.h"
-#include "platform/host_memory.h"
 #include "platform/numa.h"
+#include "platform/pages.h"
 
 #include <inttypes.h>
 

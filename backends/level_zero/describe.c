@@ -1,9 +1,9 @@
 /* What a Level Zero device is and can do. */
 #include "backends/level_zero/objects.h"
 
-#include "backends/common/identity.h"
 #include "kernels/ops/interface.h"
 #include "platform/error.h"
+#include "platform/identity.h"
 #include "platform/numbers.h"
 
 #include <stdio.h>

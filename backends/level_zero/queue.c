@@ -2,8 +2,8 @@
  * each. */
 #include "backends/level_zero/objects.h"
 
-#include "backends/common/ranges.h"
 #include "platform/error.h"
+#include "platform/ranges.h"
 
 typedef struct zero_queue {
     zero_device *device;

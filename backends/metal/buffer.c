@@ -1,9 +1,9 @@
 /* Buffers: shared with the host in unified memory, and private to the GPU elsewhere. */
 #include "backends/metal/objects.h"
 
-#include "backends/common/ranges.h"
 #include "platform/numbers.h"
 #include "platform/pages.h"
+#include "platform/ranges.h"
 
 #include <inttypes.h>
 

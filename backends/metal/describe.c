@@ -1,7 +1,7 @@
 /* What a Metal device is and can do. */
 #include "backends/metal/objects.h"
 
-#include "backends/common/identity.h"
+#include "platform/identity.h"
 #include "platform/numbers.h"
 #include "platform/pages.h"
 

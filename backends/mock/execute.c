@@ -1,7 +1,7 @@
 #include "backends/mock/state.h"
 
-#include "backends/common/ranges.h"
 #include "platform/numbers.h"
+#include "platform/ranges.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
 /* Device memory, wrapped host memory and pinned memory. */
 #include "backends/opencl/objects.h"
 
-#include "backends/common/ranges.h"
 #include "platform/error.h"
 #include "platform/numbers.h"
+#include "platform/ranges.h"
 
 #include <inttypes.h>
 

@@ -1,10 +1,10 @@
 /* What an OpenCL device is and can do, from the standard's queries and its vendor's. */
 #include "backends/opencl/objects.h"
 
-#include "backends/common/identity.h"
 #include "kernels/ops/interface.h"
 #include "platform/error.h"
 #include "platform/host_memory.h"
+#include "platform/identity.h"
 #include "platform/numbers.h"
 
 #include <stdio.h>

@@ -2,9 +2,9 @@
  * window: a sub-buffer, or a copy where the driver allows no sub-buffer at that place. */
 #include "backends/opencl/objects.h"
 
-#include "backends/common/ranges.h"
 #include "backends/common/workgroup.h"
 #include "platform/error.h"
+#include "platform/ranges.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 /* Pinned host memory. The driver pins its own allocations a small page at a time, one thread at a
  * time; registering huge pages that are already there is quicker. */
 #include "platform/error.h"
-#include "platform/host_memory.h"
+#include "platform/pages.h"
 
 enum { PAGE_SIZE = 4096 };
 

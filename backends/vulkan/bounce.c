@@ -1,8 +1,8 @@
 /* Transfers of pageable memory, which pass through a queue's own pinned buffer. */
 #include "backends/vulkan/queue.h"
 
-#include "backends/common/ranges.h"
 #include "platform/error.h"
+#include "platform/ranges.h"
 
 #include <string.h>
 

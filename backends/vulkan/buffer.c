@@ -1,10 +1,10 @@
 /* Buffers: on the device, mappable, pinned, wrapped and borrowed. Each is a VkBuffer of its own. */
 #include "backends/vulkan/objects.h"
 
-#include "backends/common/ranges.h"
 #include "platform/error.h"
 #include "platform/numbers.h"
 #include "platform/pages.h"
+#include "platform/ranges.h"
 
 #include <inttypes.h>
 

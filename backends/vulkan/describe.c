@@ -1,8 +1,8 @@
 /* What a Vulkan device is and can do, from its survey. */
 #include "backends/vulkan/instance.h"
 
-#include "backends/common/identity.h"
 #include "platform/error.h"
+#include "platform/identity.h"
 #include "platform/numbers.h"
 
 #include <stdio.h>

@@ -1,8 +1,8 @@
 /* Surveying a physical device. */
 #include "backends/vulkan/instance.h"
 
-#include "backends/common/identity.h"
 #include "platform/error.h"
+#include "platform/identity.h"
 
 #include <string.h>
 

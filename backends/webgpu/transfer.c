@@ -2,8 +2,8 @@
  * fills only with zero; a small kernel does the rest. */
 #include "backends/webgpu/objects.h"
 
-#include "backends/common/ranges.h"
 #include "platform/numbers.h"
+#include "platform/ranges.h"
 
 #include <string.h>
 

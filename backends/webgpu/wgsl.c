@@ -1,6 +1,7 @@
 #include "backends/webgpu/wgsl.h"
 
 #include "platform/error.h"
+#include "platform/utf8.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -9,22 +10,12 @@
 
 /* Rust takes it on trust that a string is UTF-8. */
 static bool is_utf8(const char *text) {
-    static const uint32_t least[] = {0, 0x80, 0x800, 0x10000};
-    for (const unsigned char *at = (const unsigned char *)text; *at;) {
-        uint32_t code = *at++;
-        if (code < 0x80)
-            continue;
-        if (code < 0xc0 || code >= 0xf8)
+    uint32_t code;
+    for (size_t at = 0, size = strlen(text); at < size;) {
+        size_t length = ghal_decode_utf8((const uint8_t *)text + at, size - at, &code);
+        if (!length)
             return false;
-        int tail = 1 + (code >= 0xe0) + (code >= 0xf0);
-        code &= 0x3fu >> tail;
-        for (int i = 0; i < tail; i++) {
-            if (*at >> 6 != 2)
-                return false;
-            code = code << 6 | (*at++ & 0x3fu);
-        }
-        if (code < least[tail] || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
-            return false;
+        at += length;
     }
     return true;
 }

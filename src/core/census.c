@@ -1,6 +1,6 @@
 #include "core/census.h"
 
-#include "backends/common/identity.h"
+#include "platform/identity.h"
 #include "platform/memory.h"
 #include "platform/numbers.h"
 

@@ -1,9 +1,9 @@
 /* Checks each kind of command and turns it into the backend's form. */
 #include "core/mirror.h"
 
-#include "backends/common/ranges.h"
 #include "platform/descriptor.h"
 #include "platform/numbers.h"
+#include "platform/ranges.h"
 
 #include <inttypes.h>
 

@@ -2,9 +2,9 @@
 
 #include <gpuhal/peer.h>
 
-#include "backends/common/ranges.h"
 #include "core/handles.h"
 #include "platform/numbers.h"
+#include "platform/ranges.h"
 
 enum { SMALLEST_SLOT = 1 << 16, LARGEST_SLOT = 4 << 20 };
 

@@ -2,7 +2,7 @@
  * own backend knows best what its variable leaves; without it the variable is read here. */
 #include "core/likeness.h"
 
-#include "backends/common/identity.h"
+#include "platform/identity.h"
 
 #include <stdio.h>
 #include <stdlib.h>

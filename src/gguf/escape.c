@@ -2,30 +2,12 @@
 #include "gguf/escape.h"
 
 #include "platform/numbers.h"
+#include "platform/utf8.h"
 
 #include <stdio.h>
 #include <string.h>
 
 enum { PIECE_SIZE = 12 };
-
-/* The length of the well-formed UTF-8 character at `text`, or 0. */
-static size_t decode_utf8(const uint8_t *text, size_t size, uint32_t *code) {
-    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
-    *code = text[0];
-    if (text[0] < 0x80)
-        return 1;
-    size_t length = text[0] >= 0xf0 ? 4 : text[0] >= 0xe0 ? 3 : 2;
-    if (text[0] < 0xc0 || text[0] > 0xf4 || length > size)
-        return 0;
-    *code &= 0x7fu >> length;
-    for (size_t i = 1; i < length; i++) {
-        if ((text[i] & 0xc0) != 0x80)
-            return 0;
-        *code = *code << 6 | (text[i] & 0x3fu);
-    }
-    bool surrogate = *code >= 0xd800 && *code <= 0xdfff;
-    return *code < smallest[length] || *code > 0x10ffff || surrogate ? 0 : length;
-}
 
 /* C1 controls, direction marks and overrides, and line and paragraph separators. */
 static bool steers_display(uint32_t code) {
@@ -37,7 +19,7 @@ static bool steers_display(uint32_t code) {
 static size_t escape_character(const uint8_t *text, size_t size, char piece[PIECE_SIZE]) {
     static const char letters[] = {['\t'] = 't', ['\n'] = 'n', ['\r'] = 'r', ['\\'] = '\\'};
     uint32_t code;
-    size_t length = decode_utf8(text, size, &code);
+    size_t length = ghal_decode_utf8(text, size, &code);
     if (text[0] < sizeof letters && letters[text[0]]) {
         snprintf(piece, PIECE_SIZE, "\\%c", letters[text[0]]);
     } else if (!length || code < 0x20 || code == 0x7f) {

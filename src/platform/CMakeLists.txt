@@ -7,6 +7,7 @@ target_sources(gpuhal_objects PRIVATE
   error.c
   file_read.c
   host_memory.c
+  identity.c
   isa.c
   lease_lock.c
   memory.c

@@ -4,8 +4,6 @@
 
 #include <gpuhal/base.h>
 
-#include "platform/pages.h"
-
 /* In bytes, within the control group's limit; either may be GPUHAL_UNKNOWN. */
 typedef struct ghal_host_memory {
     uint64_t total;

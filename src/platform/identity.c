@@ -1,4 +1,4 @@
-#include "backends/common/identity.h"
+#include "platform/identity.h"
 
 #include "platform/numbers.h"
 
