@@ -63,6 +63,6 @@ endforeach()
 
 # Kernels do the same in either kind of memory, so the discrete device skips the sweeps.
 add_test(NAME conformance_metal
-  COMMAND conformance_metal metal:0/ metal:1/buffer metal:1/command_list metal:1/lifetime
-          metal:1/loader metal:1/peer metal:1/queue metal:1/transfer metal:1/weight
+  COMMAND conformance_metal metal:0/ metal:1/buffer metal:1/command_list metal:1/device
+          metal:1/lifetime metal:1/loader metal:1/peer metal:1/queue metal:1/transfer metal:1/weight
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests)
