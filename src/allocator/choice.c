@@ -147,7 +147,7 @@ static gpuhal_status check_request(gpuhal_allocator *allocator, const gpuhal_res
     GHAL_REQUIRE_FLAGS(desc->flags, GPUHAL_RESERVE_FALLBACK);
     GHAL_REQUIRE(desc->bytes, "a reservation's size is zero");
     GHAL_REQUIRE(!desc->device || !desc->backend ||
-                     ghal_name_is_within(desc->device, desc->backend),
+                     ghal_name_is_within(allocator->context, desc->device, desc->backend),
                  "'%s' is not a device of the backend '%s'", desc->device, desc->backend);
     *name = desc->device ? desc->device : desc->backend;
     return *name ? ghal_allocator_check_scope(allocator, *name)

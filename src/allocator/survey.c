@@ -71,7 +71,8 @@ gpuhal_status gpuhal_allocator_default_backend(gpuhal_allocator *allocator, cons
 }
 
 gpuhal_status ghal_allocator_check_scope(const gpuhal_allocator *allocator, const char *name) {
-    GHAL_REQUIRE(!allocator->backend || ghal_name_is_within(name, allocator->backend),
+    GHAL_REQUIRE(!allocator->backend ||
+                     ghal_name_is_within(allocator->context, name, allocator->backend),
                  "this allocator serves %s alone, not '%s'", allocator->backend, name);
     return GPUHAL_OK;
 }

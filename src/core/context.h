@@ -47,6 +47,8 @@ struct gpuhal_context {
 
 gpuhal_status ghal_backend_find(gpuhal_context *context, const char *name, size_t length,
                                 ghal_backend **backend);
+/* Whether `name` is that backend, or a device of it. Either may use the backend's alias. */
+bool ghal_name_is_within(gpuhal_context *context, const char *name, const char *backend);
 /* Starts it once; later calls repeat the outcome. */
 gpuhal_status ghal_backend_start(ghal_backend *backend);
 gpuhal_status ghal_backend_describe(ghal_backend *backend, uint32_t index,

@@ -92,11 +92,6 @@ gpuhal_status gpuhal_device_list_create(gpuhal_context *context, const char *bac
     return ghal_device_list_create(context, backend, flags, list);
 }
 
-bool ghal_name_is_within(const char *name, const char *backend) {
-    size_t length = strcspn(name, ":");
-    return strlen(backend) == length && memcmp(name, backend, length) == 0;
-}
-
 gpuhal_status ghal_device_list_named(gpuhal_context *context, const char *name,
                                      gpuhal_device_list **list) {
     *list = NULL;

@@ -21,7 +21,4 @@ gpuhal_status ghal_device_list_create(gpuhal_context *context, const char *backe
 gpuhal_status ghal_device_list_named(gpuhal_context *context, const char *name,
                                      gpuhal_device_list **list);
 
-/* Whether `name` is that backend, or a device of it. */
-bool ghal_name_is_within(const char *name, const char *backend);
-
 #endif

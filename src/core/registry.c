@@ -140,6 +140,13 @@ gpuhal_status ghal_backend_find(gpuhal_context *context, const char *name, size_
                      (int)ghal_min(length, 64), name, *known ? known : "none");
 }
 
+bool ghal_name_is_within(gpuhal_context *context, const char *name, const char *backend) {
+    size_t length = strcspn(name, ":");
+    const ghal_backend *found = find_by_name(context, name, length);
+    return found ? found == find_by_name(context, backend, strlen(backend))
+                 : is_spelt(backend, name, length);
+}
+
 const char *gpuhal_context_backend_name(gpuhal_context *context, uint32_t index) {
     ghal_backend *backend = context ? context->backends : NULL;
     for (; backend && index; index--)

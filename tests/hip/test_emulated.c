@@ -67,6 +67,19 @@ static void the_allocator_takes_an_id_with_the_alias(void **state) {
     gpuhal_allocator_release(allocator);
 }
 
+static void an_allocator_for_one_backend_takes_either_name(void **state) {
+    static const char *const backends[] = {"hip", "rocm"}, *const ids[] = {"hip:0", "rocm:0"};
+    for (int i = 0; i < 4; i++) {
+        gpuhal_allocator *allocator;
+        gpuhal_memory_stats stats = {.struct_size = sizeof stats};
+        assert_ok(gpuhal_allocator_create(
+            *state, GPUHAL_DESC(gpuhal_allocator_desc, .backend = backends[i / 2]), &allocator));
+        assert_ok(gpuhal_allocator_query_memory(allocator, ids[i % 2], &stats));
+        assert_invalid(gpuhal_allocator_query_memory(allocator, "cpu:0", &stats), "alone");
+        gpuhal_allocator_release(allocator);
+    }
+}
+
 static void refuses_an_unknown_rocm(void **state) {
     setenv("EMULATED_HIP_VERSION", "80000000", 1);
     assert_fails(gpuhal_context_probe_backend(*state, "rocm"), GPUHAL_ERROR_UNAVAILABLE, "ROCm 8");
@@ -202,6 +215,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(describes_each_gpu),
         TEST(the_allocator_takes_an_id_with_the_alias),
+        TEST(an_allocator_for_one_backend_takes_either_name),
         TEST(refuses_an_unknown_rocm),
         TEST(replays_lists_on_an_early_rocm),
         TEST(not_ready_is_no_error_and_the_current_device_stays),
