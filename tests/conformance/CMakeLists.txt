@@ -24,7 +24,7 @@ function(gpuhal_test_isa isa)
       return()
     endif()
   endforeach()
-  add_test(NAME ${name} COMMAND conformance --device cpu --against-portable /op_matmul /op_attention
+  add_test(NAME ${name} COMMAND conformance --device cpu --against-portable /op_
            WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests)
   set_tests_properties(${name} PROPERTIES
     ENVIRONMENT "GPUHAL_CPU_ISA=${isa};GPUHAL_TEST_EXPECTED_ISA=${isa}")

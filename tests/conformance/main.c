@@ -46,6 +46,7 @@ void conformance_add(conformance_suite *suite) {
 }
 
 static void run_on(fixture *f, const conformance_test *test) {
+    begin_case("%s", test->name);
     f->random = 1;
     f->queue = fixture_queue(f);
     test->run(f);
@@ -100,6 +101,11 @@ static bool is_left_out(const char *name) {
     return false;
 }
 
+/* A backend's own sweeps assert that its tuned kernels were chosen, so they cannot have a twin. */
+static bool is_op_sweep(const conformance_suite *suite) {
+    return suite->sweep && strncmp(suite->name, "op_", 3) == 0;
+}
+
 static void run_suite(session *s, const conformance_suite *suite, const fixture *f) {
     test_run *runs = calloc(suite->count, sizeof *runs);
     struct CMUnitTest *tests = calloc(suite->count, sizeof *tests);
@@ -109,7 +115,7 @@ static void run_suite(session *s, const conformance_suite *suite, const fixture 
     for (size_t i = 0; i < suite->count; i++) {
         test_run *run = &runs[count];
         *run = (test_run){.test = &suite->tests[i], .fixture = *f};
-        run->fixture.twin = suite->sweep ? s->twin : NULL;
+        run->fixture.twin = is_op_sweep(suite) ? s->twin : NULL;
         snprintf(run->name, sizeof run->name, "%s/%s/%s", f->info->id, suite->name,
                  run->test->name);
         if (!is_wanted(s, run->name))

@@ -1,5 +1,6 @@
-/* For --against-portable, which runs each sweep twice from one seed: first on a device whose tuned
- * kernels are off, keeping its results, and then on the device itself, which must match them. */
+/* For --against-portable, which runs each op sweep twice from one seed: first on a device whose
+ * tuned kernels are off, keeping its results, and then on the device itself, which must match them.
+ */
 #ifndef TEST_OP_PORTABLE_H
 #define TEST_OP_PORTABLE_H
 
