@@ -1,5 +1,6 @@
 #include "backends/common/workgroup.h"
 
+#include "kernels/ops/interface.h"
 #include "platform/error.h"
 #include "platform/numbers.h"
 
@@ -28,4 +29,9 @@ gpuhal_status ghal_check_required_size(const gpuhal_kernel_desc *desc, const siz
                      "local_size[%d] is %u, but %s requires %zu", axis, desc->local_size[axis],
                      desc->entry, required[axis]);
     return GPUHAL_OK;
+}
+
+const char *ghal_workgroup_obstacle(const gpuhal_device_info *info) {
+    uint64_t most = ghal_min(info->max_workgroup_threads, info->max_workgroup_size[0]);
+    return most < PORTABLE_THREADS ? "its workgroups are too small" : NULL;
 }

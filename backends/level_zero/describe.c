@@ -1,7 +1,7 @@
 /* What a Level Zero device is and can do. */
 #include "backends/level_zero/objects.h"
 
-#include "kernels/ops/interface.h"
+#include "backends/common/workgroup.h"
 #include "platform/error.h"
 #include "platform/identity.h"
 #include "platform/numbers.h"
@@ -119,7 +119,7 @@ gpuhal_status ghal_zero_describe(const zero_adapter *adapter, gpuhal_device_info
         ghal_set_obstacle(info, "it has no queue for kernels");
     else if (modules.spirvVersionSupported < ZE_MAKE_VERSION(1, 1))
         ghal_set_obstacle(info, "it does not take SPIR-V 1.1");
-    else if (ghal_min(info->max_workgroup_threads, info->max_workgroup_size[0]) < PORTABLE_THREADS)
-        ghal_set_obstacle(info, "its workgroups are too small");
+    else
+        ghal_set_obstacle(info, ghal_workgroup_obstacle(info));
     return GPUHAL_OK;
 }

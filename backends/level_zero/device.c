@@ -78,9 +78,8 @@ static gpuhal_status describe(void *state, uint32_t index, gpuhal_device_info *i
 static gpuhal_status query_memory(void *state, uint32_t index, uint64_t *available) {
     gpuhal_device_info info = {0};
     GHAL_TRY(describe(state, index, &info));
-    uint64_t host = ghal_host_memory_query("").available;
-    if (info.kind == GPUHAL_DEVICE_INTEGRATED && host != GPUHAL_UNKNOWN)
-        *available = ghal_min(host, info.memory_total);
+    if (info.kind == GPUHAL_DEVICE_INTEGRATED)
+        *available = ghal_host_memory_available_to(info.memory_total);
     return GPUHAL_OK;
 }
 

@@ -2,6 +2,7 @@ target_sources(gpuhal_objects PRIVATE
   calls.c
   event.c
   execute.c
+  figures.c
   kernel.c
   list.c
   memory.c

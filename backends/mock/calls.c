@@ -1,4 +1,4 @@
-/* The log, planned failures and counts. */
+/* What every call passes through: it is logged, and fails if that was planned. */
 #include "backends/mock/state.h"
 
 #include "platform/descriptor.h"
@@ -104,16 +104,9 @@ gpuhal_status gpuhal_mock_inject(gpuhal_mock *mock, const gpuhal_mock_failure_de
     return GPUHAL_OK;
 }
 
-static uint64_t read_locked(gpuhal_mock *mock, const uint64_t *number) {
-    pthread_mutex_lock(&mock->lock);
-    uint64_t value = *number;
-    pthread_mutex_unlock(&mock->lock);
-    return value;
-}
-
 uint64_t gpuhal_mock_call_count(gpuhal_mock *mock, gpuhal_mock_call call) {
     bool known = mock && (uint32_t)call < GHAL_MOCK_CALL_KINDS;
-    return known ? read_locked(mock, &mock->call_counts[call]) : 0;
+    return known ? ghal_mock_read(mock, &mock->call_counts[call]) : 0;
 }
 
 bool gpuhal_mock_log_at(gpuhal_mock *mock, uint64_t index, gpuhal_mock_entry *entry) {
@@ -134,16 +127,4 @@ void gpuhal_mock_log_clear(gpuhal_mock *mock) {
     pthread_mutex_lock(&mock->lock);
     memset(mock->call_counts, 0, sizeof mock->call_counts);
     pthread_mutex_unlock(&mock->lock);
-}
-
-void ghal_mock_count_live(gpuhal_mock *mock, gpuhal_mock_figure kind, int change) {
-    pthread_mutex_lock(&mock->lock);
-    mock->figures[kind] += (uint64_t)change;
-    mock->figures[GPUHAL_MOCK_LIVE_OBJECTS] += (uint64_t)change;
-    pthread_mutex_unlock(&mock->lock);
-}
-
-uint64_t gpuhal_mock_measure(gpuhal_mock *mock, gpuhal_mock_figure figure) {
-    bool known = mock && (uint32_t)figure < GHAL_MOCK_FIGURES;
-    return known ? read_locked(mock, &mock->figures[figure]) : GPUHAL_UNKNOWN;
 }

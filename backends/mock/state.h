@@ -85,4 +85,11 @@ gpuhal_status ghal_mock_create_event(void *object, const gpuhal_event_desc *desc
 gpuhal_status ghal_mock_execute(gpuhal_context *context, const gpuhal_command *command,
                                 const ghal_host_scratch *scratch);
 
+static inline uint64_t ghal_mock_read(gpuhal_mock *mock, const uint64_t *number) {
+    pthread_mutex_lock(&mock->lock);
+    uint64_t value = *number;
+    pthread_mutex_unlock(&mock->lock);
+    return value;
+}
+
 #endif

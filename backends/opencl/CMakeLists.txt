@@ -17,6 +17,7 @@ gpuhal_backend(OPENCL "${missing}"
     driver.c
     event.c
     kernel.c
+    options.c
     program.c
     queue.c
 )

@@ -1,14 +1,12 @@
 /* What an OpenCL device is and can do, from the standard's queries and its vendor's. */
-#include "backends/opencl/objects.h"
+#include "backends/opencl/query.h"
 
-#include "kernels/ops/interface.h"
+#include "backends/common/workgroup.h"
 #include "platform/error.h"
 #include "platform/host_memory.h"
 #include "platform/identity.h"
 #include "platform/numbers.h"
 
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* Queries that Khronos's headers leave out. */
@@ -26,60 +24,8 @@ enum {
     LARGEST_PCI_ID = 0xffff
 };
 
-#define QUERY(name, value) opencl_query(adapter, name, &(value), sizeof(value))
-
-static cl_uint read_uint(const opencl_adapter *adapter, cl_device_info name) {
-    cl_uint value = 0;
-    QUERY(name, value);
-    return value;
-}
-
-static cl_ulong read_ulong(const opencl_adapter *adapter, cl_device_info name) {
-    cl_ulong value = 0;
-    QUERY(name, value);
-    return value;
-}
-
-/* A driver refuses a buffer that is too short, where cutting the text will do. */
-static void read_text(const opencl_adapter *adapter, cl_device_info name, char *text, size_t size) {
-    char whole[1024] = "";
-    if (opencl_query(adapter, name, whole, sizeof whole - 1) && whole[0])
-        snprintf(text, size, "%.*s", (int)size - 1, whole + strspn(whole, " "));
-}
-
-/* 12 for "OpenCL 1.2 ..." or "OpenCL C 1.2 ...". */
-static unsigned read_version(const opencl_adapter *adapter, cl_device_info name) {
-    char text[64] = "";
-    read_text(adapter, name, text, sizeof text);
-    char *rest;
-    unsigned long major = strtoul(text + strcspn(text, "0123456789"), &rest, 10);
-    return (unsigned)(major * 10 + (*rest == '.' ? strtoul(rest + 1, NULL, 10) : 0));
-}
-
-static bool has(const opencl_adapter *adapter, const char *extension) {
-    size_t length = strlen(extension);
-    for (const char *at = adapter->extensions; (at = strstr(at, extension)); at += length)
-        if (at[length] == ' ' || !at[length])
-            return true;
-    return false;
-}
-
 static bool is_software(const opencl_adapter *adapter) {
     return read_ulong(adapter, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU;
-}
-
-/* 90 for compute capability 9.0, and zero for another vendor. */
-static unsigned nvidia_architecture(const opencl_adapter *adapter) {
-    if (!has(adapter, "cl_nv_device_attribute_query"))
-        return 0;
-    return read_uint(adapter, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV) * 10 +
-           read_uint(adapter, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV);
-}
-
-static bool has_subgroups(const opencl_adapter *adapter) {
-    return has(adapter, "cl_khr_subgroups") || has(adapter, "cl_intel_subgroups") ||
-           (read_version(adapter, CL_DEVICE_VERSION) >= 21 &&
-            read_uint(adapter, CL_DEVICE_MAX_NUM_SUB_GROUPS));
 }
 
 gpuhal_status ghal_opencl_examine(opencl_adapter *adapter) {
@@ -191,9 +137,7 @@ static const char *find_obstacle(const opencl_adapter *adapter, const gpuhal_dev
         return "it is big-endian";
     if (strcmp(profile, "FULL_PROFILE") != 0 && !has(adapter, "cles_khr_int64"))
         return "it has no 64-bit integers";
-    if (ghal_min(info->max_workgroup_threads, info->max_workgroup_size[0]) < PORTABLE_THREADS)
-        return "its workgroups are too small";
-    return NULL;
+    return ghal_workgroup_obstacle(info);
 }
 
 gpuhal_status ghal_opencl_describe(const opencl_adapter *adapter, gpuhal_device_info *info) {
@@ -216,30 +160,12 @@ gpuhal_status ghal_opencl_describe(const opencl_adapter *adapter, gpuhal_device_
 }
 
 uint64_t ghal_opencl_available_memory(const opencl_adapter *adapter) {
-    uint64_t available = GPUHAL_UNKNOWN;
+    uint64_t total = read_ulong(adapter, CL_DEVICE_GLOBAL_MEM_SIZE);
     size_t kibibytes[2] = {0}; /* in all, and in the largest block */
-    if (is_software(adapter) || read_uint(adapter, CL_DEVICE_HOST_UNIFIED_MEMORY))
-        available = ghal_host_memory_query("").available;
     if (has(adapter, "cl_amd_device_attribute_query") &&
         QUERY(CL_DEVICE_GLOBAL_FREE_MEMORY_AMD, kibibytes))
-        available = (uint64_t)kibibytes[0] << 10;
-    return available == GPUHAL_UNKNOWN
-               ? available
-               : ghal_min(available, read_ulong(adapter, CL_DEVICE_GLOBAL_MEM_SIZE));
-}
-
-void ghal_opencl_build_options(const opencl_adapter *adapter, char *options, size_t size) {
-    bool dot = has(adapter, "cl_khr_integer_dot_product");
-    bool subgroups = has_subgroups(adapter);
-    const char *language = "1.2";
-    if ((dot || subgroups) && read_version(adapter, CL_DEVICE_VERSION) >= 30)
-        language = "3.0";
-    else if (subgroups && read_version(adapter, CL_DEVICE_OPENCL_C_VERSION) >= 20)
-        language = "2.0";
-    else
-        subgroups = has(adapter, "cl_intel_subgroups");
-    /* Some drivers print their count of warnings. */
-    snprintf(options, size,
-             "-w -cl-std=CL%s -DGPUHAL_SUBGROUPS=%d -DGPUHAL_INTEGER_DOT=%d -DGPUHAL_NVIDIA=%u",
-             language, subgroups, dot, nvidia_architecture(adapter));
+        return ghal_min((uint64_t)kibibytes[0] << 10, total);
+    if (is_software(adapter) || read_uint(adapter, CL_DEVICE_HOST_UNIFIED_MEMORY))
+        return ghal_host_memory_available_to(total);
+    return GPUHAL_UNKNOWN;
 }

@@ -2,6 +2,7 @@
 #include "ops/tensor.h"
 
 #include "core/handles.h"
+#include "platform/ranges.h"
 
 #include <string.h>
 
@@ -22,8 +23,8 @@ static uint64_t footprint(const ghal_tensor *tensor, uint64_t period) {
 
 /* Tensors may interleave, as Q, K and V do when they are slices of each token's row. */
 static bool overlap(const ghal_tensor *a, const ghal_tensor *b) {
-    if (a->buffer != b->buffer || !a->span || !b->span || a->offset >= b->offset + b->span ||
-        b->offset >= a->offset + a->span)
+    if (a->buffer != b->buffer || !a->span || !b->span ||
+        !ghal_overlap(a->offset, a->span, b->offset, b->span))
         return false;
     for (int i = 0; i < 2 * GPUHAL_MAX_RANK; i++) {
         uint64_t period = ghal_tensor_byte_stride(i % 2 ? a : b, i / 2);

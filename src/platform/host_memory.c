@@ -2,6 +2,7 @@
 
 #include "platform/cgroup.h"
 #include "platform/machine.h"
+#include "platform/numbers.h"
 #include "platform/system_files.h"
 
 ghal_host_memory ghal_host_memory_query(const char *root) {
@@ -15,4 +16,9 @@ ghal_host_memory ghal_host_memory_query(const char *root) {
     };
     ghal_cgroup_limit_memory(root, &memory);
     return memory;
+}
+
+uint64_t ghal_host_memory_available_to(uint64_t limit) {
+    uint64_t available = ghal_host_memory_query("").available;
+    return available == GPUHAL_UNKNOWN ? available : ghal_min(available, limit);
 }

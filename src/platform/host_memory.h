@@ -13,4 +13,7 @@ typedef struct ghal_host_memory {
 /* `root` is "" for this machine; see system_files.h. */
 ghal_host_memory ghal_host_memory_query(const char *root);
 
+/* What a GPU that may use up to `limit` bytes of the host's memory has left, or GPUHAL_UNKNOWN. */
+uint64_t ghal_host_memory_available_to(uint64_t limit);
+
 #endif

@@ -2,6 +2,7 @@
 #include "ops/vulkan/rules.h"
 
 #include "platform/error.h"
+#include "platform/identity.h"
 #include "platform/numbers.h"
 
 extern const ghal_blob ghal_spirv_tuned_matvec;
@@ -9,7 +10,7 @@ extern const ghal_blob ghal_spirv_tuned_matvec;
 DECLARE_SCALARS(matvec, 0)
 _Static_assert(sizeof(matvec_args) <= GPUHAL_MAX_SCALAR_SIZE, "the scalars are push constants");
 
-enum { NVIDIA = 0x10de, THREADS_PER_UNIT = 1024, MOST_ROWS_PER_TEAM = 64 };
+enum { THREADS_PER_UNIT = 1024, MOST_ROWS_PER_TEAM = 64 };
 
 static const ghal_kernel sizes[VULKAN_SIZES] = VULKAN_EVERY_SIZE(matvec);
 
@@ -55,7 +56,7 @@ static bool takes_input(const gpuhal_device_info *info, const ghal_matmul *matmu
 /* One workgroup a unit rounds the input once there. But that leaves a thread 64 registers, which
  * are too few for two large pieces. */
 static uint32_t wanted_threads(const gpuhal_device_info *info, const ghal_matmul *matmul) {
-    if (info->vendor_id != NVIDIA)
+    if (info->vendor_id != GHAL_VENDOR_NVIDIA)
         return THREADS_PER_UNIT / 4;
     bool crowded = matmul->gate && (matmul->gate->type == GPUHAL_TYPE_Q6_K ||
                                     matmul->gate->type == GPUHAL_TYPE_Q8_0);
