@@ -37,6 +37,9 @@ endif()
 if(cpu_flags)
   gpuhal_test_isa(avx2 avx2 fma f16c)
   gpuhal_test_isa(avx512 avx512f avx512dq avx512bw avx512vl avx512_vnni)
+else() # whichever set the library finds best
+  add_test(NAME conformance_best_cpu COMMAND conformance --device cpu --against-portable /op_
+           WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests)
 endif()
 
 if(GPUHAL_WITH_CUDA)

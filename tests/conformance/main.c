@@ -195,9 +195,7 @@ static gpuhal_status run_against_portable(session *s, const char *device) {
         s->twin = &twin;
         run_device(s, device);
         s->twin = NULL;
-        printf("%d results of tuned kernels were compared with the portable kernels'\n",
-               twin.tuned_results);
-        s->failed += twin.tuned_results == 0;
+        s->failed += !portable_twin_report(&twin);
     }
     portable_twin_close(&twin);
     return status;

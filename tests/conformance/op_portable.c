@@ -1,5 +1,6 @@
 #include "conformance/op_portable.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -54,11 +55,26 @@ static void keep(portable_twin *twin, const tensor *t) {
     twin->newest = result;
 }
 
-static void check_instruction_set(void) {
+static void count_result(portable_twin *twin) {
     const char *expected = getenv("GPUHAL_TEST_EXPECTED_ISA");
     const char *kernel = strstr(noted_kernels(), "cpu_matmul_");
-    if (expected && kernel && !strstr(kernel, expected))
+    twin->tuned_results += ran_a_tuned_kernel();
+    if (!expected || !kernel)
+        return;
+    if (!strstr(kernel, expected))
         fail_case("the kernel is not %s's", expected);
+    twin->met_expected_isa = true;
+}
+
+bool portable_twin_report(const portable_twin *twin) {
+    const char *expected = getenv("GPUHAL_TEST_EXPECTED_ISA");
+    printf("%d results of tuned kernels were compared with the portable kernels'\n",
+           twin->tuned_results);
+    if (expected && !twin->met_expected_isa) {
+        printf("but none was of %s's matmul\n", expected);
+        return false;
+    }
+    return twin->tuned_results > 0;
 }
 
 const double *portable_twin_exchange(portable_twin *twin, const tensor *t) {
@@ -70,8 +86,7 @@ const double *portable_twin_exchange(portable_twin *twin, const tensor *t) {
         fail_case("the twin ran other cases");
         return NULL;
     }
-    check_instruction_set();
-    twin->tuned_results += ran_a_tuned_kernel();
+    count_result(twin);
     const struct kept_result *result = fixture_defer(t->fixture, free, take_oldest(twin));
     return result->values;
 }

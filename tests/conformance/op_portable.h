@@ -10,6 +10,7 @@ typedef struct portable_twin {
     fixture fixture;
     struct kept_result *oldest, *newest; /* those not yet compared */
     int tuned_results;                   /* how many compared ones a tuned kernel gave */
+    bool met_expected_isa;               /* a matmul of GPUHAL_TEST_EXPECTED_ISA gave one */
 } portable_twin;
 
 gpuhal_status portable_twin_open(portable_twin *twin, const char *id);
@@ -19,5 +20,8 @@ void portable_twin_forget(portable_twin *twin);
 /* Keeps the values of a tensor of the twin's, and returns NULL. For any other, it returns those
  * that the twin kept at this point of the test. */
 const double *portable_twin_exchange(portable_twin *twin, const tensor *t);
+
+/* Prints what was compared. False if the kernels under test never ran. */
+bool portable_twin_report(const portable_twin *twin);
 
 #endif

@@ -51,7 +51,8 @@ target_link_libraries(test_level_zero PRIVATE level_zero_stand_in)
 # The long sweeps of the same kernels run through the OpenCL backend.
 add_test(NAME conformance_level_zero
          COMMAND conformance --device level_zero:1 /buffer/ /command_list/ /device/ /kernel/
-                 /lifetime/ /loader/ /op_convert/ /op_layer/ /op_small/ /queue/ /transfer/
+                 /lifetime/ /loader/ /op_convert/ /op_layer/ /op_small/ /peer /queue/ /transfer/
+                 /weight/
          WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests)
 set(on_stand_in conformance_level_zero)
 if(TARGET gpuhal_tool)

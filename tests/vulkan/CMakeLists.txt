@@ -1,5 +1,5 @@
 # The Vulkan backend on lavapipe, under the validation layer with its synchronisation checks.
-target_sources(conformance PRIVATE kernels.c)
+target_sources(conformance PRIVATE kernels.c limits.c)
 if(WIN32)
   return()
 endif()

@@ -9,13 +9,9 @@ enum { EVERY_FUSION = FUSE_BIAS | FUSE_RESIDUAL_IN_PLACE | FUSE_NORM | FUSE_SILU
 static const gpuhal_type tuned_types[] = {GPUHAL_TYPE_Q4_K, GPUHAL_TYPE_Q6_K, GPUHAL_TYPE_Q4_0,
                                           GPUHAL_TYPE_Q8_0};
 
-static void require_vulkan(const fixture *f) {
+static void require_tuned_kernels(const fixture *f) {
     if (f->info->dialect != GPUHAL_DIALECT_VULKAN)
         skip_because("%s is not a Vulkan device", f->info->id);
-}
-
-static void require_tuned_kernels(const fixture *f) {
-    require_vulkan(f);
     const char *size = getenv("GPUHAL_TEST_SUBGROUP_SIZE");
     if (size)
         assert_int_equal(f->info->subgroup_size, strtoul(size, NULL, 10));
@@ -96,16 +92,3 @@ static void attention_is_split_only_for_a_long_cache(fixture *f) {
 SWEEP(vulkan_tuned, TEST(rows_may_take_several_turns_at_any_alignment),
       TEST(a_gate_and_further_projections_share_one_dispatch), TEST(experts_take_the_tuned_kernel),
       TEST(what_the_matvec_cannot_take_is_portable), TEST(attention_is_split_only_for_a_long_cache))
-
-/* On lavapipe it is four bindings, and a binding's rows are more than one line of a grid. */
-static void a_400_mib_weight_is_split_and_folded(fixture *f) {
-    enum { SIZE = 400 << 20, COLUMNS = 496 };
-    if (f->info->dialect != GPUHAL_DIALECT_WEBGPU) /* which has the limits of the driver below it */
-        require_vulkan(f);
-    uint64_t rows = SIZE / (COLUMNS * sizeof(float)) + 1;
-    matrix m = matrix_random(f, GPUHAL_TYPE_F32, SHAPE(COLUMNS, rows), OWN_BUFFER);
-    assert_true(gpuhal_weight_get_info(m.weight)->segment_count > SIZE / f->info->max_binding_size);
-    check_product(f, &(product){&m, 1, FUSE_BIAS, .precise = true});
-}
-
-SWEEP(vulkan_limits, TEST(a_400_mib_weight_is_split_and_folded))
