@@ -6,7 +6,8 @@
  * An op with no tokens does nothing. A view spans less than 2^32 elements.
  *
  * Relative L2 error against float64: at most 1e-2 for matmul (1e-5 if precise), 2e-3 for
- * attention and 1e-5 for the rest. */
+ * attention and 1e-5 for the rest. Rounding moves a matmul's input by up to 1/254 of the largest in
+ * its run of 32, so strong outliers can take the error above 1e-2 unless the op is precise. */
 #ifndef GPUHAL_OPS_H
 #define GPUHAL_OPS_H
 

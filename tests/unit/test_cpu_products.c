@@ -172,6 +172,31 @@ static void inputs_with_outliers_stay_within_the_bound(void **state) {
     weights_free(&weights);
 }
 
+/* With 8 bits alone, the outlier's neighbours would be out by about 1.3e-2 of the whole. */
+static void check_outlier_in_each_group(gpuhal_type type, shape size) {
+    size.columns = (uint32_t)ghal_round_up(size.columns, gpuhal_type_get_info(type)->block_weights);
+    test_weights weights = weights_make(type, size.columns, size.rows, type);
+    uint64_t seed = 5;
+    for (size_t group = 0; group < size.columns / 32; group++) {
+        for (size_t token = 0; token < size.tokens; token++) {
+            for (size_t i = 0; i < size.columns; i++)
+                inputs[token][i] = random_normal(&seed);
+            inputs[token][(33 * group + 100 * token) % size.columns] = token ? -300 : 300;
+        }
+        check_loops(true, type, &weights, size, 2e-3);
+    }
+    weights_free(&weights);
+}
+
+static void a_matvec_keeps_the_neighbours_of_an_outlier(void **state) {
+    (void)state;
+    skip_without_integer_loops();
+    for (size_t t = 0; t < WEIGHT_TYPE_COUNT; t++) {
+        check_outlier_in_each_group(weight_types[t], (shape){352, 64, 1, true});
+        check_outlier_in_each_group(weight_types[t], (shape){352, 29, 2});
+    }
+}
+
 static void rounding_hides_no_nan_and_makes_none(void **state) {
     (void)state;
     skip_without_integer_loops();
@@ -217,6 +242,7 @@ int main(void) {
         cmocka_unit_test(integer_loops_lose_nothing_but_the_rounding),
         cmocka_unit_test(the_largest_codes_do_not_saturate),
         cmocka_unit_test(inputs_with_outliers_stay_within_the_bound),
+        cmocka_unit_test(a_matvec_keeps_the_neighbours_of_an_outlier),
         cmocka_unit_test(rounding_hides_no_nan_and_makes_none),
         cmocka_unit_test(activations_hold_over_the_whole_range),
     };

@@ -74,13 +74,13 @@ INLINE const uint8_t *fetch_span(const ghal_cpu_product *product,
     return product->workspace;
 }
 
-INLINE const float *sums_for(const ghal_cpu_span *input, size_t sets, size_t set) {
-    return sets == 2 ? input->half_sums[set] : input->sums;
+INLINE float sum_for(const ghal_cpu_group *input, size_t sets, size_t set) {
+    return sets == 2 ? input->half_sums[set] : input->sum;
 }
 
-/* Adds one set of the block's group number `group`, which is the span's number `place`. */
+/* Adds one set of the block's group number `group`. */
 INLINE void add_set(factors sums[ACROSS], band_block block, size_t group, size_t set,
-                    const ghal_cpu_span *input, size_t place, integer_type type) {
+                    const ghal_cpu_group *input, integer_type type) {
     const uint8_t *memory = block.memory;
     LOAD_AFRESH(memory);
     uints chains[ACROSS] = {0};
@@ -92,20 +92,28 @@ INLINE void add_set(factors sums[ACROSS], band_block block, size_t group, size_t
         for (size_t i = 0; i < ACROSS; i++) {
             const band_block own = {memory, block.row + i * WIDTH};
             const uints codes[2] = {type.codes(own, group, at), type.codes(own, group, at + 4)};
-            chains[i] = add_to_chain(chains[i], codes, input->codes[place] + at, type.range);
+            chains[i] = add_to_chain(chains[i], codes, input->codes + at, type.range);
         }
     }
     UNROLL
     for (size_t i = 0; i < ACROSS; i++) {
         const factors own =
             type.factors((band_block){block.memory, block.row + i * WIDTH}, group, set);
-        sums[i].scale += end_chain(chains[i], type.range) * (own.scale * input->scales[place]);
+        sums[i].scale += end_chain(chains[i], type.range) * (own.scale * input->scale);
         KEEP_IN_REGISTER(sums[i].scale);
         if (has_offsets(type.range)) {
-            sums[i].offset += own.offset * sums_for(input, type.sets, set)[place];
+            sums[i].offset += own.offset * sum_for(input, type.sets, set);
             KEEP_IN_REGISTER(sums[i].offset);
         }
     }
+}
+
+INLINE void add_remainder(factors sums[ACROSS], band_block span, const ghal_cpu_span *input,
+                          integer_type type) {
+    span.memory += input->coarsest / type.block_groups * type.block_bytes * GHAL_BAND_ROWS;
+    UNROLL
+    for (size_t set = 0; set < type.sets; set++)
+        add_set(sums, span, input->coarsest % type.block_groups, set, &input->remainder, type);
 }
 
 /* Weights are prefetched as fast as they are read, a group's share at a time from each of a few
@@ -139,10 +147,11 @@ INLINE void add_span(float *totals, band_block span, const ghal_cpu_span *input,
             prefetch(rows, ahead->cursor + ahead->shares[first + group], share_of(type));
             UNROLL
             for (size_t set = 0; set < type.sets; set++)
-                add_set(sums, block, group, set, input, first + group, type);
+                add_set(sums, block, group, set, &input->groups[first + group], type);
         }
         block.memory += type.block_bytes * GHAL_BAND_ROWS;
     }
+    add_remainder(sums, span, input, type);
     ahead->cursor += ahead->step;
     UNROLL
     for (size_t i = 0; i < ACROSS; i++, span.row += WIDTH) {

@@ -84,8 +84,9 @@ INLINE void add_columns(uints chains[TILE_TOKENS][2], const tile *at, size_t gro
     for (size_t token = 0; token < TILE_TOKENS; token++) {
         UNROLL
         for (size_t i = 0; i < 2; i++)
-            chains[token][i] = add_to_chain(chains[token][i], codes[i],
-                                            at->inputs[token]->codes[group] + 4 * word, range);
+            chains[token][i] =
+                add_to_chain(chains[token][i], codes[i],
+                             at->inputs[token]->groups[group].codes + 4 * word, range);
     }
 }
 
@@ -103,11 +104,11 @@ INLINE void add_group(const tile *at, size_t group, size_t set, code_range range
             has_offsets(range) ? load_floats(&at->weights->offsets[group][set][row]) : scales;
         UNROLL
         for (size_t token = 0; token < TILE_TOKENS; token++) {
-            const ghal_cpu_span *input = at->inputs[token];
+            const ghal_cpu_group *input = &at->inputs[token]->groups[group];
             floats sum = load_floats(&at->sums[token][row]);
             if (has_offsets(range))
-                sum += offsets * sums_for(input, sets, set)[group];
-            sum += end_chain(chains[token][i], range) * scales * input->scales[group];
+                sum += offsets * sum_for(input, sets, set);
+            sum += end_chain(chains[token][i], range) * scales * input->scale;
             store_floats(&at->sums[token][row], sum);
         }
     }

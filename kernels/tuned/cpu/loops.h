@@ -17,16 +17,26 @@ enum {
     GHAL_CPU_HEAD_MULTIPLE = 16,
 };
 
-/* One token's span, rounded to 8 bits. Each group has its own scale, as one for the whole span
- * would miss the error bound on inputs with outliers.
+/* 32 inputs, rounded to 8 bits. */
+typedef struct ghal_cpu_group {
+    int8_t codes[32];
+    float scale;
+    float sum; /* of the rounded values, for the weights' offsets */
+    float half_sums[2];
+} ghal_cpu_group;
+
+/* One token's span. Each group has its own scale, as one for the whole span would miss the error
+ * bound on inputs with outliers.
  *
  * When the columns are not whole spans, the last span starts early so as to end with the row, and
  * is zero where it overlaps the one before. No loop then needs a tail. */
 typedef struct ghal_cpu_span {
-    _Alignas(64) int8_t codes[8][32];
-    float scales[8];
-    float sums[8]; /* of the rounded values, for the weights' offsets */
-    float half_sums[2][8];
+    _Alignas(64) ghal_cpu_group groups[8];
+    /* What rounding took from the group with the largest scale, where an outlier leaves the rest
+     * few bits. The matvec adds it while it waits for memory; the tiled matmul has no such slack.
+     */
+    ghal_cpu_group remainder;
+    uint32_t coarsest; /* that group */
 } ghal_cpu_span;
 
 /* sums[token][row] = that row x that token's input. Entries past the counts may be overwritten. */
