@@ -173,44 +173,57 @@ static void inputs_with_outliers_stay_within_the_bound(void **state) {
 }
 
 /* With 8 bits alone, the outlier's neighbours would be out by about 1.3e-2 of the whole. */
-static void check_outlier_in_each_group(gpuhal_type type, shape size) {
+static int check_outlier_in_each_group(gpuhal_type type, shape size) {
     size.columns = (uint32_t)ghal_round_up(size.columns, gpuhal_type_get_info(type)->block_weights);
     test_weights weights = weights_make(type, size.columns, size.rows, type);
     uint64_t seed = 5;
+    int ran = 0;
     for (size_t group = 0; group < size.columns / 32; group++) {
         for (size_t token = 0; token < size.tokens; token++) {
             for (size_t i = 0; i < size.columns; i++)
                 inputs[token][i] = random_normal(&seed);
             inputs[token][(33 * group + 100 * token) % size.columns] = token ? -300 : 300;
         }
-        check_loops(true, type, &weights, size, 2e-3);
+        ran += check_loops(true, type, &weights, size, 2e-3);
     }
     weights_free(&weights);
+    return ran;
 }
 
 static void a_matvec_keeps_the_neighbours_of_an_outlier(void **state) {
     (void)state;
     skip_without_integer_loops();
+    int ran = 0;
     for (size_t t = 0; t < WEIGHT_TYPE_COUNT; t++) {
-        check_outlier_in_each_group(weight_types[t], (shape){352, 64, 1, true});
-        check_outlier_in_each_group(weight_types[t], (shape){352, 29, 2});
+        ran += check_outlier_in_each_group(weight_types[t], (shape){352, 64, 1, true});
+        ran += check_outlier_in_each_group(weight_types[t], (shape){352, 29, 2});
     }
+    assert_true(ran > 0);
+}
+
+/* The last token's input is `value` and zeros. */
+static float product_with(const ghal_cpu_loops *loops, const test_weights *weights, uint32_t tokens,
+                          float value) {
+    memset(inputs, 0, sizeof inputs);
+    inputs[tokens - 1][70] = value;
+    multiply(loops, true, GPUHAL_TYPE_Q8_0, weights->data, (shape){256, 1, tokens});
+    return sums[tokens - 1][0];
 }
 
 static void rounding_hides_no_nan_and_makes_none(void **state) {
     (void)state;
     skip_without_integer_loops();
     test_weights weights = weights_make(GPUHAL_TYPE_Q8_0, 256, 1, 1);
-    memset(inputs, 0, sizeof inputs);
-    inputs[0][5] = NAN;
-    inputs[1][70] = -INFINITY;
-    inputs[2][9] = 1e-42f;
     for (ghal_isa isa = GHAL_ISA_BASELINE + 1; isa < GHAL_ISA_COUNT; isa++) {
         if (!ghal_isa_available(isa))
             continue;
-        multiply(ghal_cpu_loops_for(isa), true, GPUHAL_TYPE_Q8_0, weights.data, (shape){256, 1, 4});
-        assert_true(isnan(sums[0][0]) && !isfinite(sums[1][0]));
-        assert_true(fabsf(sums[2][0]) < 1e-40f && sums[3][0] == 0);
+        const ghal_cpu_loops *loops = ghal_cpu_loops_for(isa);
+        for (uint32_t tokens = 1; tokens <= 4; tokens++) { /* the matvec, then the tiled matmul */
+            assert_true(isnan(product_with(loops, &weights, tokens, NAN)));
+            assert_true(!isfinite(product_with(loops, &weights, tokens, -INFINITY)));
+            assert_true(fabsf(product_with(loops, &weights, tokens, 1e-42f)) < 1e-40f);
+            assert_true(product_with(loops, &weights, tokens, 0) == 0);
+        }
     }
     weights_free(&weights);
 }
