@@ -5,9 +5,9 @@
  * An output may be the very same view as an input where that is said; other overlaps are refused.
  * An op with no tokens does nothing. A view spans less than 2^32 elements.
  *
- * Relative L2 error against float64: at most 1e-2 for matmul (1e-5 if precise), 2e-3 for
- * attention and 1e-5 for the rest. Rounding moves a matmul's input by up to 1/254 of the largest in
- * its run of 32, so strong outliers can take the error above 1e-2 unless the op is precise. */
+ * Relative L2 error against float64: at most 2e-3 for attention, and 1e-5 for a precise matmul and
+ * the other ops. Any other matmul holds 1e-2 on inputs without strong outliers: its rounding moves
+ * an input by up to 1/254 of the largest in its run of 32. */
 #ifndef GPUHAL_OPS_H
 #define GPUHAL_OPS_H
 

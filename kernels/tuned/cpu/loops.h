@@ -32,9 +32,8 @@ typedef struct ghal_cpu_group {
  * is zero where it overlaps the one before. No loop then needs a tail. */
 typedef struct ghal_cpu_span {
     _Alignas(64) ghal_cpu_group groups[8];
-    /* What rounding took from the group with the largest scale, where an outlier leaves the rest
-     * few bits. The matvec adds it while it waits for memory; the tiled matmul has no such slack.
-     */
+    /* What rounding took from the group with the largest scale, whose outlier leaves its neighbours
+     * few bits. Only the matvec adds it, as that loop mostly waits for memory. */
     ghal_cpu_group remainder;
     uint32_t coarsest; /* that group */
 } ghal_cpu_span;
