@@ -182,7 +182,7 @@ static int check_outlier_in_each_group(gpuhal_type type, shape size) {
         for (size_t token = 0; token < size.tokens; token++) {
             for (size_t i = 0; i < size.columns; i++)
                 inputs[token][i] = random_normal(&seed);
-            inputs[token][(33 * group + 100 * token) % size.columns] = token ? -300 : 300;
+            inputs[token][32 * group + (group + 16 * token) % 32] = token ? -300 : 300;
         }
         ran += check_loops(true, type, &weights, size, 2e-3);
     }
