@@ -9,6 +9,7 @@ target_sources(gpuhal_objects PRIVATE
   kv_store.c
   launch.c
   matmul.c
+  matmul_parts.c
   matmul_portable.c
   norm.c
   operands.c

@@ -17,6 +17,7 @@ typedef struct ghal_product {
 /* Always in the experts' form: without ids there is one slot and one expert. Nothing is empty. */
 typedef struct ghal_matmul {
     bool precise;
+    uint32_t first_column; /* of the weight; zero outside ghal_matmul_in_parts */
     uint32_t columns;
     uint32_t slots;
     uint32_t tokens;

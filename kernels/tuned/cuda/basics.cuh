@@ -51,3 +51,19 @@ FORMAT_FUNCTION void copy_async(u32 to, const void *from) {
     asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(from) : "memory");
 }
 #endif
+
+/* One float from global to shared memory, by the thread's next await_async_floats. */
+FORMAT_FUNCTION void copy_float_async(float *to, const float *from) {
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(shared_address(to)), "l"(from)
+                 : "memory");
+#else
+    *to = *from;
+#endif
+}
+
+FORMAT_FUNCTION void await_async_floats() {
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
+}

@@ -1,31 +1,34 @@
-/* Dot products of 64 weights with 8-bit activations, a lane's share of a slice. kernels/formats has
- * the layouts. The activations are four chunks of 16, and each format says which. */
+/* Dot products of 64 weights with 16-bit activations, a lane's share of a slice. kernels/formats
+ * has the layouts. The activations are four chunks of 16, and each format says which. */
 #pragma once
 
 struct activation_chunk {
-    u32 values[4];
-    int sum;
-    float scale; /* chunks 2n and 2n + 1 of a row share one */
+    uint2 values[4]; /* four activations each */
+    int minus_sum;   /* of the values, negated as the weights' offsets need it */
+    float scale;     /* chunks 2n and 2n + 1 of a row share one */
 };
 
 typedef activation_chunk lane_activations[4];
 
-FORMAT_FUNCTION int dot_unsigned(u32 weights, u32 activations, int sum) {
-    asm("dp4a.u32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(weights), "r"(activations));
+FORMAT_FUNCTION int dot_unsigned(u32 weights, uint2 activations, int sum) {
+    asm("dp2a.lo.s32.u32 %0, %1, %2, %0;" : "+r"(sum) : "r"(activations.x), "r"(weights));
+    asm("dp2a.hi.s32.u32 %0, %1, %2, %0;" : "+r"(sum) : "r"(activations.y), "r"(weights));
     return sum;
 }
 
-FORMAT_FUNCTION int dot_signed(u32 weights, u32 activations, int sum) {
-    return __dp4a((int)weights, (int)activations, sum);
+FORMAT_FUNCTION int dot_signed(u32 weights, uint2 activations, int sum) {
+    return __dp2a_hi((int)activations.y, (int)weights,
+                     __dp2a_lo((int)activations.x, (int)weights, sum));
 }
 
-/* COUNT words from a shared address whose alignment is at least ALIGNMENT. */
-template <u32 ALIGNMENT, u32 COUNT> FORMAT_FUNCTION void read_words(u32 at, u32 (&words)[COUNT]) {
+/* COUNT words from a shared address whose alignment is at least ALIGNMENT, `skipped` words on. */
+template <u32 ALIGNMENT, u32 COUNT>
+FORMAT_FUNCTION void read_words(u32 at, u32 (&words)[COUNT], u32 skipped = 0) {
     struct alignas(ALIGNMENT < 4 ? 4 : ALIGNMENT) piece {
         u32 words[ALIGNMENT < 4 ? 1 : ALIGNMENT / 4];
     };
     constexpr u32 EACH_PIECE = sizeof(piece) / 4;
-    const piece *from = shared_at<piece>(ALIGNMENT < 4 ? at & ~3u : at);
+    const piece *from = shared_at<piece>((ALIGNMENT < 4 ? at & ~3u : at) + skipped * 4);
     UNROLL
     for (u32 i = 0; i < COUNT / EACH_PIECE; i++) {
         piece read = from[i];
@@ -81,41 +84,58 @@ template <u32 BLOCK_BYTES, bool FIFTH_BIT> struct k_format : consecutive_chunks 
         u32 factors =
             pair < 2 ? direct & 0x3f3f3f3f : (extra & 0x0f0f0f0f) | (direct >> 2 & 0x30303030);
         auto factor = [=](u32 index) { return (int)__byte_perm(factors, 0, 0x4440 + index); };
+        /* At most 32 * 31 * 32767 * 63, which just fits. */
         float weighted = x[0].scale * (low * factor(0)) +
-                         x[2].scale * (FIFTH_BIT ? 1.0f : 0.0625f) * (high * factor(1));
-        float offset = x[0].scale * ((x[0].sum + x[1].sum) * factor(2)) +
-                       x[2].scale * ((x[2].sum + x[3].sum) * factor(3));
-        return float_from_half(head.x) * weighted - float_from_half(head.x >> 16) * offset;
+                         x[2].scale * ((FIFTH_BIT ? high : high >> 4) * factor(1));
+        float offset = x[0].scale * ((x[0].minus_sum + x[1].minus_sum) * factor(2)) +
+                       x[2].scale * ((x[2].minus_sum + x[3].minus_sum) * factor(3));
+        return float_from_half(head.x) * weighted + float_from_half(head.x >> 16) * offset;
     }
 };
 
 typedef k_format<144, false> integer_q4_k;
 typedef k_format<176, true> integer_q5_k;
 
+/* A code goes to the top of its byte with its top bit flipped, which makes 4 * (code - 32) and
+ * spares the registers that the activations' sums would take. */
 struct integer_q6_k : alternate_chunks {
     static constexpr u32 WEIGHTS = 256, BYTES = 210;
 
+    /* (bits ^ 0x88) & 0xcc in each byte. The compiler would make several instructions of these. */
+    static FORMAT_FUNCTION u32 flipped_pairs(u32 bits) {
+        asm("lop3.b32 %0, %0, 0x88888888, 0xcccccccc, 0x28;" : "+r"(bits));
+        return bits;
+    }
+
+    /* Bits 2 to 5 of each byte from `middle`, and the rest from `ends`. */
+    static FORMAT_FUNCTION u32 join_code(u32 middle, u32 ends) {
+        asm("lop3.b32 %0, %0, %1, 0x3c3c3c3c, 0xe4;" : "+r"(middle) : "r"(ends));
+        return middle;
+    }
+
     static FORMAT_FUNCTION float dot(u32 slice, u32 lane, const lane_activations &x) {
+        lane = pinned(lane); /* what follows from it has no registers to wait in */
         u32 block = slice + lane / 4 * BYTES;
         u32 part = lane / 2 % 2;
-        u32 column = lane % 2 * 16;
+        u32 at = block + part * 64 + lane % 2 * 16;
         u32 low[2][4];
         u32 high[4];
-        read_words<2>(block + part * 64 + column, low[0]);
-        read_words<2>(block + part * 64 + 32 + column, low[1]);
-        read_words<2>(block + 128 + part * 32 + column, high);
+        read_words<2>(at, low[0]);
+        read_words<2>(at, low[1], 8);
+        read_words<2>(at, high, 32 - part * 8);
         const signed char *scales = shared_at<signed char>(block + 192 + part * 8 + lane % 2);
         float total = 0;
         UNROLL
         for (u32 j = 0; j < 4; j++) {
-            int sum = -32 * x[j].sum;
+            int sum = 0;
             UNROLL
             for (u32 i = 0; i < 4; i++) {
-                u32 top = j < 2 ? high[i] << (4 - 2 * j) : high[i] >> (2 * j - 4);
-                sum = dot_unsigned((low[j % 2][i] >> j / 2 * 4 & 0x0f0f0f0f) | (top & 0x30303030),
-                                   x[j].values[i], sum);
+                u32 tops = flipped_pairs(j % 2 ? high[i] : high[i] << 2);
+                u32 codes = j < 2 ? join_code(low[j % 2][i] << 2, tops << 4)
+                                  : join_code(low[j % 2][i] >> 2, tops);
+                sum = dot_signed(codes, x[j].values[i], sum);
             }
-            total += x[j].scale * (sum * scales[2 * j]);
+            total += x[j].scale * ((sum >> 2) * scales[2 * j]);
         }
         return float_from_half(*shared_at<unsigned short>(block + 208)) * total;
     }
@@ -124,7 +144,7 @@ struct integer_q6_k : alternate_chunks {
 /* Sixteen bytes whose low nibbles go with one chunk and high nibbles with the next. */
 struct linear_nibbles {
     static FORMAT_FUNCTION int dot(const u32 (&codes)[4], const activation_chunk *x) {
-        int low = -8 * (x[0].sum + x[1].sum);
+        int low = 8 * (x[0].minus_sum + x[1].minus_sum);
         int high = 0;
         UNROLL
         for (u32 i = 0; i < 4; i++) {
@@ -142,6 +162,10 @@ template <u32 A, u32 B, u32 C, u32 D> struct table_nibbles {
         return __byte_perm(__byte_perm(A, B, indices), __byte_perm(C, D, indices), halves);
     }
 
+    static FORMAT_FUNCTION uint2 interleave(u32 first, u32 second) {
+        return {__byte_perm(first, second, 0x5410), __byte_perm(first, second, 0x7632)};
+    }
+
     static FORMAT_FUNCTION int dot(const u32 (&codes)[4], const activation_chunk *x) {
         int sum = 0;
         UNROLL
@@ -150,9 +174,9 @@ template <u32 A, u32 B, u32 C, u32 D> struct table_nibbles {
             u32 halves = (codes[i] >> 1 & 0x44444444) | 0x32103210;
             /* The levels come out interleaved, so the activations are interleaved to match. */
             sum = dot_signed(look_up(indices, halves),
-                             __byte_perm(x[0].values[i], x[1].values[i], 0x5140), sum);
+                             interleave(x[0].values[i].x, x[1].values[i].x), sum);
             sum = dot_signed(look_up(indices >> 16, halves >> 16),
-                             __byte_perm(x[0].values[i], x[1].values[i], 0x7362), sum);
+                             interleave(x[0].values[i].y, x[1].values[i].y), sum);
         }
         return sum;
     }
@@ -214,7 +238,7 @@ struct integer_iq4_xs : consecutive_chunks {
             u32 codes[4];
             read_words<8>(block + 8 + group * 16, codes);
             int scale = (int)(field(head.y, 4, group) | field(head.x >> 16, 2, group) << 4) - 32;
-            total += x[2 * j].scale * (scale * iq4_nibbles::dot(codes, &x[2 * j]));
+            total += x[2 * j].scale * scale * iq4_nibbles::dot(codes, &x[2 * j]);
         }
         return float_from_half(head.x) * total;
     }
@@ -248,7 +272,7 @@ struct integer_i2_s : alternate_chunks {
         for (u32 j = 0; j < 4; j++) {
             /* The codes stay where they are, and the scale makes up for it. */
             u32 shift = 6 - 2 * j;
-            int sum = -x[j].sum * (1 << shift);
+            int sum = x[j].minus_sum * (1 << shift);
             UNROLL
             for (u32 i = 0; i < 4; i++)
                 sum = dot_unsigned(codes[i] & 0x03030303u << shift, x[j].values[i], sum);

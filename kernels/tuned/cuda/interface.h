@@ -20,6 +20,7 @@ enum {
     MATVEC_MAX_WARPS = 32, /* of two thread blocks together */
     MATVEC_DECODING_WARPS = 16,
     MATVEC_RELEASE_BYTES = 150 << 10, /* a block's weights that last through a kernel's start */
+    MATVEC_EARLY_RESIDUALS = 96,
     RING_MAX_STAGES = 8,
     INTEGER_SLICE = 2048, /* the columns that one warp multiplies at a time */
     INTEGER_LANE_COLUMNS = INTEGER_SLICE / 32,
@@ -53,7 +54,8 @@ typedef struct matvec_matrix {
 typedef struct matvec_args {
     matvec_matrix matrices[MAX_MATRICES];
     u32 options;
-    u32 columns;
+    u32 columns; /* those multiplied, of row_columns */
+    u32 row_columns;
     u32 slots;
     u32 experts;
     u32 input_s1;

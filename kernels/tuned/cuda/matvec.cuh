@@ -32,6 +32,7 @@ struct matvec_ending {
 struct matvec_shared {
     float squares[MATVEC_MAX_WARPS];
     matvec_ending ending;
+    float residuals[MATVEC_EARLY_RESIDUALS];
 };
 
 /* One thread block's work. */
@@ -39,7 +40,8 @@ struct matvec_task {
     const matvec_args &args;
     matvec_shared &shared;
     u32 type;
-    u32 row_bytes;
+    u32 row_bytes; /* those multiplied */
+    u32 row_stride;
     u32 slice_bytes;
     u32 rows;
     u32 gated;             /* 1 when each row comes with its gate's */
@@ -49,7 +51,6 @@ struct matvec_task {
     const unsigned char *gate_weight;
     const float *input;
     const float *norm_weight;
-    const float *residual;
 };
 
 #define MATVEC_TASK(task)                                                                        \
@@ -96,6 +97,7 @@ FORMAT_FUNCTION void find_task(matvec_task &task, const float *input, const floa
     task.first_row = (task.known ? (byte_offset)expert * matrix.rows : 0) + row;
     task.type = matrix.type;
     task.row_bytes = (args.columns >> matrix.block_shift) * matrix.block_bytes;
+    task.row_stride = (args.row_columns >> matrix.block_shift) * matrix.block_bytes;
     task.slice_bytes = matrix.slice_bytes;
     task.rows = share + (block < longer_blocks);
     task.gated = index == 0 && HAS(WITH_GATE_WEIGHT);
@@ -103,21 +105,30 @@ FORMAT_FUNCTION void find_task(matvec_task &task, const float *input, const floa
     task.gate_weight = weights.second;
     task.input = input + slot * args.input_s1 + token * args.input_s2;
     task.norm_weight = HAS(WITH_WEIGHT) ? norm_weight : nullptr;
-    task.residual = index == 0 && HAS(WITH_RESIDUAL)
-                        ? residual + slot * args.residual_s1 + token * args.residual_s2 + row
-                        : nullptr;
+    residual = index == 0 && HAS(WITH_RESIDUAL)
+                   ? residual + slot * args.residual_s1 + token * args.residual_s2 + row
+                   : nullptr;
     const float *bias =
         HAS(WITH_BIAS_OF(index)) && task.known ? biases[index] + task.first_row : nullptr;
     prefetch_floats(task.norm_weight, args.columns);
     prefetch_floats(bias, task.rows);
     if (threadIdx.x == 0)
-        task.shared.ending = {bias, task.residual,
+        task.shared.ending = {bias, residual,
                               index == 0 && HAS(WITH_GATE)
                                   ? gate_values + (token * args.slots + slot) * matrix.rows + row
                                   : nullptr,
                               outputs[index] + slot * matrix.output_slot_stride +
                                   token * matrix.output_token_stride + row,
                               matrix.scale};
+}
+
+/* The first warp asks for the first residuals now, so that the end does not wait for them. */
+FORMAT_FUNCTION void fetch_residuals(const matvec_task &task) {
+    __syncwarp();
+    const float *from = task.shared.ending.residual;
+#pragma unroll 1
+    for (u32 row = threadIdx.x; from && row < min(task.rows, MATVEC_EARLY_RESIDUALS); row += 32)
+        copy_float_async(&task.shared.residuals[row], from + row);
 }
 
 /* Adds each warp's share of the input's squares to what the norm will sum. */
@@ -140,9 +151,10 @@ FORMAT_FUNCTION float norm_factor(const matvec_task &task) {
 
 /* Shared memory has `width` partial sums for each row; with a gate, every other one is the gate's.
  */
-FORMAT_FUNCTION void write_rows(const matvec_task &task, u32 width, float first_residual) {
+FORMAT_FUNCTION void write_rows(const matvec_task &task, u32 width) {
     const matvec_args &args = task.args;
     const float *sums = (const float *)(dynamic_memory + args.sums_at);
+    await_async_floats();
     __syncthreads();
     const matvec_ending ending = task.shared.ending;
     const float factor = norm_factor(task);
@@ -161,7 +173,8 @@ FORMAT_FUNCTION void write_rows(const matvec_task &task, u32 width, float first_
                                          : ending.gate_values[row],
                               HAS(WITH_GELU));
         if (ending.residual)
-            value += row == threadIdx.x ? first_residual : ending.residual[row];
+            value +=
+                row < MATVEC_EARLY_RESIDUALS ? task.shared.residuals[row] : ending.residual[row];
         ending.output[row] = value;
     }
 }
@@ -226,7 +239,7 @@ template <class Method> FORMAT_FUNCTION void stream_rows(const matvec_task &task
     strip_run run;
     run.count = task.known && team < teams ? (task.rows + teams - 1 - team) / teams : 0;
     run.stages = min(args.rings_size / (stage_bytes * width * teams), (u32)RING_MAX_STAGES);
-    run.step = teams * task.row_bytes;
+    run.step = teams * task.row_stride;
     run.sums = memory + args.sums_at + warp * sizeof(float);
     run.sums_step = teams * width * sizeof(float);
     warp_ring ring(memory + args.rings_at + warp * run.stages * stage_bytes,
@@ -237,13 +250,12 @@ template <class Method> FORMAT_FUNCTION void stream_rows(const matvec_task &task
     if (warp == 0 && (run.count <= run.release_at || strips > width))
         release_next_kernel();
 
-    float first_residual = 0;
 #pragma unroll 1
     for (u32 strip = warp - team * width; strip < strips; strip += width) {
         run.slice = strip >> task.gated;
         run.size = min(task.slice_bytes, task.row_bytes - run.slice * task.slice_bytes);
         run.start = (strip & task.gated ? task.gate_weight : task.weight) +
-                    (task.first_row + team) * task.row_bytes + run.slice * task.slice_bytes;
+                    (task.first_row + team) * task.row_stride + run.slice * task.slice_bytes;
         run.adds = strip >= width;
 #pragma unroll 1
         for (u32 i = 0, stage = ring.current; i < min(run.stages, run.count); i++) {
@@ -252,11 +264,11 @@ template <class Method> FORMAT_FUNCTION void stream_rows(const matvec_task &task
         }
         if (!run.adds) {
             await_previous_kernel();
-            if (task.residual && threadIdx.x < task.rows)
-                first_residual = task.residual[threadIdx.x];
             Method::prepare(task);
+            if (warp == 0)
+                fetch_residuals(task);
         }
         Method::multiply(task, ring, run);
     }
-    write_rows(task, width, first_residual);
+    write_rows(task, width);
 }

@@ -1,12 +1,13 @@
-/* Matvec with the input rounded to 8 bits, in blocks of 32. Each thread block rounds all of it. */
+/* Matvec with the input rounded to 16 bits, in blocks of 32: with 8, an outlier would leave its
+ * neighbours none. Each thread block rounds all of it. */
 #include "kernels/tuned/cuda/matvec.cuh"
 
 #include "kernels/tuned/cuda/integer_formats.cuh"
 
-/* Shared memory starts with the rounded input, then its scales. Each 128 bytes of the input are
- * rotated by a chunk, so that lanes reading every fourth chunk use different banks. */
+/* Shared memory starts with the rounded input, then its scales. Lanes read 128 bytes apart, so the
+ * 16-byte units of each 128 are swizzled into different banks. A word is four columns. */
 FORMAT_FUNCTION u32 word_place(u32 word) {
-    return (word ^ (word >> 3 & 12)) * 4;
+    return (word ^ (word >> 3 & 14)) * 8;
 }
 
 struct larger_magnitude {
@@ -21,22 +22,22 @@ struct larger_magnitude {
     }
 };
 
-/* Eight lanes hold a block. Returns four bytes. */
-FORMAT_FUNCTION u32 round_four(float4 x, float &scale) {
+/* Eight lanes hold a block. */
+FORMAT_FUNCTION uint2 round_four(float4 x, float &scale) {
     larger_magnitude larger;
-    scale = warp_reduce<8>(larger(larger(x.x, x.y), larger(x.z, x.w)), larger) * (1.0f / 127.0f);
+    scale = warp_reduce<8>(larger(larger(x.x, x.y), larger(x.z, x.w)), larger) * (1.0f / 32767);
     float inverse;
     asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(fmaxf(scale, 1e-37f)));
-    /* Adding 1.5 * 2^23 leaves the rounded value in the low byte. */
+    /* Adding 1.5 * 2^23 leaves the rounded value in the low half. */
     auto rounded = [=](float value) { return __float_as_uint(fmaf(value, inverse, 12582912.0f)); };
-    return __byte_perm(__byte_perm(rounded(x.x), rounded(x.y), 0x40),
-                       __byte_perm(rounded(x.z), rounded(x.w), 0x40), 0x5410);
+    return {__byte_perm(rounded(x.x), rounded(x.y), 0x5410),
+            __byte_perm(rounded(x.z), rounded(x.w), 0x5410)};
 }
 
 /* BATCH loads are in flight at once, since their latency is what the whole block waits for. */
 template <u32 BATCH, bool NORMED> FORMAT_FUNCTION void round_input(const matvec_task &task) {
     const u32 words = task.args.columns / 4;
-    float *scales = (float *)(dynamic_memory + words * 4);
+    float *scales = (float *)(dynamic_memory + words * 8);
     float squares = 0;
 #pragma unroll 1
     for (u32 base = threadIdx.x / 32 * 32; base < words; base += BATCH * blockDim.x) {
@@ -60,9 +61,9 @@ template <u32 BATCH, bool NORMED> FORMAT_FUNCTION void round_input(const matvec_
                 v = {v.x * w.x, v.y * w.y, v.z * w.z, v.w * w.w};
             }
             float scale;
-            u32 rounded = round_four(v, scale);
+            uint2 rounded = round_four(v, scale);
             if (word < words)
-                *(u32 *)(dynamic_memory + word_place(word)) = rounded;
+                *(uint2 *)(dynamic_memory + word_place(word)) = rounded;
             if (word < words && threadIdx.x % 8 == 0)
                 scales[word / 8] = scale;
         }
@@ -80,16 +81,21 @@ template <class Format> struct integer_lane {
         u32 first = slice * (INTEGER_SLICE / 16);
         bool inside = (first + Format::chunk(threadIdx.x % 32, 0)) * 16 < task.args.columns;
         lane = pinned(inside ? threadIdx.x % 32 : 0);
-        const float *scales = (const float *)(dynamic_memory + task.args.columns);
+        const float *scales = (const float *)(dynamic_memory + task.args.columns * 2);
         UNROLL
         for (u32 j = 0; j < 4; j++) {
             u32 chunk = first + Format::chunk(lane, j);
-            read_words<16>(shared_address(dynamic_memory) + word_place(chunk * 4), x[j].values);
+            UNROLL
+            for (u32 i = 0; i < 4; i += 2) {
+                uint4 eight = *(const uint4 *)(dynamic_memory + word_place(chunk * 4 + i));
+                x[j].values[i] = {eight.x, eight.y};
+                x[j].values[i + 1] = {eight.z, eight.w};
+            }
             x[j].scale = inside ? scales[chunk / 2] : 0.0f;
-            x[j].sum = 0;
+            x[j].minus_sum = 0;
             UNROLL
             for (u32 i = 0; i < 4; i++)
-                x[j].sum = dot_signed(0x01010101, x[j].values[i], x[j].sum);
+                x[j].minus_sum = dot_signed(0xffffffff, x[j].values[i], x[j].minus_sum);
         }
     }
 

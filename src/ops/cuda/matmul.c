@@ -93,7 +93,7 @@ static gpuhal_status multiply(const pass *work, const gpuhal_weight_info *weight
                               .rows = sums->shape[0],
                               .tokens = work->tokens,
                               .split_columns = split_columns(work, sums->shape[0])};
-    ghal_cuda_bind_weight(&launch, weight);
+    ghal_cuda_bind_weight(&launch, work->matmul, weight);
     ghal_cuda_bind(&launch, &work->packed, GPUHAL_ACCESS_READ);
     ghal_cuda_bind(&launch, sums, GPUHAL_ACCESS_WRITE);
     return ghal_launch_grid(&launch, &tiles_kernels[weight->type][work->tile == MATMUL_MANY_TOKENS],

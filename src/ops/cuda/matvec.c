@@ -25,7 +25,7 @@ typedef enum method { INTEGER, FLOAT, DECODING, METHODS } method;
  * over half of the shared memory, and WIDE over half of the registers. SLIM is for small cards. */
 typedef enum build { DEEP, WIDE, SLIM, BUILDS } build;
 
-static const uint32_t shared_percent[BUILDS] = {[DEEP] = 52, [WIDE] = 35, [SLIM] = 52};
+static const uint32_t shared_percent[BUILDS] = {[DEEP] = 52, [WIDE] = 42, [SLIM] = 52};
 
 /* clang-format off */
 #define IN_BUILDS(name, code, deep_warps, wide_warps)    \
@@ -35,7 +35,7 @@ static const uint32_t shared_percent[BUILDS] = {[DEEP] = 52, [WIDE] = 35, [SLIM]
 /* clang-format on */
 
 static const ghal_kernel kernels[METHODS][BUILDS] = {
-    [INTEGER] = IN_BUILDS("matvec_integer", ghal_cuda_matvec_integer_code, 12, 20),
+    [INTEGER] = IN_BUILDS("matvec_integer", ghal_cuda_matvec_integer_code, 15, 17),
     [FLOAT] = IN_BUILDS("matvec_float", ghal_cuda_matvec_float_code, 12, 20),
     [DECODING] = IN_BUILDS("matvec_decoding", ghal_cuda_matvec_float_code, MATVEC_DECODING_WARPS,
                            MATVEC_DECODING_WARPS),
@@ -56,34 +56,32 @@ static bool is_roomy(const ghal_op *op) {
     return op->info->max_shared_size >= ROOMY_SHARED_SIZE;
 }
 
-/* A byte a column, and a scale for each 32. */
+/* Two bytes a column, and a scale for each 32. */
 static uint32_t rounded_input_size(uint32_t columns) {
-    return (uint32_t)ghal_round_up((uint64_t)columns / 8 * 9, 16);
+    return (uint32_t)ghal_round_up((uint64_t)columns / 8 * 17, 16);
 }
 
-/* The least shared memory that lay_out needs for integers, in whichever build comes next. */
-static uint64_t least_integer_shared(const ghal_op *op, uint32_t columns, gpuhal_type type) {
+/* The most columns for which lay_out has room with integers, in whichever build comes next. Zero
+ * for a product that takes none. */
+static uint32_t integer_columns(const ghal_op *op, const ghal_matmul *matmul, gpuhal_type type) {
+#define IS_INTEGER_TYPE(NAME, name) type == GPUHAL_TYPE_##NAME ||
+    if (!(INTEGER_TYPES(IS_INTEGER_TYPE) false) || matmul->precise ||
+        matmul->columns % INTEGER_LANE_COLUMNS)
+        return 0;
     const gpuhal_type_info *info = gpuhal_type_get_info(type);
     uint64_t stage = STAGE_BYTES(INTEGER_SLICE / info->block_weights * info->block_bytes);
     uint64_t warps = kernels[INTEGER][is_roomy(op) ? WIDE : SLIM].threads / 32;
-    return 2 * stage * warps + rounded_input_size(columns) + SUMS_BUDGET + OTHER_SHARED_SIZE;
-}
-
-static bool uses_integers(const ghal_op *op, const ghal_matmul *matmul, gpuhal_type type) {
-#define IS_INTEGER_TYPE(NAME, name) type == GPUHAL_TYPE_##NAME ||
-    return (INTEGER_TYPES(IS_INTEGER_TYPE) false) && !matmul->precise &&
-           matmul->columns % INTEGER_LANE_COLUMNS == 0 &&
-           least_integer_shared(op, matmul->columns, type) <= op->info->max_shared_size;
+    uint64_t others = 2 * stage * warps + SUMS_BUDGET + OTHER_SHARED_SIZE;
+    uint64_t room = op->info->max_shared_size - ghal_min(others, op->info->max_shared_size);
+    return (uint32_t)(room / rounded_input_size(INTEGER_LANE_COLUMNS) * INTEGER_LANE_COLUMNS);
 }
 
 static batch start_batch(const ghal_op *op, const ghal_matmul *matmul,
                          const ghal_product *product) {
     gpuhal_type type = product->weight->type;
     bool quantised = gpuhal_type_get_info(type)->block_weights > 1;
-    batch work = {.method = uses_integers(op, matmul, type) ? INTEGER
-                            : quantised                     ? DECODING
-                                                            : FLOAT,
-                  .count = 1};
+    bool integers = matmul->columns <= integer_columns(op, matmul, type);
+    batch work = {.method = integers ? INTEGER : quantised ? DECODING : FLOAT, .count = 1};
     work.products[0] = *product;
     return work;
 }
@@ -166,7 +164,8 @@ static gpuhal_status lay_out(const ghal_op *op, const batch *work, uint64_t pass
     return GPUHAL_OK;
 }
 
-static void bind_matrix(ghal_launch *launch, const batch *work, uint32_t index, matvec_args *args) {
+static void bind_matrix(ghal_launch *launch, const ghal_matmul *matmul, const batch *work,
+                        uint32_t index, matvec_args *args) {
     const ghal_product *product = &work->products[index];
     const gpuhal_weight_info *weight = product->weight;
     const gpuhal_type_info *type = weight ? gpuhal_type_get_info(weight->type) : NULL;
@@ -181,7 +180,7 @@ static void bind_matrix(ghal_launch *launch, const batch *work, uint32_t index, 
                             .output_token_stride = product->output.strides[2],
                             .scale = weight->scale};
     args->options |= product->bias.buffer ? WITH_BIAS_OF(index) : 0;
-    ghal_cuda_bind_weight(launch, weight);
+    ghal_cuda_bind_weight(launch, matmul, weight);
     ghal_cuda_bind(launch, &product->bias, GPUHAL_ACCESS_READ);
     ghal_cuda_bind(launch, &product->output, GPUHAL_ACCESS_WRITE);
 }
@@ -194,6 +193,7 @@ static gpuhal_status run_batch(const ghal_op *op, const ghal_matmul *matmul, bat
                                    (work->gate_values.buffer ? WITH_GATE : 0) |
                                    (work->gated ? WITH_GATE_WEIGHT : 0),
                         .columns = matmul->columns,
+                        .row_columns = (uint32_t)work->products[0].weight->shape[0],
                         .slots = matmul->slots,
                         .experts = (uint32_t)work->products[0].weight->shape[2],
                         .input_s1 = matmul->input.strides[1],
@@ -207,7 +207,7 @@ static gpuhal_status run_batch(const ghal_op *op, const ghal_matmul *matmul, bat
     for (size_t i = 0; i < GHAL_COUNT(inputs); i++)
         ghal_cuda_bind(&launch, inputs[i], GPUHAL_ACCESS_READ);
     for (uint32_t i = 0; i < MAX_MATRICES; i++)
-        bind_matrix(&launch, work, i, &args);
+        bind_matrix(&launch, matmul, work, i, &args);
     GHAL_TRY(
         lay_out(op, work, (uint64_t)matmul->slots * matmul->tokens, &args, &launch.shared_size));
     return ghal_launch_grid(&launch, &kernels[work->method][work->build],
@@ -239,9 +239,7 @@ static gpuhal_status add_gate(const ghal_op *op, const ghal_matmul *matmul, batc
     return run_batch(op, matmul, &alone);
 }
 
-gpuhal_status ghal_cuda_matvec(const ghal_op *op, const ghal_matmul *matmul) {
-    if (!suits(matmul))
-        return GHAL_DECLINED;
+static gpuhal_status run_products(const ghal_op *op, const ghal_matmul *matmul) {
     batch work = start_batch(op, matmul, &matmul->products[0]);
     work.residual = matmul->residual;
     if (matmul->gate)
@@ -258,4 +256,13 @@ gpuhal_status ghal_cuda_matvec(const ghal_op *op, const ghal_matmul *matmul) {
         }
     }
     return run_batch(op, matmul, &work);
+}
+
+gpuhal_status ghal_cuda_matvec(const ghal_op *op, const ghal_matmul *matmul) {
+    if (!suits(matmul))
+        return GHAL_DECLINED;
+    uint32_t most = integer_columns(op, matmul, matmul->products[0].weight->type);
+    return most >= GHAL_PART_UNIT && ghal_matmul_is_linear(matmul)
+               ? ghal_matmul_in_parts(op, matmul, most, run_products)
+               : run_products(op, matmul);
 }

@@ -14,11 +14,14 @@ static inline void ghal_cuda_bind(ghal_launch *launch, const ghal_tensor *tensor
 }
 
 /* `weight` is one segment, or NULL. */
-static inline void ghal_cuda_bind_weight(ghal_launch *launch, const gpuhal_weight_info *weight) {
+static inline void ghal_cuda_bind_weight(ghal_launch *launch, const ghal_matmul *matmul,
+                                         const gpuhal_weight_info *weight) {
     gpuhal_binding binding = {0};
-    if (weight)
-        binding = (gpuhal_binding){weight->segments->buffer, weight->segments->offset,
-                                   ghal_wide_span(weight), GPUHAL_ACCESS_READ};
+    if (weight) {
+        const uint64_t skipped = ghal_part_offset(matmul, weight);
+        binding = (gpuhal_binding){weight->segments->buffer, weight->segments->offset + skipped,
+                                   ghal_wide_span(weight) - skipped, GPUHAL_ACCESS_READ};
+    }
     launch->bindings[launch->binding_count++] = binding;
 }
 
