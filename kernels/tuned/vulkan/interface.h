@@ -7,28 +7,30 @@
 /* The columns that a thread multiplies at once. A row is a whole number of these pieces. */
 #define PIECE 64u
 
-/* The rounded input is in workgroup memory: a byte a column, and two floats for every 32. */
-#define NARROW_COLUMNS 16384u
-#define MATVEC_SHARED_SIZE(columns) ((columns) + (columns) / 4u + 1024u)
+/* The rounded input is in workgroup memory: two bytes a column, and two floats for every 32. */
+#define ROOM_UNIT 4096u /* columns */
+#define ROOM_UNIT_SIZE (ROOM_UNIT * 2u + ROOM_UNIT / 4u)
+#define MOST_SUBGROUPS 32u /* a workgroup */
+#define MATVEC_OTHER_SHARED_SIZE (128u + 4u * MOST_SUBGROUPS)
 
 /* The matvec's VARIANT has four bits for each matrix's type, zero if it is absent, and these. */
 #define MATRICES 3u
 #define MATVEC_GATED 0x1000u
-#define MATVEC_WIDE 0x2000u /* room for twice NARROW_COLUMNS */
+#define MATVEC_ROOM_SHIFT 16u /* the units of room for the input, less one */
 
 #define WITH_BIAS_OF(matrix) (0x10000u << (matrix))
 
-/* The grid is the matrices' workgroups, one matrix after another, by the passes: each slot of each
- * token. The outputs and the residual have one stride, from pass to pass. */
+/* The grid is the matrices' workgroups, one matrix after another, by slots by tokens. A pass is
+ * one slot of one token; the outputs and the residual have one stride, from pass to pass. */
 /* clang-format off */
 #define matvec_buffers(B) \
     B(input) B(norm_weight) B(residual) B(ids) B(gate) B(source0) B(bias0) B(output0) B(source1) \
     B(bias1) B(output1) B(source2) B(bias2) B(output2)
 #define matvec_scalars(U, F) \
-    U(options) U(columns) U(slots) U(experts) F(epsilon) TENSOR(U, input) U(norm_weight_at) \
-    U(residual_at) U(residual_stride) U(ids_at) U(ids_s1) U(gate_at) U(end_group[MATRICES - 1u]) \
-    U(rows[MATRICES]) U(source_at[MATRICES]) U(bias_at[MATRICES]) U(output_at[MATRICES]) \
-    U(output_stride[MATRICES])
+    U(options) U(columns) U(row_columns) U(experts) F(epsilon) TENSOR(U, input) \
+    U(norm_weight_at) U(residual_at) U(residual_stride) U(ids_at) U(ids_s1) U(gate_at) \
+    U(end_group[MATRICES - 1u]) U(rows[MATRICES]) U(source_at[MATRICES]) U(bias_at[MATRICES]) \
+    U(output_at[MATRICES]) U(output_stride[MATRICES])
 /* clang-format on */
 #define MATVEC_BINDINGS 14u
 

@@ -77,17 +77,13 @@ vec2 multiply_turn(uint matrix, uint offset, uint piece) {
 }
 
 void multiply_matrix(uint matrix, uint first_group, uint end_group) {
-    uint pass = gl_WorkGroupID.y;
-    uint slot = 0u, token = pass, expert = 0u;
-    if (HAS(WITH_IDS)) {
-        slot = pass % args.slots;
-        token = pass / args.slots;
-        expert = read_u32(ids, args.ids_at + token * args.ids_s1 + slot);
-    }
+    uint slot = gl_WorkGroupID.y, token = gl_WorkGroupID.z;
+    uint pass = token * gl_NumWorkGroups.y + slot;
+    uint expert = HAS(WITH_IDS) ? read_u32(ids, args.ids_at + token * args.ids_s1 + slot) : 0u;
     bool known = expert < args.experts;
     uint rows = args.rows[matrix];
     uint rows_before = known ? expert * rows : 0u;
-    uint row_bytes = row_bytes_of(TYPE_OF(matrix), args.columns);
+    uint row_bytes = row_bytes_of(TYPE_OF(matrix), args.row_columns);
     // Neighbouring rows go to different workgroups, so that the last round is spread over all.
     uint groups = end_group - first_group;
     uint row = TEAM * groups + gl_WorkGroupID.x - first_group;

@@ -20,6 +20,9 @@ uint row_bytes_of(uint type, uint columns) {
     return columns / 32u * (type == TYPE_Q4_0 ? 18u : 34u);
 }
 
+// Which quarter of a K block a thread's pieces are. It is the same in every turn.
+#define QUARTER (MEMBER % 4u)
+
 // Where the piece starts, or the K block that it is a quarter of.
 uint piece_offset(uint type, uint piece) {
     if (type == TYPE_Q4_K || type == TYPE_Q6_K)
@@ -33,13 +36,13 @@ void fetch_piece(uint type, uint source, uint row_at, uint piece, inout fetched 
     uint quad = at / 16u;
     if (type == TYPE_Q4_K) {
         f.quads[0] = weight_quad(source, quad);
-        f.quads[1] = weight_quad(source, quad + piece % 4u * 2u + 1u);
-        f.quads[2] = weight_quad(source, quad + piece % 4u * 2u + 2u);
+        f.quads[1] = weight_quad(source, quad + QUARTER * 2u + 1u);
+        f.quads[2] = weight_quad(source, quad + QUARTER * 2u + 2u);
     } else if (type == TYPE_Q6_K) {
         // A piece is the four runs of 16 whose high bits share their bytes.
-        uint part = piece / 2u % 2u;
-        uint low = quad + part * 4u + piece % 2u;
-        uint high = quad + 8u + piece % 4u;
+        uint part = QUARTER / 2u;
+        uint low = quad + part * 4u + QUARTER % 2u;
+        uint high = quad + 8u + QUARTER;
         uint scales = at / 4u + 48u + part * 2u;
         UNROLL for (uint i = 0u; i < 4u; i++)
             f.quads[i] = weight_quad(source, low + i);
@@ -71,27 +74,32 @@ uvec4 bytes_from(uvec4 a, uvec4 b, uint at) {
     return mix(words, skip_two_bytes(words, words_from(b, b, at).x), bvec4((at & 2u) != 0u));
 }
 
-// A group of 32 weights, each scale * code + offset.
-float multiply_group(uint group, uvec4 first, uvec4 second, float scale, float offset) {
-    vec2 factors = rounded_factors[group];
-    int sum = dot_run(first, 2u * group) + dot_run(second, 2u * group + 1u);
-    return scale * factors.x * float(sum) + offset * factors.y;
+// Group `i` of a piece: 32 weights, each scale * code + offset.
+float multiply_group(uint piece, uint i, uvec4 first, uvec4 second, float scale, float offset) {
+    vec4 factors = rounded_factors[piece];
+    int sum = dot_two_runs(first, second, piece + 2u * i * PITCH);
+    return scale * factors[2u * i] * float(sum) + offset * factors[2u * i + 1u];
 }
 
 const uint NIBBLES = 0x0f0f0f0fu;
 
 float multiply_q4_k(fetched f, uint piece) {
-    uvec4 header = f.quads[0];
-    vec2 d = unpackHalf2x16(header.x);
-    float sum = 0.0f;
+    // The piece's two scales and two minimums, a byte each; see k_factor.
+    uvec3 packed = f.quads[0].yzw >> QUARTER % 2u * 16u;
+    uint direct = bitfieldInsert(packed.x, packed.y, 16, 16);
+    uint extra = bitfieldInsert(packed.z, packed.z >> 4, 16, 16);
+    uint small =
+        QUARTER < 2u ? direct & 0x3f3f3f3fu : (extra & NIBBLES) | (direct >> 2 & 0x30303030u);
+    vec4 factors = rounded_factors[piece];
+    vec2 sums = vec2(0.0f);
     UNROLL for (uint i = 0u; i < 2u; i++) {
-        uint group = piece % 4u * 2u + i;
-        sum += multiply_group(2u * piece + i, f.quads[1] >> 4u * i & NIBBLES,
-                              f.quads[2] >> 4u * i & NIBBLES,
-                              d.x * int_to_float(k_factor(header.y, header.w, group)),
-                              -d.y * int_to_float(k_factor(header.z, header.w >> 4, group)));
+        int product = dot_two_runs(f.quads[1] >> 4u * i & NIBBLES, f.quads[2] >> 4u * i & NIBBLES,
+                                   piece + 2u * i * PITCH);
+        sums.x += factors[2u * i] * float(product * int(small >> 8u * i & 63u));
+        sums.y += factors[2u * i + 1u] * float(small >> (16u + 8u * i) & 63u);
     }
-    return sum;
+    vec2 d = unpackHalf2x16(f.quads[0].x);
+    return d.x * sums.x - d.y * sums.y;
 }
 
 // A code goes to the top of its byte with its top bit flipped, which makes 4 * (code - 32).
@@ -101,16 +109,17 @@ float multiply_q6_k(fetched f, uint at, uint piece) {
     uvec4 high = bytes_from(f.quads[4], f.quads[5], at) ^ 0xaaaaaaaau;
     uvec4 tail = f.quads[6];
     bool odd = (at & 2u) != 0u;
-    uvec2 scales = (odd ? skip_two_bytes(tail, 0u).xy : tail.xy) >> piece % 2u * 8u;
+    uvec2 scales = (odd ? skip_two_bytes(tail, 0u).xy : tail.xy) >> QUARTER % 2u * 8u;
     float sum = 0.0f;
     UNROLL for (uint i = 0u; i < 4u; i++) {
         uvec4 low = i < 2u ? lows[i % 2u] << 2 : lows[i % 2u] >> 2;
         uvec4 codes = (low & 0x3c3c3c3cu) | (high << (6u - 2u * i) & 0xc0c0c0c0u);
-        uint group = piece / 2u * 4u + i;
+        uint own = (piece & ~1u) + i / 2u;
         int scale = bitfieldExtract(int(scales[i / 2u]), int(i % 2u * 16u), 8);
-        sum += rounded_factors[group].x * float(scale * dot_run(codes, 2u * group + piece % 2u));
+        int product = dot_run(codes, own + (i % 2u * 2u + QUARTER % 2u) * PITCH) >> 2;
+        sum += rounded_factors[own][i % 2u * 2u] * float(scale * product);
     }
-    return 0.25f * float_from_half(odd ? tail.w >> 16 : tail.w) * sum;
+    return float_from_half(odd ? tail.w >> 16 : tail.w) * sum;
 }
 
 // Of two blocks, the first has its scale at the start of a word and the second at the end of one.
@@ -122,7 +131,7 @@ float multiply_q4_0(fetched f, uint at, uint piece) {
     vec2 d = vec2(float_from_half(a.x), float_from_half(b.x >> 16));
     float sum = 0.0f;
     UNROLL for (uint i = 0u; i < 2u; i++)
-        sum += multiply_group(2u * piece + i, codes[i] & NIBBLES, codes[i] >> 4 & NIBBLES, d[i],
+        sum += multiply_group(piece, i, codes[i] & NIBBLES, codes[i] >> 4 & NIBBLES, d[i],
                               -8.0f * d[i]);
     return sum;
 }
@@ -131,9 +140,9 @@ float multiply_q8_0(fetched f, uint at, uint piece) {
     uvec4 w[5];
     UNROLL for (uint i = 0u; i < 5u; i++)
         w[i] = words_from(f.quads[i], f.quads[min(i + 1u, 4u)], at);
-    return multiply_group(2u * piece, skip_two_bytes(w[0], w[1].x), skip_two_bytes(w[1], w[2].x),
+    return multiply_group(piece, 0u, skip_two_bytes(w[0], w[1].x), skip_two_bytes(w[1], w[2].x),
                           float_from_half(w[0].x), 0.0f) +
-           multiply_group(2u * piece + 1u, uvec4(w[2].yzw, w[3].x), uvec4(w[3].yzw, w[4].x),
+           multiply_group(piece, 1u, uvec4(w[2].yzw, w[3].x), uvec4(w[3].yzw, w[4].x),
                           float_from_half(w[2].x >> 16), 0.0f);
 }
 

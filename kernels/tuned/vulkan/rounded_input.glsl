@@ -1,26 +1,40 @@
-// Each workgroup rounds the input to 8 bits for itself, which takes less time than another kernel
-// and a barrier would. The norm's weight is applied here, and its scale to the products.
-const uint MOST_COLUMNS = (VARIANT & MATVEC_WIDE) != 0u ? 2u * NARROW_COLUMNS : NARROW_COLUMNS;
+// Each workgroup rounds the input for itself, which takes less time than another kernel and a
+// barrier would. The norm's weight is applied here, and its scale to the products.
+//
+// With 8 bits an outlier would leave its neighbours none, so a value has two signed bytes: it is
+// its group's scale times (coarse * FINE_STEPS + fine).
+const int FINE_STEPS = 256;
+const float LARGEST_CODE = float(127 * FINE_STEPS);
 
-shared uvec4 rounded_runs[MOST_COLUMNS / 16u];
-shared vec2 rounded_factors[MOST_COLUMNS / 32u]; // a group's scale, and the sum of its values
-shared float team_squares[256];
+// Eight planes, each with a run of 16 bytes for every piece: four coarse and then four fine. So a
+// thread's loads are at fixed distances, and an odd pitch puts its neighbours' in other banks.
+const uint MOST_PIECES = ((VARIANT >> MATVEC_ROOM_SHIFT) + 1u) * (ROOM_UNIT / PIECE);
+const uint PITCH = MOST_PIECES + 1u;
+shared uvec4 rounded_runs[8u * PITCH];
+shared vec4 rounded_factors[MOST_PIECES]; // for two groups: the scale, and the sum of the values
+shared float team_squares[MOST_SUBGROUPS];
 
 // OpSDot, which older compilers have no name for. Format 0 is four bytes in a word.
 spirv_instruction(extensions = ["SPV_KHR_integer_dot_product"], capabilities = [6018, 6019],
                   id = 4450) int signed_dot(uint a, uint b, spirv_literal int format);
 #define dot_bytes(a, b) signed_dot(a, b, 0)
 
-// Eight neighbouring threads read runs 0, 4, 8, 12... or, for Q6_K, 0, 1, 8, 9... This order puts
-// either set in different banks.
-uint place_of_run(uint run) {
-    return run ^ (0x6530u >> run / 8u % 4u * 4u & 7u);
+int add_dots(int sum, uvec4 a, uvec4 b) {
+    UNROLL for (uint i = 0u; i < 4u; i++)
+        sum = dot_bytes(a[i], b[i]) + sum;
+    return sum;
 }
 
-int dot_run(uvec4 codes, uint run) {
-    uvec4 x = rounded_runs[place_of_run(run)];
-    return dot_bytes(codes.x, x.x) + dot_bytes(codes.y, x.y) + dot_bytes(codes.z, x.z) +
-           dot_bytes(codes.w, x.w);
+// `place` is a piece, plus PITCH for each run into it.
+int dot_run(uvec4 codes, uint place) {
+    int coarse = add_dots(0, codes, rounded_runs[place]);
+    return add_dots(coarse * FINE_STEPS, codes, rounded_runs[place + 4u * PITCH]);
+}
+
+int dot_two_runs(uvec4 first, uvec4 second, uint place) {
+    int sum = add_dots(add_dots(0, first, rounded_runs[place]), second, rounded_runs[place + PITCH]);
+    sum = add_dots(sum * FINE_STEPS, first, rounded_runs[place + 4u * PITCH]);
+    return add_dots(sum, second, rounded_runs[place + 5u * PITCH]);
 }
 
 // What a thread reads at once: a chunk of 8 columns, and its norm weights or else a second chunk.
@@ -53,16 +67,30 @@ void round_chunk(uint chunk, mat2x4 x) {
     uint size = max(max(sizes.x, sizes.y), max(sizes.z, sizes.w));
     size = max(size, subgroupShuffleXor(size, 1u));
     float largest = uintBitsToFloat(max(size, subgroupShuffleXor(size, 2u)));
-    float inverse = largest > 1e-37f ? 1.0f / largest : 0.0f;
-    uvec2 codes = uvec2(packSnorm4x8(x[0] * inverse), packSnorm4x8(x[1] * inverse));
-    uvec2 beside = subgroupShuffleXor(codes, 1u);
-    int sum = dot_bytes(codes.x, 0x01010101u) + dot_bytes(codes.y, 0x01010101u);
-    sum += subgroupShuffleXor(sum, 1u);
-    sum += subgroupShuffleXor(sum, 2u);
-    if (chunk % 2u == 0u)
-        rounded_runs[place_of_run(chunk / 2u)] = uvec4(codes, beside);
-    if (chunk % 4u == 0u)
-        rounded_factors[chunk / 4u] = largest / 127.0f * vec2(1.0f, float(sum));
+    float inverse = largest > 1e-33f ? LARGEST_CODE / largest : 0.0f;
+    // Adding 1.5 * 2^23 rounds to a whole number in the low bits, far sooner than a conversion does.
+    // With 128 more, the second byte is the coarse one, and the first is the fine one plus 128.
+    const float ROUNDER = 12582912.0f + 128.0f;
+    uvec2 coarse, fine;
+    uint total = -8u * floatBitsToUint(ROUNDER);
+    UNROLL for (uint i = 0u; i < 2u; i++) {
+        uvec4 bits = floatBitsToUint(x[i] * inverse + ROUNDER);
+        uvec2 halves = bitfieldInsert(bits.xy, bits.zw, 16, 16);
+        coarse[i] = (halves.x >> 8 & 0x00ff00ffu) | (halves.y & 0xff00ff00u);
+        fine[i] = ((halves.x & 0x00ff00ffu) | (halves.y << 8 & 0xff00ff00u)) ^ 0x80808080u;
+        total += bits.x + bits.y + bits.z + bits.w;
+    }
+    total += subgroupShuffleXor(total, 1u);
+    total += subgroupShuffleXor(total, 2u);
+    // Two neighbours make a run: one stores its coarse bytes, and the other its fine ones.
+    bool odd = chunk % 2u != 0u;
+    uvec2 beside = subgroupShuffleXor(odd ? coarse : fine, 1u);
+    rounded_runs[(chunk / 2u % 4u + chunk % 2u * 4u) * PITCH + chunk / 8u] =
+        odd ? uvec4(beside, fine) : uvec4(coarse, beside);
+    float scale = largest * (1.0f / LARGEST_CODE);
+    if (chunk % 4u < 2u)
+        rounded_factors[chunk / 8u][chunk / 4u % 2u * 2u + chunk % 2u] =
+            odd ? scale * float(int(total)) : scale;
 }
 
 // `turn` is read_turn(input_at, RANK). Every thread calls it, and gets the norm's scale.

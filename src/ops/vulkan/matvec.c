@@ -40,17 +40,17 @@ static bool takes_product(const ghal_op *op, const ghal_matmul *matmul, uint32_t
            (!gate || (gate->type == product->weight->type && takes_weight(op, gate)));
 }
 
-static bool is_wide(const ghal_matmul *matmul) {
-    return matmul->columns > NARROW_COLUMNS;
+static uint32_t most_columns(const gpuhal_device_info *info) {
+    return (info->max_shared_size - MATVEC_OTHER_SHARED_SIZE) / ROOM_UNIT_SIZE * ROOM_UNIT;
 }
 
 static bool takes_input(const gpuhal_device_info *info, const ghal_matmul *matmul) {
-    uint32_t room = NARROW_COLUMNS << is_wide(matmul);
     return !matmul->precise && (info->features & GPUHAL_FEATURE_INTEGER_DOT) &&
            info->max_bindings >= MATVEC_BINDINGS && matmul->columns % PIECE == 0 &&
-           matmul->columns <= room && MATVEC_SHARED_SIZE(room) <= info->max_shared_size &&
-           (uint64_t)matmul->slots * matmul->tokens <= info->max_workgroup_count[1] &&
-           ghal_input_loads_wide(matmul);
+           info->max_shared_size >= ROOM_UNIT_SIZE + MATVEC_OTHER_SHARED_SIZE &&
+           (matmul->columns <= most_columns(info) || ghal_matmul_is_linear(matmul)) &&
+           matmul->slots <= info->max_workgroup_count[1] &&
+           matmul->tokens <= info->max_workgroup_count[2] && ghal_input_loads_wide(matmul);
 }
 
 /* One workgroup a unit rounds the input once there. But that leaves a thread 64 registers, which
@@ -104,14 +104,19 @@ static uint32_t bind_weight(ghal_launch *launch, const gpuhal_weight_info *weigh
                            ghal_wide_span(weight), GPUHAL_ACCESS_READ);
 }
 
-static gpuhal_status run(const ghal_op *op, const ghal_matmul *matmul, const ghal_kernel *kernel) {
+static const ghal_kernel *kernel_for(const ghal_op *op, const ghal_matmul *matmul) {
+    return ghal_vulkan_fit(op->info, sizes, wanted_threads(op->info, matmul));
+}
+
+static gpuhal_status run(const ghal_op *op, const ghal_matmul *matmul) {
+    const ghal_kernel *kernel = kernel_for(op, matmul);
     ghal_launch launch = {.op = op,
                           .variant = (matmul->gate ? MATVEC_GATED : 0) |
-                                     (is_wide(matmul) ? MATVEC_WIDE : 0)};
+                                     (matmul->columns - 1) / ROOM_UNIT << MATVEC_ROOM_SHIFT};
     matvec_args args = {.options = ghal_matmul_options(matmul) |
                                    (matmul->residual.buffer ? WITH_RESIDUAL : 0),
                         .columns = matmul->columns,
-                        .slots = matmul->slots,
+                        .row_columns = (uint32_t)matmul->products[0].weight->shape[0],
                         .experts = (uint32_t)matmul->products[0].weight->shape[2],
                         .epsilon = matmul->norm_epsilon,
                         .residual_stride = pass_stride(&matmul->residual),
@@ -131,7 +136,8 @@ static gpuhal_status run(const ghal_op *op, const ghal_matmul *matmul, const gha
         args.output_at[i] = ghal_bind(&launch, &product->output, GPUHAL_ACCESS_WRITE);
         args.output_stride[i] = pass_stride(&product->output);
     }
-    return ghal_launch_grid(&launch, kernel, args.groups, matmul->slots * matmul->tokens, 1, &args,
+    args.source_at[0] += (uint32_t)ghal_part_offset(matmul, matmul->products[0].weight);
+    return ghal_launch_grid(&launch, kernel, args.groups, matmul->slots, matmul->tokens, &args,
                             sizeof args);
 }
 
@@ -155,10 +161,9 @@ gpuhal_status ghal_vulkan_matmul(const ghal_op *op, const ghal_matmul *matmul) {
     if (!takes_input(op->info, matmul))
         return GHAL_DECLINED;
     ghal_matmul taken = select_products(op, matmul, true);
-    const ghal_kernel *kernel = ghal_vulkan_fit(op->info, sizes, wanted_threads(op->info, &taken));
-    if (!kernel || !taken.product_count)
+    if (!taken.product_count || !kernel_for(op, &taken))
         return GHAL_DECLINED;
-    GHAL_TRY(run(op, &taken, kernel));
+    GHAL_TRY(ghal_matmul_in_parts(op, &taken, most_columns(op->info), run));
     if (taken.product_count == matmul->product_count)
         return GPUHAL_OK;
     ghal_matmul rest = select_products(op, matmul, false);

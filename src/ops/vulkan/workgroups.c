@@ -1,7 +1,7 @@
 /* Sizes the tuned kernels' workgroups and grids for a device. */
 #include "ops/vulkan/rules.h"
 
-enum { SMALLEST_SUBGROUP = 4, MOST_SUBGROUPS = 32 };
+enum { SMALLEST_SUBGROUP = 4 };
 
 const ghal_kernel *ghal_vulkan_fit(const gpuhal_device_info *info,
                                    const ghal_kernel sizes[VULKAN_SIZES], uint32_t threads) {
