@@ -1,7 +1,9 @@
 /* What OpenCL's and WebGPU's integer matvecs and the code that launches them agree on.
  *
- * A product has the portable matmul's bindings and scalars, but its input is rounded to 8 bits in
- * runs of 16. A rounded row is every run's codes, and then every run's scale and sum as floats. */
+ * A product has the portable matmul's bindings and scalars, but its input is rounded in runs of
+ * 16. With 8 bits an outlier would leave its neighbours none, so a value has two signed bytes: it
+ * is its run's scale times (coarse * FINE_STEPS + fine). A rounded row is every run's coarse bytes,
+ * then their fine bytes, and then their scales and sums as floats. */
 #ifndef GPUHAL_TUNED_INTEGER_MATVEC_H
 #define GPUHAL_TUNED_INTEGER_MATVEC_H
 
@@ -12,7 +14,8 @@
     X(Q4_0, q4_0, 32u) X(Q8_0, q8_0, 32u) X(Q4_K, q4_k, 256u) X(Q6_K, q6_k, 256u)
 
 #define RUN 16u
-#define ROUNDED_RUN_FLOATS 6u
+#define FINE_STEPS 254
+#define ROUNDED_RUN_FLOATS 10u
 #define MATVEC_ROWS 8u /* a workgroup */
 
 #define round_input_buffers(B) B(input) B(output)

@@ -8,6 +8,14 @@
 
 DECLARE_SCALARS(round_input, 0)
 
+FORMAT_FUNCTION int add_dot16(uint4 a, uint4 b, int sum) {
+    return add_dot4(a.x, b.x, add_dot4(a.y, b.y, add_dot4(a.z, b.z, add_dot4(a.w, b.w, sum))));
+}
+
+FORMAT_FUNCTION int dot_run(uint4 codes, uint4 coarse, uint4 fine) {
+    return add_dot16(codes, fine, add_dot16(codes, coarse, 0) * FINE_STEPS);
+}
+
 /* One run a thread. */
 KERNEL_LIKE(opencl_round_input, round_input) {
     u32 runs = args.columns / RUN;
@@ -24,13 +32,14 @@ KERNEL_LIKE(opencl_round_input, round_input) {
         largest = fabs(values[i]) > largest || isnan(values[i]) ? fabs(values[i]) : largest;
     float scale = largest / 127.0f;
     float16 scaled = scale == 0.0f ? (float16)(0.0f) : vload16(0, values) / scale;
-    uint4 codes = as_uint4(convert_char16_sat_rte(scaled));
-    const u32 ones = 0x01010101u;
-    int sum = add_dot4(codes.x, ones, add_dot4(codes.y, ones, 0));
-    sum = add_dot4(codes.z, ones, add_dot4(codes.w, ones, sum));
+    char16 rounded = convert_char16_sat_rte(scaled);
+    uint4 coarse = as_uint4(rounded);
+    uint4 fine = as_uint4(convert_char16_sat_rte((scaled - convert_float16(rounded)) * FINE_STEPS));
+    int sum = dot_run((uint4)(0x01010101u), coarse, fine);
     global uint4 *row = (global uint4 *)((global float *)output + INDEX(output, i1, i2));
-    row[run] = codes;
-    ((global float2 *)(row + runs))[run] = (float2)(scale, scale * (float)sum);
+    row[run] = coarse;
+    row[runs + run] = fine;
+    ((global float2 *)(row + 2u * runs))[run] = scale / FINE_STEPS * (float2)(1.0f, (float)sum);
 }
 
 /* The codes of sixteen weights from `first` in a block; each is factors.x * code + factors.y. The
@@ -67,10 +76,9 @@ PACKER(q6_k) {
 
 FORMAT_FUNCTION float multiply_run(uint4 weights, float2 factors, global const float *row, u32 run,
                                    u32 runs) {
-    uint4 codes = ((global const uint4 *)row)[run];
-    float2 scale_and_sum = ((global const float2 *)((global const uint4 *)row + runs))[run];
-    int sum = add_dot4(weights.x, codes.x, add_dot4(weights.y, codes.y, 0));
-    sum = add_dot4(weights.z, codes.z, add_dot4(weights.w, codes.w, sum));
+    global const uint4 *codes = (global const uint4 *)row;
+    float2 scale_and_sum = ((global const float2 *)(codes + 2u * runs))[run];
+    int sum = dot_run(weights, codes[run], codes[runs + run]);
     return factors.x * (float)sum * scale_and_sum.x + factors.y * scale_and_sum.y;
 }
 

@@ -79,13 +79,15 @@ fn pack_run(row: u32, column: u32) -> Run {
     return Run();
 }
 
+fn dot_16(codes: vec4u, at: u32) -> i32 {
+    return dot4I8Packed(codes.x, input[at]) + dot4I8Packed(codes.y, input[at + 1u]) +
+           dot4I8Packed(codes.z, input[at + 2u]) + dot4I8Packed(codes.w, input[at + 3u]);
+}
+
 fn multiply_run(weights: Run, row: u32, run: u32, runs: u32) -> f32 {
     let at = row + 4u * run;
-    let sum = dot4I8Packed(weights.codes.x, input[at]) +
-              dot4I8Packed(weights.codes.y, input[at + 1u]) +
-              dot4I8Packed(weights.codes.z, input[at + 2u]) +
-              dot4I8Packed(weights.codes.w, input[at + 3u]);
-    let factors = row + 4u * runs + 2u * run;
+    let sum = dot_16(weights.codes, at) * FINE_STEPS + dot_16(weights.codes, at + 4u * runs);
+    let factors = row + 8u * runs + 2u * run;
     return weights.scale * f32(sum) * bitcast<f32>(input[factors]) +
            weights.offset * bitcast<f32>(input[factors + 1u]);
 }

@@ -1,4 +1,4 @@
-/* Rounds a matvec's input to 8 bits, one run a thread. */
+/* Rounds a matvec's input, one run a thread. */
 #include "kernels/tuned/webgpu/prelude.wgsl"
 
 DECLARE_ARGS(round_input)
@@ -32,10 +32,13 @@ fn main(GRID, @builtin(local_invocation_index) thread: u32) {
     var sum = 0;
     for (var i = 0u; i < RUN; i += 4u) {
         let scaled = select(bitcast<vec4f>(four_at(first + i)) / scale, vec4f(), scale == 0.0);
-        let codes = pack4xI8Clamp(vec4i(round(scaled)));
-        output[row + (run * RUN + i) / 4u] = codes;
-        sum += dot4I8Packed(codes, 0x01010101u);
+        let coarse = pack4xI8Clamp(vec4i(round(scaled)));
+        let fine = pack4xI8Clamp(vec4i(round((scaled - round(scaled)) * FINE_STEPS)));
+        output[row + (run * RUN + i) / 4u] = coarse;
+        output[row + 4u * runs + (run * RUN + i) / 4u] = fine;
+        sum += dot4I8Packed(coarse, 0x01010101u) * FINE_STEPS + dot4I8Packed(fine, 0x01010101u);
     }
-    output[row + 4u * runs + 2u * run] = bitcast<u32>(scale);
-    output[row + 4u * runs + 2u * run + 1u] = bitcast<u32>(scale * f32(sum));
+    let step = scale / FINE_STEPS;
+    output[row + 8u * runs + 2u * run] = bitcast<u32>(step);
+    output[row + 8u * runs + 2u * run + 1u] = bitcast<u32>(step * f32(sum));
 }
