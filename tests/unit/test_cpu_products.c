@@ -18,6 +18,7 @@ static _Alignas(64) float inputs[MOST_TOKENS][MOST_COLUMNS];
 static _Alignas(64) float sums[GHAL_CPU_BATCH_TOKENS][GHAL_CPU_PANEL_ROWS];
 static _Alignas(64) uint8_t workspace[GHAL_CPU_WORKSPACE_SIZE];
 static ghal_cpu_span spans[MOST_SPANS][MOST_TOKENS];
+static ghal_cpu_group remainders[MOST_TOKENS][MOST_COLUMNS / 32];
 
 typedef struct shape {
     uint32_t columns, rows, tokens;
@@ -40,13 +41,14 @@ static void multiply(const ghal_cpu_loops *loops, bool by_spans, gpuhal_type typ
     const gpuhal_type_info *info = gpuhal_type_get_info(type);
     const void *prepared[MOST_TOKENS];
     memset(spans, 0xff, sizeof spans);
+    memset(remainders, 0xff, sizeof remainders);
     memset(sums, 0xff, sizeof sums);
     memset(workspace, 0xff, sizeof workspace);
     for (size_t token = 0; token < size.tokens; token++) {
         prepared[token] = by_spans ? (void *)&spans[0][token] : (void *)inputs[token];
         if (by_spans)
-            loops->round_input(inputs[token], size.columns, 1, NULL, (ghal_cpu_span *)spans + token,
-                               MOST_TOKENS);
+            loops->round_input(&(ghal_cpu_token){inputs[token], NULL, 1, size.columns},
+                               (ghal_cpu_span *)spans + token, MOST_TOKENS, remainders[token]);
     }
     const size_t row_size = (size_t)size.columns / info->block_weights * info->block_bytes;
     const ghal_bands bands = {type, row_size, malloc(size.rows * row_size)};
@@ -190,13 +192,14 @@ static int check_outlier_in_each_group(gpuhal_type type, shape size) {
     return ran;
 }
 
-static void a_matvec_keeps_the_neighbours_of_an_outlier(void **state) {
+static void products_keep_the_neighbours_of_an_outlier(void **state) {
     (void)state;
     skip_without_integer_loops();
     int ran = 0;
     for (size_t t = 0; t < WEIGHT_TYPE_COUNT; t++) {
         ran += check_outlier_in_each_group(weight_types[t], (shape){352, 64, 1, true});
         ran += check_outlier_in_each_group(weight_types[t], (shape){352, 29, 2});
+        ran += check_outlier_in_each_group(weight_types[t], (shape){352, 29, 9});
     }
     assert_true(ran > 0);
 }
@@ -255,7 +258,7 @@ int main(void) {
         cmocka_unit_test(integer_loops_lose_nothing_but_the_rounding),
         cmocka_unit_test(the_largest_codes_do_not_saturate),
         cmocka_unit_test(inputs_with_outliers_stay_within_the_bound),
-        cmocka_unit_test(a_matvec_keeps_the_neighbours_of_an_outlier),
+        cmocka_unit_test(products_keep_the_neighbours_of_an_outlier),
         cmocka_unit_test(rounding_hides_no_nan_and_makes_none),
         cmocka_unit_test(activations_hold_over_the_whole_range),
     };

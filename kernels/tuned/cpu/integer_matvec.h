@@ -74,8 +74,23 @@ INLINE const uint8_t *fetch_span(const ghal_cpu_product *product,
     return product->workspace;
 }
 
-INLINE float sum_for(const ghal_cpu_group *input, size_t sets, size_t set) {
-    return sets == 2 ? input->half_sums[set] : input->sum;
+/* These three are all of a product's float arithmetic. The tiled matmul takes the same steps in the
+ * same order, so that a token's result does not depend on its batch. */
+INLINE floats add_scaled(floats sum, floats products, floats scales, const ghal_cpu_group *input) {
+    return sum + products * (scales * input->scale);
+}
+
+INLINE floats add_offsets(floats sum, floats offsets, const ghal_cpu_group *input, size_t sets,
+                          size_t set) {
+    return sum + offsets * (sets == 2 ? input->half_sums[set] : input->sum);
+}
+
+INLINE void add_to_totals(float *totals, factors sums, factors common, code_range range) {
+    floats sum = sums.scale * common.scale;
+    KEEP_IN_REGISTER(sum); /* so that it is the other product that is fused */
+    if (has_offsets(range))
+        sum += sums.offset * common.offset;
+    store_floats(totals, load_floats(totals) + sum);
 }
 
 /* Adds one set of the block's group number `group`. */
@@ -99,21 +114,35 @@ INLINE void add_set(factors sums[ACROSS], band_block block, size_t group, size_t
     for (size_t i = 0; i < ACROSS; i++) {
         const factors own =
             type.factors((band_block){block.memory, block.row + i * WIDTH}, group, set);
-        sums[i].scale += end_chain(chains[i], type.range) * (own.scale * input->scale);
+        sums[i].scale =
+            add_scaled(sums[i].scale, end_chain(chains[i], type.range), own.scale, input);
         KEEP_IN_REGISTER(sums[i].scale);
         if (has_offsets(type.range)) {
-            sums[i].offset += own.offset * sum_for(input, type.sets, set);
+            sums[i].offset = add_offsets(sums[i].offset, own.offset, input, type.sets, set);
             KEEP_IN_REGISTER(sums[i].offset);
         }
     }
 }
 
-INLINE void add_remainder(factors sums[ACROSS], band_block span, const ghal_cpu_span *input,
-                          integer_type type) {
-    span.memory += input->coarsest / type.block_groups * type.block_bytes * GHAL_BAND_ROWS;
+INLINE void finish_rows(float *totals, const factors sums[ACROSS], band_block span,
+                        integer_type type) {
     UNROLL
-    for (size_t set = 0; set < type.sets; set++)
-        add_set(sums, span, input->coarsest % type.block_groups, set, &input->remainder, type);
+    for (size_t i = 0; i < ACROSS; i++, span.row += WIDTH)
+        add_to_totals(totals + span.row, sums[i], type.common(span), type.range);
+}
+
+INLINE void add_remainders(float *totals, band_block span, const ghal_cpu_span *input,
+                           integer_type type) {
+    for (unsigned left = input->refined; left; left &= left - 1) {
+        const size_t group = (size_t)__builtin_ctz(left);
+        const band_block block = {
+            span.memory + group / type.block_groups * type.block_bytes * GHAL_BAND_ROWS, span.row};
+        factors sums[ACROSS] = {0};
+        UNROLL
+        for (size_t set = 0; set < type.sets; set++)
+            add_set(sums, block, group % type.block_groups, set, &input->remainders[group], type);
+        finish_rows(totals, sums, span, type);
+    }
 }
 
 /* Weights are prefetched as fast as they are read, a group's share at a time from each of a few
@@ -151,16 +180,9 @@ INLINE void add_span(float *totals, band_block span, const ghal_cpu_span *input,
         }
         block.memory += type.block_bytes * GHAL_BAND_ROWS;
     }
-    add_remainder(sums, span, input, type);
     ahead->cursor += ahead->step;
-    UNROLL
-    for (size_t i = 0; i < ACROSS; i++, span.row += WIDTH) {
-        const factors common = type.common(span);
-        floats sum = sums[i].scale * common.scale;
-        if (has_offsets(type.range))
-            sum += sums[i].offset * common.offset;
-        store_floats(totals + span.row, load_floats(totals + span.row) + sum);
-    }
+    finish_rows(totals, sums, span, type);
+    add_remainders(totals, span, input, type);
 }
 
 /* Adds to the token's sums for `count` bands: 1, 2 or 4. Bands in memory are read abreast, each a

@@ -18,12 +18,15 @@ typedef struct panel {
     uint32_t codes[8][8][GHAL_CPU_PANEL_ROWS]; /* group, four columns of it, row */
     float scales[8][2][GHAL_CPU_PANEL_ROWS];
     float offsets[8][2][GHAL_CPU_PANEL_ROWS];
+    float common_scales[GHAL_CPU_PANEL_ROWS], common_offsets[GHAL_CPU_PANEL_ROWS];
 } panel;
 
 _Static_assert(sizeof(panel) <= GHAL_CPU_WORKSPACE_SIZE, "a panel fits the workspace");
 
 INLINE void unpack_rows(panel *target, size_t row, band_block block, integer_type type) {
     const factors common = type.common(block);
+    store_floats(&target->common_scales[row], common.scale);
+    store_floats(&target->common_offsets[row], common.offset);
     ROLLED
     for (size_t first = 0; first < 8; first += type.block_groups) {
         UNROLL
@@ -35,10 +38,9 @@ INLINE void unpack_rows(panel *target, size_t row, band_block block, integer_typ
             UNROLL
             for (size_t set = 0; set < type.sets; set++) {
                 const factors own = type.factors(block, group, set);
-                store_floats(&target->scales[first + group][set][row], own.scale * common.scale);
+                store_floats(&target->scales[first + group][set][row], own.scale);
                 if (has_offsets(type.range))
-                    store_floats(&target->offsets[first + group][set][row],
-                                 own.offset * common.offset);
+                    store_floats(&target->offsets[first + group][set][row], own.offset);
             }
         }
         block.memory += type.block_bytes * GHAL_BAND_ROWS;
@@ -65,73 +67,117 @@ INLINE void unpack_panel(const ghal_cpu_product *product, size_t at, span_interl
     }
 }
 
+/* Two vectors of rows, by some tokens. */
 typedef struct tile {
     const panel *weights;
-    size_t row;
-    const ghal_cpu_span *inputs[TILE_TOKENS];
-    float (*sums)[GHAL_CPU_PANEL_ROWS];
+    size_t row, tokens;
+    code_range range;
+    size_t sets;
+    const ghal_cpu_group *inputs[TILE_TOKENS]; /* each token's groups */
+    float (*totals)[GHAL_CPU_PANEL_ROWS];
 } tile;
 
 /* Adds eight columns of a group, from `word` times four, to each chain. */
-INLINE void add_columns(uints chains[TILE_TOKENS][2], const tile *at, size_t group, size_t word,
-                        code_range range) {
+INLINE void add_columns(uints chains[TILE_TOKENS][2], const tile *at, size_t group, size_t word) {
     uints codes[2][2];
     UNROLL
     for (size_t i = 0; i < 4; i++)
         codes[i / 2][i % 2] =
             load_words(&at->weights->codes[group][word + i % 2][at->row + i / 2 * WIDTH]);
     UNROLL
-    for (size_t token = 0; token < TILE_TOKENS; token++) {
+    for (size_t token = 0; token < at->tokens; token++) {
         UNROLL
         for (size_t i = 0; i < 2; i++)
-            chains[token][i] =
-                add_to_chain(chains[token][i], codes[i],
-                             at->inputs[token]->groups[group].codes + 4 * word, range);
+            chains[token][i] = add_to_chain(chains[token][i], codes[i],
+                                            at->inputs[token][group].codes + 4 * word, at->range);
     }
 }
 
-INLINE void add_group(const tile *at, size_t group, size_t set, code_range range, size_t sets) {
+INLINE void add_products(factors sums[TILE_TOKENS][2], const tile *at, size_t group, size_t set) {
     uints chains[TILE_TOKENS][2] = {0};
-    const size_t count = 8 / sets;
     UNROLL
-    for (size_t word = 0; word < count; word += 2)
-        add_columns(chains, at, group, set * 4 + word, range);
+    for (size_t word = 0; word < 8 / at->sets; word += 2)
+        add_columns(chains, at, group, set * 4 + word);
+    UNROLL
+    for (size_t i = 0; i < 2; i++) {
+        const floats scales = load_floats(&at->weights->scales[group][set][at->row + i * WIDTH]);
+        UNROLL
+        for (size_t token = 0; token < at->tokens; token++)
+            sums[token][i].scale =
+                add_scaled(sums[token][i].scale, end_chain(chains[token][i], at->range), scales,
+                           &at->inputs[token][group]);
+    }
+}
+
+INLINE void add_set_offsets(factors sums[TILE_TOKENS][2], const tile *at, size_t group,
+                            size_t set) {
+    UNROLL
+    for (size_t i = 0; i < 2; i++) {
+        const floats offsets = load_floats(&at->weights->offsets[group][set][at->row + i * WIDTH]);
+        UNROLL
+        for (size_t token = 0; token < at->tokens; token++)
+            sums[token][i].offset = add_offsets(sums[token][i].offset, offsets,
+                                                &at->inputs[token][group], at->sets, set);
+    }
+}
+
+/* The offsets have a loop of their own, in which registers are free for their sums. */
+INLINE void add_groups(const tile *at, size_t first, size_t count) {
+    factors sums[TILE_TOKENS][2] = {0};
+    ROLLED
+    for (size_t group = first; group - first < count; group++) {
+        UNROLL
+        for (size_t set = 0; set < at->sets; set++)
+            add_products(sums, at, group, set);
+    }
+    const size_t offset_sets = has_offsets(at->range) ? count * at->sets : 0;
+    UNROLL
+    for (size_t i = 0; i < offset_sets; i++)
+        add_set_offsets(sums, at, first + i / at->sets, i % at->sets);
     UNROLL
     for (size_t i = 0; i < 2; i++) {
         const size_t row = at->row + i * WIDTH;
-        const floats scales = load_floats(&at->weights->scales[group][set][row]);
-        const floats offsets =
-            has_offsets(range) ? load_floats(&at->weights->offsets[group][set][row]) : scales;
+        const factors common = {load_floats(&at->weights->common_scales[row]),
+                                load_floats(&at->weights->common_offsets[row])};
         UNROLL
-        for (size_t token = 0; token < TILE_TOKENS; token++) {
-            const ghal_cpu_group *input = &at->inputs[token]->groups[group];
-            floats sum = load_floats(&at->sums[token][row]);
-            if (has_offsets(range))
-                sum += offsets * sum_for(input, sets, set);
-            sum += end_chain(chains[token][i], range) * scales * input->scale;
-            store_floats(&at->sums[token][row], sum);
-        }
+        for (size_t token = 0; token < at->tokens; token++)
+            add_to_totals(&at->totals[token][row], sums[token][i], common, at->range);
+    }
+}
+
+INLINE const ghal_cpu_span *span_of(const ghal_cpu_product *product, size_t token, size_t span) {
+    return (const ghal_cpu_span *)product->inputs[token] + span * product->span_stride;
+}
+
+/* Tokens differ in which groups are refined. Eight share a loop, as its end is hard to predict. */
+INLINE void add_panel_remainders(const ghal_cpu_product *product, size_t span, size_t first,
+                                 code_range range, size_t sets) {
+    uint64_t left = 0;
+    for (size_t i = 0; i < ghal_min(8, product->token_count - first); i++)
+        left |= (uint64_t)span_of(product, first + i, span)->refined << 8 * i;
+    for (; left; left &= left - 1) {
+        const size_t bit = (size_t)__builtin_ctzll(left), token = first + bit / 8;
+        tile at = {
+            product->workspace,   0, 1, range, sets, {span_of(product, token, span)->remainders},
+            product->sums + token};
+        for (; at.row < product->row_count; at.row += TILE_ROWS)
+            add_groups(&at, bit % 8, 1);
     }
 }
 
 INLINE void multiply_panel(const ghal_cpu_product *product, size_t span, code_range range,
                            size_t sets) {
-    for (uint32_t token = 0; token < product->token_count; token += TILE_TOKENS) {
-        tile at = {.weights = product->workspace, .sums = product->sums + token};
+    for (size_t token = 0; token < product->token_count; token += TILE_TOKENS) {
+        tile at = {
+            product->workspace, 0, TILE_TOKENS, range, sets, .totals = product->sums + token};
         UNROLL
-        for (uint32_t i = 0; i < TILE_TOKENS; i++) {
-            const ghal_cpu_span *first =
-                product->inputs[ghal_min(token + i, product->token_count - 1)];
-            at.inputs[i] = first + span * product->span_stride;
-        }
-        for (at.row = 0; at.row < product->row_count; at.row += TILE_ROWS) {
-            ROLLED
-            for (size_t group = 0; group < 8; group++) {
-                UNROLL
-                for (size_t set = 0; set < sets; set++)
-                    add_group(&at, group, set, range, sets);
-            }
-        }
+        for (size_t i = 0; i < TILE_TOKENS; i++)
+            at.inputs[i] =
+                span_of(product, ghal_min(token + i, product->token_count - 1), span)->groups;
+        for (; at.row < product->row_count; at.row += TILE_ROWS)
+            add_groups(&at, 0, 8);
+        if (token % 8 == TILE_TOKENS || token + TILE_TOKENS >= product->token_count)
+            add_panel_remainders(product, span, token - token % 8, range, sets);
     }
 }
 

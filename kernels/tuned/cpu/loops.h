@@ -17,6 +17,13 @@ enum {
     GHAL_CPU_HEAD_MULTIPLE = 16,
 };
 
+/* One token's values: input * factor * weights, the last being optional. */
+typedef struct ghal_cpu_token {
+    const float *input, *weights;
+    float factor;
+    uint32_t columns;
+} ghal_cpu_token;
+
 /* 32 inputs, rounded to 8 bits. */
 typedef struct ghal_cpu_group {
     int8_t codes[32];
@@ -32,10 +39,9 @@ typedef struct ghal_cpu_group {
  * is zero where it overlaps the one before. No loop then needs a tail. */
 typedef struct ghal_cpu_span {
     _Alignas(64) ghal_cpu_group groups[8];
-    /* What rounding took from the group with the largest scale, whose outlier leaves its neighbours
-     * few bits. Only the matvec adds it, as that loop mostly waits for memory. */
-    ghal_cpu_group remainder;
-    uint32_t coarsest; /* that group */
+    /* What rounding took from each group whose bit is set in `refined`, as a second 8 bits. */
+    const ghal_cpu_group *remainders;
+    uint8_t refined;
 } ghal_cpu_span;
 
 /* sums[token][row] = that row x that token's input. Entries past the counts may be overwritten. */
@@ -79,9 +85,9 @@ typedef struct ghal_cpu_loops {
     ghal_cpu_multiply by_floats; /* for any type with a decoder */
     /* For at least a span of columns. NULL for a type that has no integer loop. */
     ghal_cpu_multiply (*by_spans)(gpuhal_type type);
-    /* Rounds input * factor * weights, the last being optional. */
-    void (*round_input)(const float *input, uint32_t columns, float factor, const float *weights,
-                        ghal_cpu_span *spans, size_t span_stride);
+    /* `remainders` has room for eight groups a span. */
+    void (*round_input)(const ghal_cpu_token *token, ghal_cpu_span *spans, size_t span_stride,
+                        ghal_cpu_group *remainders);
     float (*sum_squares)(const float *input, uint32_t columns);
     /* values[i] *= activation(gates[i]), on a panel's arrays; it may run on past `count`. */
     void (*apply_gate)(float *values, const float *gates, uint32_t count, bool gelu);

@@ -25,8 +25,9 @@ void ghal_cpu_prepare(const gpuhal_host_call *call) {
     }
     uint8_t *target = call->bindings[GHAL_CPU_PREPARE_TARGET];
     if (inputs->as_spans)
-        loops->round_input(input, columns, factor, weights, (ghal_cpu_span *)target + index,
-                           inputs->count);
+        loops->round_input(&(ghal_cpu_token){input, weights, factor, inputs->columns},
+                           (ghal_cpu_span *)target + index, inputs->count,
+                           (ghal_cpu_group *)(target + ghal_cpu_remainders_offset(inputs, index)));
     if (inputs->as_floats) {
         float *values = (float *)(target + ghal_cpu_floats_offset(inputs, index));
         for (size_t i = 0; i < columns; i++)

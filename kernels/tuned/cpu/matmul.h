@@ -11,7 +11,8 @@
 
 enum { GHAL_CPU_MAX_PRODUCTS = 3 };
 
-/* The prepared inputs: spans by [span][input], then floats by [input][padded column]. */
+/* The prepared inputs: spans by [span][input], their remainders by [input][group], and then floats
+ * by [input][padded column]. */
 typedef struct ghal_cpu_inputs {
     uint32_t columns;
     uint32_t count;
@@ -21,9 +22,13 @@ typedef struct ghal_cpu_inputs {
     bool per_slot; /* or else a token's slots share one */
 } ghal_cpu_inputs;
 
-static inline uint64_t ghal_cpu_floats_offset(const ghal_cpu_inputs *inputs, uint64_t input) {
+static inline uint64_t ghal_cpu_remainders_offset(const ghal_cpu_inputs *inputs, uint64_t input) {
     uint64_t spans = inputs->as_spans ? ghal_divide_up(inputs->columns, GHAL_CPU_SPAN) : 0;
-    return spans * inputs->count * sizeof(ghal_cpu_span) +
+    return spans * (inputs->count * sizeof(ghal_cpu_span) + input * sizeof(ghal_cpu_group[8]));
+}
+
+static inline uint64_t ghal_cpu_floats_offset(const ghal_cpu_inputs *inputs, uint64_t input) {
+    return ghal_cpu_remainders_offset(inputs, inputs->count) +
            input * ghal_round_up(inputs->columns, GHAL_CPU_FLOAT_PADDING) * sizeof(float);
 }
 

@@ -1,4 +1,8 @@
-/* Rounds a token's input to spans. A NaN or an infinity reaches the result through its scale. */
+/* Rounds a token's input to spans. A NaN or an infinity reaches the result through its scale.
+ *
+ * An outlier leaves the other values in its group few bits or none, and may itself add nothing to
+ * the product, as its weights are often small. So the coarsest groups get a second 8 bits, until
+ * the error left is a small part of the values that are not outliers. */
 #ifndef GHAL_CPU_ROUND_INPUT_H
 #define GHAL_CPU_ROUND_INPUT_H
 
@@ -29,40 +33,114 @@ INLINE void round_group(const float values[32], ghal_cpu_group *group) {
     group->sum = group->half_sums[0] + group->half_sums[1];
 }
 
-INLINE void round_remainder(float values[8][32], ghal_cpu_span *span) {
-    uint32_t coarsest = 0;
-    for (uint32_t group = 1; group < 8; group++)
-        if (span->groups[group].scale > span->groups[coarsest].scale)
-            coarsest = group;
-    const ghal_cpu_group *rounded = &span->groups[coarsest];
-    float remainder[32];
-    for (size_t i = 0; i < 32; i++)
-        remainder[i] = values[coarsest][i] - rounded->scale * (float)rounded->codes[i];
-    round_group(remainder, &span->remainder);
-    span->coarsest = coarsest;
+/* The expected relative error. The rest of ops.h's 1e-2 is for chance, and for lesser outliers. */
+#define ERROR_BUDGET 7e-3f
+
+enum { COARSENESS_LEVELS = 64 };
+
+INLINE floats values_at(const ghal_cpu_token *token, size_t column) {
+    const floats scaled = load_floats(token->input + column) * token->factor;
+    return token->weights ? scaled * load_floats(token->weights + column) : scaled;
 }
 
-static void round_input(const float *input, uint32_t columns, float factor, const float *weights,
-                        ghal_cpu_span *spans, size_t span_stride) {
-    for (size_t column = 0; column < columns;) {
-        ghal_cpu_span *span = spans + column / GHAL_CPU_SPAN * span_stride;
-        const size_t overlap = GHAL_CPU_SPAN - ghal_min(columns - column, GHAL_CPU_SPAN);
-        float values[8][32];
-        if (overlap) {
+INLINE void load_group(const ghal_cpu_token *token, size_t column, float values[32]) {
+    UNROLL
+    for (size_t i = 0; i < 32; i += WIDTH)
+        store_floats(values + i, values_at(token, column + i));
+}
+
+/* Two to the mean exponent of the values that are not zero, which a few outliers hardly move. */
+INLINE float typical_magnitude(const ghal_cpu_token *token) {
+    uints exponents = {0}, count = {0};
+    for (size_t column = 0; column < token->columns; column += WIDTH) {
+        const uints exponent = (uints)values_at(token, column) >> 23 & 255;
+        exponents += exponent;
+        count -= (uints)(exponent != 0);
+    }
+    const float total = sum_of(to_floats(exponents));
+    const float mean = total > 0 ? total / sum_of(to_floats(count)) : 1;
+    return float_from_bits((u32)((mean < 250 ? mean : 250) * 0x1p23f));
+}
+
+/* In units of the typical magnitude, so that no square overflows. An outlier is over 32 of those,
+ * which for normal values is 12 deviations. Values with heavy tails, such as a gate's, reach
+ * further without any standing out: for them the limit doubles while it stays within 12 deviations.
+ */
+INLINE float squares_without_outliers(const ghal_cpu_token *token, float typical) {
+    static const float limits[] = {32, 64, 128, 256};
+    const float inverse = 1 / typical;
+    floats totals[GHAL_COUNT(limits)] = {0};
+    for (size_t column = 0; column < token->columns; column += WIDTH) {
+        const floats ratios = values_at(token, column) * inverse, squares = ratios * ratios;
+        UNROLL
+        for (size_t i = 0; i < GHAL_COUNT(limits); i++)
+            totals[i] += (floats)((ints)squares & (squares <= limits[i] * limits[i]));
+    }
+    float total = sum_of(totals[0]);
+    for (size_t i = 1; i < GHAL_COUNT(limits); i++)
+        if (limits[i] * limits[i] * (float)token->columns <= 12 * 12 * total)
+            total = sum_of(totals[i]);
+    return total;
+}
+
+/* Eight levels to an octave, from a scale of 1/64 of the typical magnitude. */
+INLINE size_t coarseness(float scale, float typical) {
+    const u32 bits = lanes_read_u32((const uint8_t *)&scale) >> 20;
+    const u32 level = bits + 6 * 8, first = lanes_read_u32((const uint8_t *)&typical) >> 20;
+    return ghal_min(level - ghal_min(level, first), COARSENESS_LEVELS - 1);
+}
+
+/* The last span ends with the row. */
+INLINE size_t span_start(const ghal_cpu_token *token, size_t span) {
+    return ghal_min(span * GHAL_CPU_SPAN, token->columns - GHAL_CPU_SPAN);
+}
+
+INLINE void round_remainder(const ghal_cpu_token *token, size_t column,
+                            const ghal_cpu_group *rounded, ghal_cpu_group *remainder) {
+    float values[32];
+    load_group(token, column, values);
+    for (size_t i = 0; i < 32; i++)
+        values[i] -= rounded->scale * (float)rounded->codes[i];
+    round_group(values, remainder);
+}
+
+static void round_input(const ghal_cpu_token *token, ghal_cpu_span *spans, size_t span_stride,
+                        ghal_cpu_group *remainders) {
+    const size_t span_count = ghal_divide_up(token->columns, GHAL_CPU_SPAN);
+    const float typical = typical_magnitude(token), inverse = 1 / typical;
+    float errors[COARSENESS_LEVELS] = {0}; /* expected, and squared */
+    for (size_t s = 0; s < span_count; s++) {
+        ghal_cpu_span *span = spans + s * span_stride;
+        const size_t start = span_start(token, s), overlap = s * GHAL_CPU_SPAN - start;
+        if (overlap)
             memset(span, 0, sizeof *span);
-            memset(values, 0, sizeof values);
-        }
         ROLLED
-        for (size_t group = overlap / 32; group < 8; group++, column += 32) {
-            UNROLL
-            for (size_t i = 0; i < 32; i += WIDTH) {
-                const floats scaled = load_floats(input + column + i) * factor;
-                store_floats(values[group] + i,
-                             weights ? scaled * load_floats(weights + column + i) : scaled);
-            }
-            round_group(values[group], &span->groups[group]);
+        for (size_t group = overlap / 32; group < 8; group++) {
+            float values[32];
+            load_group(token, start + 32 * group, values);
+            round_group(values, &span->groups[group]);
+            const float scale = span->groups[group].scale, step = scale * inverse;
+            errors[coarseness(scale, typical)] += step * step * (32.0f / 12);
         }
-        round_remainder(values, span);
+    }
+
+    float budget = ERROR_BUDGET * ERROR_BUDGET * squares_without_outliers(token, typical);
+    size_t too_coarse = 0;
+    while (too_coarse < COARSENESS_LEVELS && errors[too_coarse] <= budget)
+        budget -= errors[too_coarse++];
+
+    for (size_t s = 0; s < span_count; s++, remainders += 8) {
+        ghal_cpu_span *span = spans + s * span_stride;
+        const size_t start = span_start(token, s), overlap = s * GHAL_CPU_SPAN - start;
+        u32 refined = 0;
+        for (size_t group = overlap / 32; group < 8; group++)
+            refined |= (u32)(coarseness(span->groups[group].scale, typical) >= too_coarse) << group;
+        span->refined = (uint8_t)refined;
+        span->remainders = remainders;
+        for (; refined; refined &= refined - 1) {
+            const size_t group = (size_t)__builtin_ctz(refined);
+            round_remainder(token, start + 32 * group, &span->groups[group], &remainders[group]);
+        }
     }
 }
 
