@@ -1,5 +1,5 @@
-/* Matmul. A relative error means little over a few values, so the cases with 8-bit activations have
- * some dozens of outputs at least. */
+/* Matmul. A relative error means little over a few values, so the cases with rounded activations
+ * have some dozens of outputs at least. */
 #include "conformance/op_device.h"
 #include "conformance/op_product.h"
 
@@ -206,6 +206,16 @@ static void very_long_rows_match(fixture *f) {
     }
 }
 
+/* Wider than it holds in 16 bits, so a matvec takes them in parts. */
+static void fusions_apply_once_to_rows_in_parts(fixture *f) {
+    static const int32_t ids[] = {1, -1, 0, 1};
+    for (size_t t = 0; t < 4; t++) {
+        matrix m = matrix_random(f, common_types[t], SHAPE(90112 + 256, 19, 2), OWN_BUFFER);
+        check_product(f, &(product){&m, 2, FUSE_BIAS | (t % 2 ? FUSE_RESIDUAL : 0), .gaps = PADDED,
+                                    .slots = 2, .input_per_slot = true, ids});
+    }
+}
+
 SWEEP(op_matmul, TEST(every_type_matches_at_every_batch_size),
       TEST(every_type_takes_ragged_rows_at_a_buffers_end),
       TEST(every_type_takes_every_fusion_when_repacked), TEST(one_block_and_one_row_are_enough),
@@ -213,4 +223,5 @@ SWEEP(op_matmul, TEST(every_type_matches_at_every_batch_size),
       TEST(further_projections_may_differ_in_type_and_rows), TEST(inputs_may_be_huge_tiny_or_zero),
       TEST(each_slot_uses_its_expert), TEST(experts_take_fusions_and_ids_outside_the_stack),
       TEST(weights_in_several_segments_match), TEST(very_long_rows_match),
-      TEST(model_sized_layers_match), TEST(model_sized_matvecs_match_for_every_type))
+      TEST(fusions_apply_once_to_rows_in_parts), TEST(model_sized_layers_match),
+      TEST(model_sized_matvecs_match_for_every_type))

@@ -1,5 +1,6 @@
 #include "conformance/op_matrix.h"
 
+#include "conformance/op_codec.h"
 #include "support/random.h"
 #include "support/weights.h"
 
@@ -11,7 +12,23 @@ static void release_weights(void *weights) {
     weights_free(weights);
 }
 
-matrix matrix_random(fixture *f, gpuhal_type type, shape dimensions, placement place) {
+static uint64_t rows_of(shape dimensions) {
+    return dimensions.n[1] * (dimensions.rank > 2 ? dimensions.n[2] : 1);
+}
+
+static uint64_t period_of(shape dimensions) {
+    return rows_of(dimensions) < LONGEST_PERIOD ? rows_of(dimensions) : LONGEST_PERIOD;
+}
+
+static test_weights *random_rows(fixture *f, gpuhal_type type, shape dimensions) {
+    test_weights *rows = fixture_allocate(f, sizeof *rows);
+    *rows = weights_make(type, dimensions.n[0], period_of(dimensions), random_next(&f->random));
+    fixture_defer(f, release_weights, rows);
+    return rows;
+}
+
+static matrix upload(fixture *f, gpuhal_type type, shape dimensions, placement place,
+                     const test_weights *source) {
     gpuhal_weight_desc desc = {
         .struct_size = sizeof desc,
         .type = type,
@@ -19,12 +36,9 @@ matrix matrix_random(fixture *f, gpuhal_type type, shape dimensions, placement p
         .layout = place == REPACKED ? GPUHAL_LAYOUT_OPTIMAL : GPUHAL_LAYOUT_FILE,
     };
     memcpy(desc.shape, dimensions.n, sizeof desc.shape);
-    uint64_t rows = desc.shape[1] * (desc.rank > 2 ? desc.shape[2] : 1);
-    matrix m = {.columns = desc.shape[0], .period = rows < LONGEST_PERIOD ? rows : LONGEST_PERIOD};
-    test_weights *source = fixture_allocate(f, sizeof *source);
-    *source = weights_make(type, m.columns, m.period, random_next(&f->random));
-    fixture_defer(f, release_weights, source);
-    m.values = source->values;
+    uint64_t rows = rows_of(dimensions);
+    matrix m = {
+        .columns = desc.shape[0], .period = period_of(dimensions), .values = source->values};
 
     uint32_t tail = gpuhal_type_get_info(type)->tail_bytes;
     uint64_t row_size = (source->size - tail) / m.period;
@@ -43,6 +57,38 @@ matrix matrix_random(fixture *f, gpuhal_type type, shape dimensions, placement p
     }
     m.weight = fixture_weight(f, &desc);
     return m;
+}
+
+matrix matrix_random(fixture *f, gpuhal_type type, shape dimensions, placement place) {
+    return upload(f, type, dimensions, place, random_rows(f, type, dimensions));
+}
+
+static void repeat_halves(void *rows, uint64_t count, uint64_t row_size) {
+    for (uint8_t *row = rows; count--; row += row_size)
+        memcpy(row + row_size / 2, row, row_size / 2);
+}
+
+matrix matrix_repeating(fixture *f, gpuhal_type type, shape dimensions, placement place) {
+    const gpuhal_type_info *info = gpuhal_type_get_info(type);
+    const uint64_t columns = dimensions.n[0], rows = period_of(dimensions);
+    test_weights *source = random_rows(f, type, dimensions);
+    repeat_halves(source->data, rows, columns / info->block_weights * info->block_bytes);
+    repeat_halves(source->values, rows, columns * sizeof(float));
+    return upload(f, type, dimensions, place, source);
+}
+
+matrix matrix_quantised(fixture *f, gpuhal_type type, shape dimensions, placement place,
+                        const float *values) {
+    const uint64_t count = dimensions.n[0] * period_of(dimensions);
+    test_weights *source = random_rows(f, type, dimensions);
+    if (type == GPUHAL_TYPE_F16)
+        host_encode(type, values, source->data, count);
+    else
+        assert_ok(gpuhal_quantize(
+            NULL, GPUHAL_DESC(gpuhal_quantize_desc, .type = type, .count = count, .input = values,
+                              .output = source->data, .output_size = source->size)));
+    host_decode(type, source->data, source->values, count);
+    return upload(f, type, dimensions, place, source);
 }
 
 const float *matrix_row(const matrix *m, uint64_t row) {

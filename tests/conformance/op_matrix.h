@@ -21,6 +21,13 @@ typedef struct matrix {
 /* `dimensions` is [columns, rows] or [columns, rows, experts]. */
 matrix matrix_random(fixture *f, gpuhal_type type, shape dimensions, placement place);
 
+/* The same, but the second half of each row repeats the first. */
+matrix matrix_repeating(fixture *f, gpuhal_type type, shape dimensions, placement place);
+
+/* Quantises [columns, rows] of `values`, to F16, Q8_0 or Q4_0. */
+matrix matrix_quantised(fixture *f, gpuhal_type type, shape dimensions, placement place,
+                        const float *values);
+
 /* `row` counts through the whole stack. */
 const float *matrix_row(const matrix *m, uint64_t row);
 

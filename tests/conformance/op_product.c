@@ -58,6 +58,11 @@ static operands make_operands(fixture *f, const product *p) {
     shape inputs = token_shape(p, n[0], p->input_per_slot ? p->slots : 1);
     o.input =
         tensor_random(f, GPUHAL_TYPE_F32, inputs, p->gaps, p->deviation != 0 ? p->deviation : 1);
+    if (p->input) {
+        for (uint64_t i = 0; i < o.input->count; i++)
+            tensor_set(o.input, i, p->input[i]);
+        tensor_upload(o.input);
+    }
     if (p->zero_token) {
         memset(tensor_row(o.input, 0), 0, o.input->row_size);
         tensor_upload(o.input);
@@ -163,7 +168,7 @@ static void expect_column(const operands *o, uint64_t column) {
             reference_activation(o->activation, gates[row]);
 }
 
-void check_product(fixture *f, const product *p) {
+const tensor *check_product(fixture *f, const product *p) {
     const gpuhal_weight_info *info = info_of(p->weight);
     begin_case("%s, %d rows of %d, %d tokens, %d slots, fusions %#x, spacing %d%s",
                gpuhal_type_get_info(info->type)->name, (int)info->shape[1], (int)info->shape[0],
@@ -182,6 +187,7 @@ void check_product(fixture *f, const product *p) {
     for (int i = 0; i < 3; i++)
         if (o.projections[i].weight)
             tensor_check(o.projections[i].output, p->precise ? PRECISE_BOUND : MATMUL_BOUND);
+    return output;
 }
 
 void check_product_both_ways(fixture *f, product p) {

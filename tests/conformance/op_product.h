@@ -21,7 +21,8 @@ typedef struct product {
     const matrix *also[2];
     bool precise;
     spacing gaps;
-    float deviation; /* of the input. Default: 1 */
+    const float *input; /* default: random, with this deviation, or 1 */
+    float deviation;
     bool zero_token; /* the first token's input is all zeros */
     bool no_epsilon; /* in the norm */
 
@@ -31,7 +32,8 @@ typedef struct product {
     const int32_t *ids; /* default: random, valid ones */
 } product;
 
-void check_product(fixture *f, const product *p);
+/* Returns the first output. */
+const tensor *check_product(fixture *f, const product *p);
 
 /* The same, both precise and not. */
 void check_product_both_ways(fixture *f, product p);
