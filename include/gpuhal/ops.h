@@ -182,6 +182,8 @@ enum {
     GPUHAL_KV_STORE_ROTATE = 1 << 0, /* apply `rotation` to the keys as they are stored */
 };
 
+/* A finite key or value beyond f16's range, before or after rotation, is stored as 65504 with its
+ * sign. Infinities and NaN are stored as they are. */
 typedef struct gpuhal_kv_store_desc {
     size_t struct_size;
     uint32_t flags;

@@ -3,6 +3,21 @@
 #include "places.h"
 #include "rotation.h"
 
+#define LARGEST_F16 65504.0f
+#define LARGEST_F32 3.402823466e38f
+
+/* Keeps a value within f16's range, unless it comes of a `source` that was not finite: that is a
+ * fault further up, which should show. */
+FORMAT_FUNCTION float within_f16(float value, float source) {
+    bool clamps =
+        !is_nan(value) && float_abs(value) > LARGEST_F16 && float_abs(source) <= LARGEST_F32;
+    return clamps ? (value < 0.0f ? -LARGEST_F16 : LARGEST_F16) : value;
+}
+
+/* For ROTATE, whose pair is `x` and `y`. A rotation can overflow even f32. */
+#define WRITE_KEY(to, at, value) \
+    write_f16(to, at, within_f16(value, turning ? float_max(float_abs(x), float_abs(y)) : (value)))
+
 KERNEL(kv_store) {
     u32 jobs = 2u + divide_up(args.query_heads, args.kv_heads);
     u32 parts = HAS(WITH_PARTS) ? jobs : 1u;
@@ -14,8 +29,9 @@ KERNEL(kv_store) {
         return;
     if (part == 0u) {
         EACH (i, 0u, args.head_size) {
+            float value = read_f32(values, INDEX(values, head, token) + i);
             write_f16(value_cache, CACHE_INDEX(value_cache, head, position) + i,
-                      read_f32(values, INDEX(values, head, token) + i));
+                      within_f16(value, value));
         }
         if (parts > 1u)
             return;
@@ -23,7 +39,7 @@ KERNEL(kv_store) {
     EACH (pair, 0u, divide_up(args.head_size, 2u)) {
         ROTATION_OF(pair, position)
         if (part <= 1u)
-            ROTATE(keys, INDEX(keys, head, token), write_f16, key_cache,
+            ROTATE(keys, INDEX(keys, head, token), WRITE_KEY, key_cache,
                    CACHE_INDEX(key_cache, head, position))
         for (u32 query = head + (parts > 1u ? part - 2u : 0u) * args.kv_heads;
              part != 1u && query < args.query_heads; query += parts * args.kv_heads)

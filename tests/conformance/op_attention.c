@@ -191,6 +191,40 @@ static void large_scores_do_not_overflow(fixture *f) {
                              (attention_case){0, 4, 2, 90, 40, .deviation = 1000, .soft_cap = 2});
 }
 
+/* A kernel that rounds queries to f16 has to bring them into its range first. */
+static void queries_may_be_beyond_f16(fixture *f) {
+    check_decode_and_prefill(f,
+                             (attention_case){0, 2, 1, 20, 18, .scale = 1e-7f, .deviation = 1e6f});
+}
+
+/* The first position's key and value are too large for f16, and one head's query picks it. */
+static void a_sequence_outlives_a_huge_key_and_value(fixture *f) {
+    enum { SIZE = 64, HEADS = 2, TOKENS = 2 };
+    tensor *stored = tensor_random(f, GPUHAL_TYPE_F32, SHAPE(SIZE, 1, TOKENS), PACKED, 1);
+    tensor *queries = tensor_random(f, GPUHAL_TYPE_F32, SHAPE(SIZE, HEADS, TOKENS), PACKED, 1);
+    tensor *output = tensor_create(f, GPUHAL_TYPE_F32, SHAPE(SIZE, HEADS, TOKENS), PACKED);
+    tensor_set(stored, 0, 70000);
+    for (uint64_t row = 0; row < queries->rows; row++) {
+        tensor_set(queries, row * SIZE, row % HEADS ? -1 : 1);
+        uint64_t chosen = row % HEADS ? row / HEADS : 0;
+        for (uint64_t i = 0; i < SIZE; i++)
+            output->expected[row * SIZE + i] = fmin(tensor_get(stored, chosen * SIZE + i), 65504);
+    }
+    tensor_upload(stored);
+    tensor_upload(queries);
+    const gpuhal_kv_cache cache = {
+        tensor_create(f, GPUHAL_TYPE_F16, SHAPE(SIZE, 1, TOKENS), PACKED)->view,
+        tensor_create(f, GPUHAL_TYPE_F16, SHAPE(SIZE, 1, TOKENS), PACKED)->view,
+        optional_ids(f, TOKENS, (int32_t[]){0, 1})};
+    assert_ok(
+        gpuhal_op_kv_store(f->queue, GPUHAL_DESC(gpuhal_kv_store_desc, .cache = cache,
+                                                 .keys = stored->view, .values = stored->view)));
+    assert_ok(gpuhal_op_attention(f->queue,
+                                  GPUHAL_DESC(gpuhal_attention_desc, .cache = cache,
+                                              .queries = queries->view, .output = output->view)));
+    tensor_check(output, ATTENTION_BOUND);
+}
+
 static void non_causal_tokens_see_the_filled_length(fixture *f) {
     static const int32_t length = 71;
     check_decode_and_prefill(f, (attention_case){0, 4, 2, 90, 33, .non_causal = true});
@@ -251,6 +285,7 @@ static void small_cases_match_whole_and_split(fixture *f) {
 SWEEP(op_attention, TEST(small_cases_match_whole_and_split), TEST(every_head_size_class_matches),
       TEST(grouped_heads_share_their_cache), TEST(a_window_hides_distant_places),
       TEST(scores_are_scaled_and_capped), TEST(large_scores_do_not_overflow),
+      TEST(queries_may_be_beyond_f16), TEST(a_sequence_outlives_a_huge_key_and_value),
       TEST(non_causal_tokens_see_the_filled_length),
       TEST(sequences_stay_apart_and_idle_tokens_give_zeros), TEST(a_batch_may_end_in_idle_tokens),
       TEST(long_contexts_are_split_correctly), TEST(model_sized_attention_matches))

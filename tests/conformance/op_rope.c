@@ -200,6 +200,52 @@ static void small_cases_are_stored(fixture *f) {
     check_store(&s, ROTATE | QUERIES, 3, 1);
 }
 
-SWEEP(op_rope, TEST(small_cases_are_stored), TEST(rope_matches),
-      TEST(rope_holds_at_large_positions), TEST(the_store_fills_only_its_places),
-      TEST(the_store_rotates_at_large_positions))
+static void check_saturated(tensor *cache, const double *wanted) {
+    tensor_download(cache);
+    for (uint64_t i = 0; i < cache->count; i++) {
+        double found = tensor_get(cache, i);
+        double limited = isfinite(wanted[i]) ? fmax(-65504, fmin(wanted[i], 65504)) : wanted[i];
+        bool rounded = fabs(limited) < 65504 && fabs(found - limited) <= F16_BOUND * fabs(limited);
+        if (isnan(limited) ? !isnan(found) : found != limited && !rounded)
+            fail_case("element %d is %g, not %g", (int)i, found, limited);
+    }
+}
+
+/* With a base of 1 every pair turns by the position, here one radian. That takes the pair of 60,000
+ * out of f16's range, and the pair of 3e38 out of f32's. The last two pairs stand still. */
+static void small_cases_saturate_in_the_cache(fixture *f) {
+    static const double given[] = {70000, -70000, 60000,    60000, 3e38,  -3e38,     NAN,
+                                   1,     1e6,    INFINITY, 65520, -1e30, -INFINITY, 70000};
+    enum { SIZE = GHAL_COUNT(given), POSITION = 1 };
+    tensor *input = tensor_create(f, GPUHAL_TYPE_F32, SHAPE(SIZE), PACKED);
+    for (uint64_t i = 0; i < SIZE; i++)
+        tensor_set(input, i, given[i]);
+    tensor_upload(input);
+    for (int rotates = 0; rotates < 2; rotates++) {
+        begin_case("rotates: %d", rotates);
+        tensor *keys = tensor_create(f, GPUHAL_TYPE_F16, SHAPE(SIZE, 1, POSITION + 1), PACKED);
+        tensor *values = tensor_create(f, GPUHAL_TYPE_F16, SHAPE(SIZE, 1, POSITION + 1), PACKED);
+        const tensor *positions = tensor_of_ids(f, SHAPE(1), PACKED, &(int32_t){POSITION});
+        gpuhal_kv_store_desc desc = {sizeof desc,
+                                     .cache = {keys->view, values->view, positions->view},
+                                     .keys = input->view, .values = input->view};
+        double wanted[POSITION + 1][SIZE];
+        for (uint64_t i = 0; i < SIZE; i++) {
+            wanted[0][i] = NAN; /* the poison */
+            wanted[POSITION][i] = given[i];
+        }
+        if (rotates) {
+            desc.flags = GPUHAL_KV_STORE_ROTATE;
+            desc.rotation = (gpuhal_rotation){.dimensions = SIZE - 4, .base = 1};
+        }
+        assert_ok(gpuhal_op_kv_store(f->queue, &desc));
+        check_saturated(values, (const double *)wanted);
+        if (rotates)
+            reference_rotate(&desc.rotation, NULL, POSITION, wanted[POSITION], SIZE);
+        check_saturated(keys, (const double *)wanted);
+    }
+}
+
+SWEEP(op_rope, TEST(small_cases_are_stored), TEST(small_cases_saturate_in_the_cache),
+      TEST(rope_matches), TEST(rope_holds_at_large_positions),
+      TEST(the_store_fills_only_its_places), TEST(the_store_rotates_at_large_positions))
