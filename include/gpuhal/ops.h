@@ -44,9 +44,9 @@ typedef struct gpuhal_matmul_desc {
     gpuhal_view bias;        /* [rows] */
     gpuhal_view residual;    /* shaped as the output, which it may be */
     gpuhal_view norm_weight; /* [columns] */
-    float norm_epsilon;
-    gpuhal_activation activation;
-    const gpuhal_weight *gate; /* shaped as the weight */
+    float norm_epsilon;      /* norm_weight alone turns the norm on; use ones for a plain norm */
+    gpuhal_activation activation; /* of the gate's product. GELU without a gate is refused */
+    const gpuhal_weight *gate;    /* shaped as the weight */
     /* More products of the same x, such as K and V beside Q. Gate and residual skip them. */
     gpuhal_projection also[2];
     /* [slots, tokens]: each slot multiplies by one matrix of a stack [columns, rows, experts].
@@ -116,7 +116,7 @@ typedef enum gpuhal_elementwise_kind {
 typedef struct gpuhal_elementwise_desc {
     size_t struct_size;
     gpuhal_elementwise_kind kind;
-    float scale;        /* for SCALE. It has no default, so zero gives zeros */
+    float scale;        /* for SCALE, where zero gives zeros. Other kinds take only 0 or 1 */
     gpuhal_view a;      /* rank 3 at most */
     gpuhal_view b;      /* each axis as a's, or 1 to broadcast */
     gpuhal_view output; /* shaped as a; may be a or b */
@@ -190,6 +190,7 @@ typedef struct gpuhal_kv_store_desc {
     gpuhal_kv_cache cache;
     gpuhal_view keys;   /* [head size, kv heads, tokens] */
     gpuhal_view values; /* the same shape */
+    /* These two are refused without GPUHAL_KV_STORE_ROTATE. */
     gpuhal_rotation rotation;
     gpuhal_view queries; /* optional, [head size, heads, tokens]: rotated in place unless idle */
 } gpuhal_kv_store_desc;

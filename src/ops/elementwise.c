@@ -17,6 +17,8 @@ gpuhal_status ghal_op_elementwise(const ghal_op *op, const gpuhal_elementwise_de
     bool scales = desc->kind == GPUHAL_ELEMENTWISE_SCALE;
     GHAL_REQUIRE(b.buffer || desc->kind >= GPUHAL_ELEMENTWISE_SCALE, "b has no buffer");
     GHAL_REQUIRE(!b.buffer || !scales, "scaling takes no b");
+    GHAL_REQUIRE(scales || desc->scale == 0 || desc->scale == 1,
+                 "scale is %g, but only GPUHAL_ELEMENTWISE_SCALE takes one", desc->scale);
     for (int axis = 0; b.buffer && axis < 3; axis++)
         GHAL_REQUIRE(b.shape[axis] == 1 || b.shape[axis] == a.shape[axis],
                      "b's shape has %u on axis %d, which is neither 1 nor a's %u", b.shape[axis],

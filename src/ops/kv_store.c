@@ -14,6 +14,11 @@ typedef struct checked_store {
     ghal_rotation rotation;
 } checked_store;
 
+static bool is_given(const gpuhal_rotation *rotation) {
+    return rotation->style || rotation->dimensions || rotation->base != 0 ||
+           rotation->position_scale != 0 || rotation->factors.buffer;
+}
+
 static gpuhal_status check_store(const ghal_op *op, const gpuhal_kv_store_desc *desc,
                                  checked_store *store) {
     GHAL_REQUIRE(!(desc->flags & ~(uint32_t)GPUHAL_KV_STORE_ROTATE), "unknown flags in 0x%x",
@@ -31,10 +36,13 @@ static gpuhal_status check_store(const ghal_op *op, const gpuhal_kv_store_desc *
     GHAL_TRY(ghal_tensor_check_shape(&store->keys, head_size, cache->keys.shape[1], tokens));
     GHAL_TRY(ghal_tensor_check_like(&store->values, &store->keys));
     GHAL_TRY(ghal_tensor_check_shape(&store->queries, head_size, store->queries.shape[1], tokens));
-    if (desc->flags & GPUHAL_KV_STORE_ROTATE)
+    if (desc->flags & GPUHAL_KV_STORE_ROTATE) {
         GHAL_TRY(ghal_check_rotation(op, &desc->rotation, head_size, &store->rotation));
-    else
+    } else {
         GHAL_REQUIRE(!store->queries.buffer, "queries are taken only with GPUHAL_KV_STORE_ROTATE");
+        GHAL_REQUIRE(!is_given(&desc->rotation),
+                     "a rotation is taken only with GPUHAL_KV_STORE_ROTATE");
+    }
 
     const ghal_tensor *outputs[] = {&cache->keys, &cache->values, &store->queries};
     for (size_t i = 0; i < GHAL_COUNT(outputs); i++)

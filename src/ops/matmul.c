@@ -67,7 +67,7 @@ static gpuhal_status read_products(const ghal_op *op, const gpuhal_matmul_desc *
     gpuhal_projection first = {desc->weight, desc->output, desc->bias};
     GHAL_TRY(add_product(op, &first, names[0], matmul));
     for (int i = 0; i < 2; i++)
-        if (desc->also[i].weight || desc->also[i].output.buffer)
+        if (desc->also[i].weight || desc->also[i].output.buffer || desc->also[i].bias.buffer)
             GHAL_TRY(add_product(op, &desc->also[i], names[i + 1], matmul));
 
     const uint64_t *shape = matmul->products[0].weight->shape;
@@ -84,6 +84,8 @@ gpuhal_status ghal_op_matmul(const ghal_op *op, const gpuhal_matmul_desc *desc) 
     GHAL_REQUIRE(!(desc->flags & ~(uint32_t)GPUHAL_MATMUL_PRECISE), "unknown flags in 0x%x",
                  desc->flags);
     GHAL_REQUIRE((uint32_t)desc->activation <= GPUHAL_ACTIVATION_GELU, "the activation is unknown");
+    GHAL_REQUIRE(desc->gate || desc->activation == GPUHAL_ACTIVATION_SILU,
+                 "activation is set without a gate, the only product that it applies to");
     ghal_matmul matmul = {.precise = desc->flags & GPUHAL_MATMUL_PRECISE,
                           .gelu = desc->activation == GPUHAL_ACTIVATION_GELU,
                           .norm_epsilon = desc->norm_epsilon};

@@ -72,6 +72,8 @@ static void check_empty(fixture *f, gpuhal_op op, const void *desc, const char *
 #define WITH_CHANGE(check, word, ...) \
     (begin_case("%s", #__VA_ARGS__), d = good, __VA_ARGS__, check(f, op, &d, word))
 #define REFUSED(word, ...) WITH_CHANGE(check_refused, word, __VA_ARGS__)
+#define ACCEPTED(...) \
+    (begin_case("%s", #__VA_ARGS__), d = good, __VA_ARGS__, check_accepted(f, op, &d))
 #define DOES_NOTHING(...) WITH_CHANGE(check_empty, NULL, __VA_ARGS__)
 
 static gpuhal_weight *make_weight(fixture *f, shape dimensions) {
@@ -262,6 +264,41 @@ static void attention_is_checked(fixture *f) {
     DOES_NOTHING(d.queries.shape[2] = d.output.shape[2] = d.cache.positions.shape[0] = 0);
 }
 
+static void a_matmul_refuses_fields_that_it_would_ignore(fixture *f) {
+    const gpuhal_op op = GPUHAL_OP_MATMUL;
+    gpuhal_matmul_desc d,
+        good = {sizeof good, .weight = make_weight(f, SHAPE(64, 4)), FLOATS(64), FLOATS(4)};
+    REFUSED("activation", d.activation = GPUHAL_ACTIVATION_GELU);
+    REFUSED("also[0].weight", d.also[0].bias = FLOATS(4));
+    REFUSED("also[1].weight", d.also[1].bias = FLOATS(4));
+    /* Engines set the model's epsilon on every product, and a norm weight on some. */
+    ACCEPTED(d.norm_epsilon = 1e-5f);
+}
+
+static void only_scaling_takes_a_scale(fixture *f) {
+    const gpuhal_op op = GPUHAL_OP_ELEMENTWISE;
+    gpuhal_elementwise_desc d, good = {sizeof good, .a = FLOATS(9), FLOATS(9), FLOATS(9)};
+    REFUSED("scale", d.scale = 2);
+    REFUSED("scale", d.scale = NAN);
+    REFUSED("scale", d.scale = 2, d.kind = GPUHAL_ELEMENTWISE_MULTIPLY);
+    REFUSED("scale", d.scale = 2, d.kind = GPUHAL_ELEMENTWISE_SILU);
+    REFUSED("scale", d.scale = 2, d.kind = GPUHAL_ELEMENTWISE_GELU, d.b.buffer = NULL);
+    REFUSED("no b", d.scale = 2, d.kind = GPUHAL_ELEMENTWISE_SCALE);
+    ACCEPTED(d.scale = 1);
+}
+
+static void the_store_refuses_a_rotation_without_its_flag(fixture *f) {
+    const gpuhal_op op = GPUHAL_OP_KV_STORE;
+    gpuhal_kv_store_desc d,
+        good = {sizeof good, .cache = make_cache(f), FLOATS(8, 2, 1), FLOATS(8, 2, 1)};
+    REFUSED("rotation", d.rotation.style = GPUHAL_ROPE_NEOX);
+    REFUSED("rotation", d.rotation.dimensions = 4);
+    REFUSED("rotation", d.rotation.base = 10000);
+    REFUSED("rotation", d.rotation.position_scale = 0.5f);
+    REFUSED("rotation", d.rotation.factors = FLOATS(4));
+    REFUSED("queries", d.queries = FLOATS(8, 2, 1));
+}
+
 static void support_follows_the_type(fixture *f) {
     for (gpuhal_op op = GPUHAL_OP_MATMUL; op <= GPUHAL_OP_ATTENTION; op++) {
         bool weights = op <= GPUHAL_OP_CONVERT;
@@ -294,5 +331,7 @@ SUITE(op_errors, TEST(views_are_checked), TEST(matmul_is_checked),
       TEST(an_output_may_adjoin_a_weight_but_not_overlap_it), TEST(embed_is_checked),
       TEST(convert_is_checked), TEST(softmax_is_checked), TEST(elementwise_is_checked),
       TEST(top_k_is_checked), TEST(argmax_is_checked), TEST(rope_is_checked),
-      TEST(the_store_is_checked), TEST(attention_is_checked), TEST(support_follows_the_type),
+      TEST(the_store_is_checked), TEST(attention_is_checked),
+      TEST(a_matmul_refuses_fields_that_it_would_ignore), TEST(only_scaling_takes_a_scale),
+      TEST(the_store_refuses_a_rotation_without_its_flag), TEST(support_follows_the_type),
       TEST(explain_cuts_its_text_and_runs_nothing))
