@@ -3,6 +3,7 @@
  *
  * Shapes are written innermost first. Views are F32 unless stated, and ids and positions are I32.
  * An output may be the very same view as an input where that is said; other overlaps are refused.
+ * Both hold for two buffers that wrap or borrow the same memory, as for one buffer.
  * An op with no tokens does nothing. A view spans less than 2^32 elements.
  *
  * Relative L2 error against float64: at most 2e-3 for attention, and 1e-5 for a precise matmul and

@@ -1,5 +1,6 @@
 target_sources(gpuhal_objects PRIVATE
   account.c
+  aliases.c
   backend.c
   buffer.c
   builtin_kernels.c

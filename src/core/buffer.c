@@ -113,6 +113,8 @@ gpuhal_status gpuhal_buffer_create(gpuhal_device *device, const gpuhal_buffer_de
         return GPUHAL_ERROR_OUT_OF_HOST_MEMORY;
     made->size = d.size;
     made->flags = d.flags;
+    made->wraps = d.host_memory;
+    made->borrowed = d.native;
     gpuhal_status status = allocate_on_account(made, &d);
     while (status == GPUHAL_ERROR_OUT_OF_DEVICE_MEMORY && ghal_reap(device, GPUHAL_FOREVER))
         status = allocate_on_account(made, &d);

@@ -1,6 +1,7 @@
 /* Checks each kind of command and turns it into the backend's form. */
 #include "core/mirror.h"
 
+#include "core/aliases.h"
 #include "platform/descriptor.h"
 #include "platform/numbers.h"
 #include "platform/ranges.h"
@@ -52,6 +53,10 @@ static gpuhal_status enqueue_on_range(gpuhal_queue *queue, const char *role, gpu
     GHAL_TRY(make_range(queue, role, buffer, offset, size,
                         reads ? GPUHAL_ACCESS_READ : GPUHAL_ACCESS_WRITE, &range));
     GHAL_REQUIRE(!is_staging(buffer), "%s is on a staging buffer; map it instead", role);
+    uint64_t address = (uintptr_t)buffer->mapped + offset;
+    GHAL_REQUIRE(!buffer->mapped || !command.host || address == (uintptr_t)command.host ||
+                     !ghal_overlap(address, size, (uintptr_t)command.host, size),
+                 "%s's host memory overlaps its range of the buffer", role);
     command.ranges = &range;
     command.range_count = 1;
     return size ? enqueue(queue, &command, NULL, &buffer, 1) : GPUHAL_OK;
@@ -95,8 +100,11 @@ gpuhal_status gpuhal_queue_copy(gpuhal_queue *queue, gpuhal_buffer *target, uint
                         &ranges[1]));
     GHAL_REQUIRE(!is_staging(target) || !is_staging(source),
                  "a copy between two staging buffers needs no queue; map them instead");
-    GHAL_REQUIRE(target != source || !ghal_overlap(target_offset, size, source_offset, size),
-                 "the copy's source and target overlap");
+    uint64_t origins[2];
+    GHAL_REQUIRE(
+        !ghal_buffers_alias(target, source, origins) ||
+            !ghal_overlap(origins[0] + target_offset, size, origins[1] + source_offset, size),
+        "the copy's source and target overlap");
     if (!size)
         return GPUHAL_OK;
 
@@ -140,10 +148,11 @@ static inline gpuhal_status bind(const gpuhal_queue *queue, const gpuhal_binding
 static gpuhal_status check_unmixed(const gpuhal_binding *bindings, uint32_t count) {
     for (uint32_t i = 0; i < count; i++)
         for (uint32_t j = 0; j < i; j++)
-            GHAL_REQUIRE(bindings[i].buffer != bindings[j].buffer ||
-                             (bindings[i].access == GPUHAL_ACCESS_READ) ==
-                                 (bindings[j].access == GPUHAL_ACCESS_READ),
-                         "bindings %u and %u use one buffer both read-only and writable", j, i);
+            GHAL_REQUIRE(
+                !ghal_buffers_alias(bindings[i].buffer, bindings[j].buffer, (uint64_t[2]){0}) ||
+                    (bindings[i].access == GPUHAL_ACCESS_READ) ==
+                        (bindings[j].access == GPUHAL_ACCESS_READ),
+                "bindings %u and %u use one buffer both read-only and writable", j, i);
     return GPUHAL_OK;
 }
 

@@ -18,6 +18,8 @@ struct gpuhal_buffer {
     void *user;
     struct ghal_mirror *mirror; /* NULL for an ordinary buffer */
     uint32_t side;
+    bool wraps;        /* the caller's host memory */
+    uint64_t borrowed; /* the caller's native buffer, or zero */
 };
 
 /* Names one of the library's own kernels. */

@@ -1,6 +1,6 @@
 #include "ops/launch.h"
 
-#include "core/handles.h"
+#include "core/aliases.h"
 #include "ops/dialect.h"
 #include "platform/numbers.h"
 
@@ -49,8 +49,8 @@ static void settle_bindings(ghal_launch *launch) {
     for (uint32_t i = 0; i < launch->binding_count; i++)
         for (uint32_t j = 0; bindings[i].access == GPUHAL_ACCESS_READ && j < launch->binding_count;
              j++)
-            if (bindings[j].buffer == bindings[i].buffer &&
-                bindings[j].access != GPUHAL_ACCESS_READ)
+            if (bindings[j].access != GPUHAL_ACCESS_READ &&
+                ghal_buffers_alias(bindings[i].buffer, bindings[j].buffer, (uint64_t[2]){0}))
                 bindings[i].access = GPUHAL_ACCESS_READ_WRITE;
 }
 

@@ -1,13 +1,23 @@
 /* Refuses an output that shares bytes with itself or with another operand. */
 #include "ops/tensor.h"
 
-#include "core/handles.h"
+#include "core/aliases.h"
 #include "platform/ranges.h"
 
 #include <string.h>
 
+/* Whether their buffers share memory. If so, `starts` gets where in it each tensor is. */
+static bool locate(const ghal_tensor *a, const ghal_tensor *b, uint64_t starts[2]) {
+    if (!a->span || !b->span || !ghal_buffers_alias(a->buffer, b->buffer, starts))
+        return false;
+    starts[0] += a->offset;
+    starts[1] += b->offset;
+    return true;
+}
+
 static bool are_same(const ghal_tensor *a, const ghal_tensor *b) {
-    return a->buffer == b->buffer && a->offset == b->offset && a->type == b->type &&
+    uint64_t starts[2];
+    return locate(a, b, starts) && starts[0] == starts[1] && a->type == b->type &&
            memcmp(a->shape, b->shape, sizeof a->shape) == 0 &&
            memcmp(a->strides, b->strides, sizeof a->strides) == 0;
 }
@@ -23,14 +33,14 @@ static uint64_t footprint(const ghal_tensor *tensor, uint64_t period) {
 
 /* Tensors may interleave, as Q, K and V do when they are slices of each token's row. */
 static bool overlap(const ghal_tensor *a, const ghal_tensor *b) {
-    if (a->buffer != b->buffer || !a->span || !b->span ||
-        !ghal_overlap(a->offset, a->span, b->offset, b->span))
+    uint64_t starts[2];
+    if (!locate(a, b, starts) || !ghal_overlap(starts[0], a->span, starts[1], b->span))
         return false;
     for (int i = 0; i < 2 * GPUHAL_MAX_RANK; i++) {
         uint64_t period = ghal_tensor_byte_stride(i % 2 ? a : b, i / 2);
         if (!period)
             continue;
-        uint64_t gap = (b->offset % period + period - a->offset % period) % period;
+        uint64_t gap = (starts[1] % period + period - starts[0] % period) % period;
         if (footprint(a, period) <= gap && footprint(b, period) <= period - gap)
             return false;
     }
@@ -67,8 +77,6 @@ gpuhal_status ghal_tensor_check_spares(const ghal_tensor *output,
                                        const gpuhal_weight_info *weight) {
     for (uint32_t i = 0; weight && i < weight->segment_count; i++) {
         const gpuhal_segment *segment = &weight->segments[i];
-        if (segment->buffer != output->buffer)
-            continue;
         uint64_t size = segment->row_count * weight->row_size;
         ghal_tensor bytes = {.buffer = segment->buffer,
                              .offset = segment->offset,

@@ -45,7 +45,7 @@ gpuhal_status ghal_tensor_check_output(const ghal_tensor *output, uint32_t may_b
 #define GHAL_CHECK_OUTPUT(output, may_be, ...) \
     ghal_tensor_check_output(output, may_be, (const ghal_tensor *const[]){__VA_ARGS__, NULL})
 
-/* Refuses an output that overlaps a weight in the same buffer. `weight` may be NULL. */
+/* Refuses an output that overlaps a weight. `weight` may be NULL. */
 gpuhal_status ghal_tensor_check_spares(const ghal_tensor *output, const gpuhal_weight_info *weight);
 
 /* A packed tensor of 4-byte elements, as in scratch memory. */

@@ -20,7 +20,7 @@ add_test(NAME conformance_webgpu
          COMMAND conformance --device webgpu:0 /buffer/ /command_list/ /device/ /kernel/
                  /lifetime/ /peer /queue/ /transfer/ /weight/ /wgsl/ /op_errors/ /op_layer/
                  /op_small/ /small_cases_ /rope_holds /softmax_takes_masks /many_short_rows
-                 /a_list_can_be_first /keeps_every_type /experts_take_fusions
+                 /a_list_can_be_first /keeps_every_type /experts_take_fusions /op_aliases/
          WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests)
 set(on_device test_webgpu conformance_webgpu)
 

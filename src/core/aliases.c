@@ -1,0 +1,35 @@
+#include "core/aliases.h"
+
+#include "core/device.h"
+#include "platform/ranges.h"
+
+/* Elsewhere a native buffer is a handle, which names its memory from the first byte. */
+static bool natives_are_addresses(const gpuhal_buffer *buffer) {
+    gpuhal_dialect dialect = buffer->object.device->info.dialect;
+    return dialect == GPUHAL_DIALECT_HOST || dialect == GPUHAL_DIALECT_CUDA ||
+           dialect == GPUHAL_DIALECT_HIP || dialect == GPUHAL_DIALECT_LEVEL_ZERO;
+}
+
+static uint64_t native_of(const gpuhal_buffer *buffer) {
+    return buffer->borrowed ? buffer->borrowed : gpuhal_buffer_native(buffer);
+}
+
+/* Devices with addresses share them with the host, so a staging buffer's can be borrowed too. */
+static uint64_t address_of(const gpuhal_buffer *buffer) {
+    if (buffer->mapped)
+        return (uintptr_t)buffer->mapped;
+    return natives_are_addresses(buffer) ? native_of(buffer) : 0;
+}
+
+bool ghal_buffers_alias(const gpuhal_buffer *a, const gpuhal_buffer *b, uint64_t origins[2]) {
+    origins[0] = origins[1] = 0;
+    if (a == b)
+        return true;
+    if (!a->wraps && !a->borrowed && !b->wraps && !b->borrowed)
+        return false;
+    if (!address_of(a) || !address_of(b))
+        return native_of(a) && native_of(a) == native_of(b);
+    origins[0] = address_of(a);
+    origins[1] = address_of(b);
+    return ghal_overlap(origins[0], a->size, origins[1], b->size);
+}
