@@ -12,3 +12,5 @@
 #include "rope.h"
 #include "softmax.h"
 #include "top_k.h"
+#include "top_k_merge.h"
+#include "top_k_select.h"

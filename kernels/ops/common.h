@@ -9,6 +9,7 @@
  *     byte_offset, to_byte_offset(x)   as wide as a binding can be
  *     long_sum, from_long_sum(x)       for sums that one thread may run for long
  *     float_exp, _tanh, _sqrt, _max, _abs, _round, is_nan, min_u32, NEGATIVE_INFINITY, UNROLL
+ *     float_to_u32(x)                  of a whole number
  *     rounded_product(a, b), never fused; product_error(a, b), what that rounding lost */
 
 #define HAS(option) ((args.options & (option)) != 0u)

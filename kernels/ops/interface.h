@@ -15,6 +15,8 @@
     X(softmax, 0)           \
     X(elementwise, 0)       \
     X(top_k, 0)             \
+    X(top_k_select, 0)      \
+    X(top_k_merge, 0)       \
     X(rope, 0)              \
     X(kv_store, 0)          \
     X(attention, 0)         \
@@ -28,6 +30,12 @@
 #define POINTWISE_SPAN 1024u
 #define CONVERT_SPAN 4096u
 #define MATMUL_TOKENS 4u
+
+/* Mesa's llvmpipe, behind lavapipe and other software devices, silently ends a thread's loops after
+ * 65,535 turns in all. So a workgroup gets at most so many columns of a row, or cache positions. */
+#define LONGEST_RUN 262144u
+#define LONGEST_SPLIT 8192u
+#define SUMMARY_FLOATS 3u
 
 /* Bits of `options`. */
 #define WITH_BIAS 1u
@@ -45,6 +53,8 @@
 #define WITH_LENGTHS 4096u
 #define WITH_FUTURE 8192u
 #define WITH_PARTS 16384u
+#define WITH_SUMMARY_OUT 32768u
+#define WITH_SUMMARIES 65536u
 
 /* gpuhal_elementwise_kind, and the gpuhal_type ids of convert's outputs. */
 #define KIND_ADD 0u
@@ -60,6 +70,8 @@
 #define ENCODING(U, F) U(type) U(block_shift) U(block_bytes) U(source_at) F(scale)
 /* Pair i makes first * ratio^i turns a position; each is the sum of two floats. */
 #define ROTATION(U, F) U(dimensions) U(factors_at) F(first_high) F(first_low) F(ratio_high) F(ratio_low)
+#define ROW_PARTS(U) \
+    U(options) U(columns) U(rows) U(parts) TENSOR(U, input) TENSOR(U, output) U(summaries_at)
 #define PLACES(U) \
     CACHE(U, key_cache) CACHE(U, value_cache) U(positions_at) U(sequences_at) U(capacity) U(sequence_count)
 
@@ -79,12 +91,11 @@
 #define convert_scalars(U, F) \
     ENCODING(U, F) U(output_type) U(columns) U(rows) U(source_s1) U(source_s2) TENSOR(U, output)
 
-#define norm_buffers(B) B(input) B(weight) B(bias) B(output)
-#define norm_scalars(U, F) \
-    U(options) U(columns) U(rows) TENSOR(U, input) TENSOR(U, output) U(weight_at) U(bias_at) F(epsilon)
+#define norm_buffers(B) B(input) B(weight) B(bias) B(output) B(summaries)
+#define norm_scalars(U, F) ROW_PARTS(U) U(weight_at) U(bias_at) F(epsilon)
 
-#define softmax_buffers(B) B(input) B(output)
-#define softmax_scalars(U, F) U(columns) U(rows) TENSOR(U, input) TENSOR(U, output) F(scale)
+#define softmax_buffers(B) B(input) B(output) B(summaries)
+#define softmax_scalars(U, F) ROW_PARTS(U) F(scale)
 
 #define elementwise_buffers(B) B(input) B(second) B(output)
 #define elementwise_scalars(U, F) \
@@ -95,6 +106,13 @@
 #define top_k_scalars(U, F) \
     U(options) U(columns) U(parts) U(k) U(input_at) U(input_s1) U(labels_at) U(ids_at) U(ids_s1) \
     U(values_at) U(values_s1)
+
+/* Both take a row's `count` candidates in runs of `run`; see candidates.h. */
+#define top_k_select_buffers(B) B(input) B(labels) B(ids)
+#define top_k_select_scalars(U, F) \
+    U(options) U(count) U(run) U(k) U(input_at) U(input_s1) U(labels_at) U(ids_at) U(ids_s1)
+#define top_k_merge_buffers(B) top_k_select_buffers(B) B(values)
+#define top_k_merge_scalars(U, F) top_k_select_scalars(U, F) U(values_at) U(values_s1)
 
 #define rope_buffers(B) B(input) B(positions) B(factors) B(output)
 #define rope_scalars(U, F) \

@@ -1,5 +1,5 @@
-/* One part of one row a workgroup, which finds its best k in k passes. A second launch over the
- * parts' results finds the row's; its `labels` say which column each of those came from. */
+/* One part of one row a workgroup, which finds a small k's best in k passes. A second launch over
+ * the parts' results finds the row's; its `labels` say which column each of those came from. */
 KERNEL(top_k) {
     u32 token = GROUP / args.parts;
     u32 part = GROUP % args.parts;

@@ -14,6 +14,7 @@ target_sources(gpuhal_objects PRIVATE
   norm.c
   operands.c
   overlap.c
+  parts.c
   rope.c
   rotation.c
   router.c
@@ -21,6 +22,7 @@ target_sources(gpuhal_objects PRIVATE
   softmax.c
   tensor.c
   top_k.c
+  top_k_radix.c
 )
 add_subdirectory(host)
 add_subdirectory(opencl)

@@ -2,6 +2,7 @@
 #include "ops/dialect.h"
 
 #include "platform/error.h"
+#include "platform/numbers.h"
 
 void ghal_bind_attention(ghal_launch *launch, const ghal_attention *attention,
                          const ghal_tensor *output, attention_args *args) {
@@ -44,14 +45,47 @@ gpuhal_status ghal_merge_attention(const ghal_op *op, const ghal_attention *atte
                                 args);
 }
 
+static ghal_attention some_tokens(const ghal_attention *attention, uint32_t first, uint32_t most) {
+    ghal_attention some = *attention;
+    some.queries = ghal_tensor_slice(&attention->queries, 2, first, most);
+    some.output = ghal_tensor_slice(&attention->output, 2, first, most);
+    some.cache.positions = ghal_tensor_slice(&attention->cache.positions, 0, first, most);
+    some.cache.sequences = ghal_tensor_slice(&attention->cache.sequences, 0, first, most);
+    return some;
+}
+
+static uint64_t most_visible(const ghal_attention *attention) {
+    uint64_t sides = attention->args.options & WITH_FUTURE ? 2 : 1;
+    return ghal_min(sides * attention->args.window, attention->cache.keys.shape[2]);
+}
+
 gpuhal_status ghal_launch_attention(ghal_launch *launch, const ghal_kernel *kernel,
                                     const ghal_attention *attention, uint64_t groups,
                                     uint32_t splits) {
-    attention_args args = attention->args;
-    args.splits = splits;
-    ghal_tensor target;
-    GHAL_TRY(ghal_attention_target(launch->op, attention, splits, &target));
-    ghal_bind_attention(launch, attention, &target, &args);
-    GHAL_TRY(ghal_launch_line(launch, kernel, groups * splits, &args, sizeof args));
-    return ghal_merge_attention(launch->op, attention, splits, &target);
+    const ghal_op *op = launch->op;
+    if (ghal_cuts_loops_short(op))
+        splits = (uint32_t)ghal_max(splits, ghal_divide_up(most_visible(attention), LONGEST_SPLIT));
+    if (splits > SHARED_FLOATS)
+        return GHAL_FAIL(GPUHAL_ERROR_LIMIT,
+                         "on a software device a token attends to at most %u positions; use a "
+                         "smaller cache or a window",
+                         SHARED_FLOATS * LONGEST_SPLIT);
+
+    const uint32_t *shape = attention->output.shape;
+    uint64_t token_size = sizeof(float) * (shape[0] + 2) * splits * shape[1];
+    uint32_t batch =
+        splits == 1 ? shape[2] : (uint32_t)ghal_divide_up(GHAL_BATCH_SCRATCH, token_size);
+    for (uint64_t first = 0; first < shape[2]; first += batch) {
+        ghal_attention some = some_tokens(attention, (uint32_t)first, batch);
+        ghal_launch each = *launch;
+        attention_args args = some.args;
+        args.splits = splits;
+        ghal_tensor target;
+        GHAL_TRY(ghal_attention_target(op, &some, splits, &target));
+        ghal_bind_attention(&each, &some, &target, &args);
+        GHAL_TRY(ghal_launch_line(&each, kernel, groups / shape[2] * some.output.shape[2] * splits,
+                                  &args, sizeof args));
+        GHAL_TRY(ghal_merge_attention(op, &some, splits, &target));
+    }
+    return GPUHAL_OK;
 }

@@ -67,14 +67,17 @@ GHAL_OPS(GHAL_DECLARE_OP)
 /* Pieces that several routes share. */
 gpuhal_status ghal_check_weight(const ghal_op *op, const gpuhal_weight *weight, const char *name,
                                 uint32_t max_rank, const gpuhal_weight_info **info);
+gpuhal_status ghal_check_head_size(const ghal_op *op, uint32_t head_size);
 gpuhal_status ghal_check_cache(const ghal_op *op, const gpuhal_kv_cache *given, uint32_t tokens,
                                ghal_cache *cache);
 /* An F32 input called `name`, and an output of its shape. */
 gpuhal_status ghal_check_pair(const ghal_op *op, const gpuhal_view *from, const char *name,
                               const gpuhal_view *to, ghal_tensor *input, ghal_tensor *output);
+/* `summaries` is ghal_summaries_of(input), in the op's scratch memory. */
 gpuhal_status ghal_launch_norm(const ghal_op *op, gpuhal_norm_kind kind, float epsilon,
                                const ghal_tensor *input, const ghal_tensor *weight,
-                               const ghal_tensor *bias, const ghal_tensor *output);
+                               const ghal_tensor *bias, const ghal_tensor *output,
+                               const ghal_tensor *summaries);
 gpuhal_status ghal_portable_matmul(const ghal_op *op, const ghal_matmul *matmul);
 
 /* A dialect's products over an input that it first rounds to 8 bits, in a layout of its own. They
@@ -91,7 +94,8 @@ gpuhal_status ghal_stepwise_matmul(const ghal_op *op, const ghal_matmul *matmul,
                                    const ghal_rounded_route *route);
 
 /* Runs `groups` workgroups for each split, of a kernel with the portable attention's bindings and
- * scalars, and merges the splits. Nothing is bound in `launch` yet. */
+ * scalars, and merges the splits. Each token has an equal share of `groups`. It makes more splits
+ * where a workgroup could not get through one. Nothing is bound in `launch` yet. */
 gpuhal_status ghal_launch_attention(ghal_launch *launch, const ghal_kernel *kernel,
                                     const ghal_attention *attention, uint64_t groups,
                                     uint32_t splits);

@@ -33,6 +33,7 @@ static gpuhal_status check_store(const ghal_op *op, const gpuhal_kv_store_desc *
     uint32_t tokens = store->keys.shape[2];
     GHAL_TRY(ghal_check_cache(op, &desc->cache, tokens, &store->cache));
     uint32_t head_size = cache->keys.shape[0];
+    GHAL_TRY(ghal_check_head_size(op, head_size));
     GHAL_TRY(ghal_tensor_check_shape(&store->keys, head_size, cache->keys.shape[1], tokens));
     GHAL_TRY(ghal_tensor_check_like(&store->values, &store->keys));
     GHAL_TRY(ghal_tensor_check_shape(&store->queries, head_size, store->queries.shape[1], tokens));
@@ -72,9 +73,12 @@ gpuhal_status ghal_op_kv_store(const ghal_op *op, const gpuhal_kv_store_desc *de
     /* With few tokens a GPU has units to spare, and waits on memory once rather than for each job.
      */
     uint64_t groups = (uint64_t)args.kv_heads * store.keys.shape[2];
-    if (op->dialect->language != GPUHAL_LANGUAGE_HOST && groups <= MOST_GROUPS_IN_PARTS) {
+    uint64_t jobs = 2 + ghal_divide_up(args.query_heads, args.kv_heads);
+    bool too_long = jobs * ghal_round_up(args.head_size, PORTABLE_THREADS) > LONGEST_RUN;
+    if (op->dialect->language != GPUHAL_LANGUAGE_HOST &&
+        (groups <= MOST_GROUPS_IN_PARTS || too_long)) {
         args.options |= WITH_PARTS;
-        groups *= 2 + ghal_divide_up(args.query_heads, args.kv_heads);
+        groups *= jobs;
     }
     return GHAL_LAUNCH_PORTABLE(&launch, kv_store, groups, args);
 }

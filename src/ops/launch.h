@@ -81,6 +81,14 @@ gpuhal_status ghal_launch_line(ghal_launch *launch, const ghal_kernel *kernel, u
  * it. While explaining, the buffer is a stand-in that is never bound. */
 gpuhal_status ghal_op_scratch(const ghal_op *op, uint64_t size, gpuhal_buffer **buffer);
 
+/* An op whose scratch memory grows with its tokens takes them in batches of about this much. */
+enum { GHAL_BATCH_SCRATCH = 16 << 20 };
+
+/* Whether the device may be one that ends long loops early; see LONGEST_RUN. */
+static inline bool ghal_cuts_loops_short(const ghal_op *op) {
+    return op->info->kind == GPUHAL_DEVICE_SOFTWARE;
+}
+
 /* Binds the table that the decoder of type `launch->variant` reads; absent if it reads none. */
 gpuhal_status ghal_bind_codebook(ghal_launch *launch);
 

@@ -2,6 +2,7 @@
  * through scratch memory. */
 #include "ops/dialect.h"
 
+#include "ops/parts.h"
 #include "platform/error.h"
 #include "platform/numbers.h"
 
@@ -18,9 +19,10 @@ static const ghal_kernel *rounded_kernel(const ghal_rounded_route *route,
     return route && weight ? route->kernel_for(weight->type) : NULL;
 }
 
-static gpuhal_status multiply(const ghal_op *op, const ghal_matmul *matmul, const inputs *from,
-                              const ghal_product *product, const ghal_tensor *gate,
-                              const ghal_tensor *residual) {
+/* `from` holds the columns from `first` on. */
+static gpuhal_status multiply_run(const ghal_op *op, const ghal_matmul *matmul, const inputs *from,
+                                  uint32_t first, const ghal_product *product,
+                                  const ghal_tensor *gate, const ghal_tensor *residual) {
     const gpuhal_weight_info *weight = product->weight;
     const ghal_kernel *tuned = rounded_kernel(from->route, weight);
     const ghal_kernel *kernel = tuned ? tuned : &op->dialect->portable[GHAL_PORTABLE_matmul];
@@ -32,7 +34,7 @@ static gpuhal_status multiply(const ghal_op *op, const ghal_matmul *matmul, cons
             .options = (product->bias.buffer ? WITH_BIAS : 0) | (gate->buffer ? WITH_GATE : 0) |
                        (matmul->gelu ? WITH_GELU : 0) | (residual->buffer ? WITH_RESIDUAL : 0) |
                        (ids->buffer ? WITH_IDS : 0),
-            .columns = matmul->columns,
+            .columns = from->floats->shape[0],
             .rows = (uint32_t)weight->shape[1],
             .tokens = matmul->tokens,
             .slots = matmul->slots,
@@ -40,6 +42,7 @@ static gpuhal_status multiply(const ghal_op *op, const ghal_matmul *matmul, cons
             .bias_s1 = product->bias.strides[1],
             .ids_s1 = ids->strides[1]};
         GHAL_BIND_SEGMENT(&launch, args, weight, &weight->segments[i]);
+        args.source_at += (first >> args.block_shift) * args.block_bytes;
         GHAL_BIND(&launch, args, input, input, GPUHAL_ACCESS_READ);
         args.bias_at = ghal_bind(&launch, &product->bias, GPUHAL_ACCESS_READ);
         args.gate_at = ghal_bind(&launch, gate, GPUHAL_ACCESS_READ);
@@ -55,6 +58,26 @@ static gpuhal_status multiply(const ghal_op *op, const ghal_matmul *matmul, cons
     return GPUHAL_OK;
 }
 
+static uint32_t longest_run(const ghal_op *op) {
+    return ghal_cuts_loops_short(op) ? LONGEST_RUN : INT32_MAX;
+}
+
+/* The gate multiplies the whole sum, so each later run of columns adds to the output as a residual.
+ */
+static gpuhal_status multiply(const ghal_op *op, const ghal_matmul *matmul, const inputs *from,
+                              const ghal_product *product, const ghal_tensor *gate,
+                              const ghal_tensor *residual) {
+    const ghal_product unbiased = {product->weight, product->output};
+    for (uint32_t first = 0; first < matmul->columns; first += longest_run(op)) {
+        ghal_tensor floats = ghal_tensor_slice(from->floats, 0, first, longest_run(op));
+        inputs run = *from;
+        run.floats = &floats;
+        GHAL_TRY(multiply_run(op, matmul, &run, first, first ? &unbiased : product, gate,
+                              first ? &product->output : residual));
+    }
+    return GPUHAL_OK;
+}
+
 static bool rounds_input(const ghal_matmul *matmul, const ghal_rounded_route *route) {
     bool any = rounded_kernel(route, matmul->gate);
     for (uint32_t i = 0; i < matmul->product_count; i++)
@@ -64,11 +87,16 @@ static bool rounds_input(const ghal_matmul *matmul, const ghal_rounded_route *ro
 
 gpuhal_status ghal_stepwise_matmul(const ghal_op *op, const ghal_matmul *matmul,
                                    const ghal_rounded_route *route) {
+    if (matmul->columns > longest_run(op))
+        route = NULL;
     const uint32_t *in = matmul->input.shape;
     const uint32_t *out = matmul->products[0].output.shape;
     ghal_tensor normed = ghal_tensor_packed(NULL, 0, in[0], in[1], in[2]);
     uint64_t size = matmul->norm_weight.buffer ? ghal_round_up(normed.span, 256) : 0;
     inputs from = {route, size ? &normed : &matmul->input};
+    ghal_tensor summaries = size ? ghal_summaries_of(&normed) : absent;
+    summaries.offset = size;
+    size += ghal_round_up(summaries.span, 256);
     bool rounds = route && rounds_input(matmul, route);
     if (rounds)
         from.rounded = ghal_tensor_packed(NULL, size, route->row_floats(in[0]), in[1], in[2]);
@@ -79,9 +107,10 @@ gpuhal_status ghal_stepwise_matmul(const ghal_op *op, const ghal_matmul *matmul,
     if (size + gate.output.span)
         GHAL_TRY(ghal_op_scratch(op, size + gate.output.span, &normed.buffer));
 
+    summaries.buffer = normed.buffer;
     if (matmul->norm_weight.buffer)
         GHAL_TRY(ghal_launch_norm(op, GPUHAL_NORM_RMS, matmul->norm_epsilon, &matmul->input,
-                                  &matmul->norm_weight, &absent, &normed));
+                                  &matmul->norm_weight, &absent, &normed, &summaries));
     if (rounds) {
         from.rounded.buffer = normed.buffer;
         GHAL_TRY(route->round(op, from.floats, &from.rounded));

@@ -1,22 +1,26 @@
 #include "ops/dialect.h"
 
+#include "ops/parts.h"
 #include "platform/error.h"
 
 gpuhal_status ghal_launch_norm(const ghal_op *op, gpuhal_norm_kind kind, float epsilon,
                                const ghal_tensor *input, const ghal_tensor *weight,
-                               const ghal_tensor *bias, const ghal_tensor *output) {
+                               const ghal_tensor *bias, const ghal_tensor *output,
+                               const ghal_tensor *summaries) {
     ghal_launch launch = {.op = op};
     norm_args args = {.options = (kind == GPUHAL_NORM_LAYER ? WITH_MEAN : 0) |
                                  (weight->buffer ? WITH_WEIGHT : 0) |
                                  (bias->buffer ? WITH_BIAS : 0),
                       .columns = input->shape[0],
                       .rows = input->shape[1],
+                      .parts = ghal_parts_of(input),
                       .epsilon = epsilon};
     GHAL_BIND(&launch, args, input, input, GPUHAL_ACCESS_READ);
     args.weight_at = ghal_bind(&launch, weight, GPUHAL_ACCESS_READ);
     args.bias_at = ghal_bind(&launch, bias, GPUHAL_ACCESS_READ);
     GHAL_BIND(&launch, args, output, output, GPUHAL_ACCESS_WRITE);
-    return GHAL_LAUNCH_PORTABLE(&launch, norm, ghal_tensor_rows(input), args);
+    args.summaries_at = ghal_bind(&launch, summaries, GPUHAL_ACCESS_READ_WRITE);
+    return ghal_launch_parts(&launch, GHAL_PORTABLE_norm, input, &args.options, &args, sizeof args);
 }
 
 gpuhal_status ghal_op_norm(const ghal_op *op, const gpuhal_norm_desc *desc) {
@@ -33,5 +37,9 @@ gpuhal_status ghal_op_norm(const ghal_op *op, const gpuhal_norm_desc *desc) {
     GHAL_TRY(ghal_tensor_check_shape(&weight, input.shape[0], 1, 1));
     GHAL_TRY(ghal_tensor_check_shape(&bias, input.shape[0], 1, 1));
     GHAL_TRY(GHAL_CHECK_OUTPUT(&output, 1, &input, &weight, &bias));
-    return ghal_launch_norm(op, desc->kind, desc->epsilon, &input, &weight, &bias, &output);
+    ghal_tensor summaries = ghal_summaries_of(&input);
+    if (summaries.span)
+        GHAL_TRY(ghal_op_scratch(op, summaries.span, &summaries.buffer));
+    return ghal_launch_norm(op, desc->kind, desc->epsilon, &input, &weight, &bias, &output,
+                            &summaries);
 }

@@ -25,6 +25,15 @@ gpuhal_status ghal_check_weight(const ghal_op *op, const gpuhal_weight *weight, 
     return GPUHAL_OK;
 }
 
+/* A workgroup takes whole heads. */
+gpuhal_status ghal_check_head_size(const ghal_op *op, uint32_t head_size) {
+    if (head_size > LONGEST_RUN && ghal_cuts_loops_short(op))
+        return GHAL_FAIL(GPUHAL_ERROR_LIMIT,
+                         "the head size is %u; the most on a software device is %u", head_size,
+                         LONGEST_RUN);
+    return GPUHAL_OK;
+}
+
 gpuhal_status ghal_check_cache(const ghal_op *op, const gpuhal_kv_cache *given, uint32_t tokens,
                                ghal_cache *cache) {
     const gpuhal_device *device = op->device;

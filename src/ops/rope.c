@@ -18,6 +18,7 @@ gpuhal_status ghal_op_rope(const ghal_op *op, const gpuhal_rope_desc *desc) {
                                   &positions));
     GHAL_TRY(ghal_tensor_check_like(&output, &input));
     GHAL_TRY(ghal_tensor_check_shape(&positions, input.shape[2], 1, 1));
+    GHAL_TRY(ghal_check_head_size(op, input.shape[0]));
     GHAL_TRY(ghal_check_rotation(op, &desc->rotation, input.shape[0], &rotation));
     GHAL_TRY(GHAL_CHECK_OUTPUT(&output, 1, &input, &positions, &rotation.factors));
     if (!input.span)

@@ -1,5 +1,6 @@
 #include "ops/dialect.h"
 
+#include "ops/parts.h"
 #include "platform/error.h"
 
 #include <math.h>
@@ -10,11 +11,18 @@ gpuhal_status ghal_op_softmax(const ghal_op *op, const gpuhal_softmax_desc *desc
     ghal_tensor output;
     GHAL_TRY(ghal_check_pair(op, &desc->input, "input", &desc->output, &input, &output));
     GHAL_TRY(GHAL_CHECK_OUTPUT(&output, 1, &input));
+    ghal_tensor summaries = ghal_summaries_of(&input);
+    if (summaries.span)
+        GHAL_TRY(ghal_op_scratch(op, summaries.span, &summaries.buffer));
+
     ghal_launch launch = {.op = op};
     softmax_args args = {.columns = input.shape[0],
                          .rows = input.shape[1],
+                         .parts = ghal_parts_of(&input),
                          .scale = desc->scale != 0 ? desc->scale : 1};
     GHAL_BIND(&launch, args, input, &input, GPUHAL_ACCESS_READ);
     GHAL_BIND(&launch, args, output, &output, GPUHAL_ACCESS_READ_WRITE);
-    return GHAL_LAUNCH_PORTABLE(&launch, softmax, ghal_tensor_rows(&input), args);
+    args.summaries_at = ghal_bind(&launch, &summaries, GPUHAL_ACCESS_READ_WRITE);
+    return ghal_launch_parts(&launch, GHAL_PORTABLE_softmax, &input, &args.options, &args,
+                             sizeof args);
 }

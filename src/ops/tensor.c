@@ -115,6 +115,18 @@ ghal_tensor ghal_tensor_packed(gpuhal_buffer *buffer, uint64_t offset, uint32_t 
                          .strides = {1, n1 > 1 ? n0 : 0, n2 > 1 ? n0 * n1 : 0, 0}};
 }
 
+ghal_tensor ghal_tensor_slice(const ghal_tensor *tensor, int axis, uint32_t first, uint32_t most) {
+    ghal_tensor slice = *tensor;
+    if (!tensor->span)
+        return slice;
+    uint64_t stride = ghal_tensor_byte_stride(tensor, axis);
+    slice.shape[axis] = (uint32_t)ghal_min(most, tensor->shape[axis] - first);
+    slice.offset += first * stride;
+    slice.span -= (tensor->shape[axis] - slice.shape[axis]) * stride;
+    slice.row_size = (uint64_t)slice.shape[0] * tensor->type->block_bytes;
+    return slice;
+}
+
 bool ghal_tensor_aligned(const ghal_tensor *tensor, uint32_t bytes) {
     uint64_t bits = tensor->offset;
     for (int axis = 1; tensor->buffer && axis < GPUHAL_MAX_RANK; axis++)

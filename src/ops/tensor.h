@@ -52,6 +52,10 @@ gpuhal_status ghal_tensor_check_spares(const ghal_tensor *output, const gpuhal_w
 ghal_tensor ghal_tensor_packed(gpuhal_buffer *buffer, uint64_t offset, uint32_t n0, uint32_t n1,
                                uint32_t n2);
 
+/* Up to `most` steps along an axis, from `first`, of a tensor that is absent or whose blocks are
+ * single elements. */
+ghal_tensor ghal_tensor_slice(const ghal_tensor *tensor, int axis, uint32_t first, uint32_t most);
+
 /* Whether its first element and all its strides are multiples of `bytes`. */
 bool ghal_tensor_aligned(const ghal_tensor *tensor, uint32_t bytes);
 

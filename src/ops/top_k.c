@@ -1,10 +1,12 @@
 #include "ops/dialect.h"
 
+#include "ops/top_k_radix.h"
 #include "platform/error.h"
 #include "platform/numbers.h"
 
-/* A long row is searched in parts, which are each far longer than k. */
-enum { PART_COLUMNS = 512, LARGEST_K_IN_PARTS = 64 };
+/* A pass for each place needs the fewest launches, so it takes a small k and short rows. It
+ * searches a long row in parts. */
+enum { SMALL_K = 8, SMALL_WORK = 1 << 14, MOST_COLUMNS_IN_PASSES = 1 << 22, PART_COLUMNS = 512 };
 
 static const ghal_tensor absent;
 
@@ -35,8 +37,11 @@ static gpuhal_status top_k(const ghal_op *op, const ghal_tensor *input, const gh
                  input->shape[0]);
     GHAL_TRY(GHAL_CHECK_OUTPUT(ids, 0, input, values));
     GHAL_TRY(GHAL_CHECK_OUTPUT(values, 0, input));
+    uint64_t columns = input->shape[0];
+    if (k > SMALL_K ? k * columns > SMALL_WORK : columns > MOST_COLUMNS_IN_PASSES)
+        return ghal_top_k_by_radix(op, input, ids, values);
     uint32_t parts = input->shape[0] / PART_COLUMNS;
-    if (parts < 8 || k > LARGEST_K_IN_PARTS || !tokens)
+    if (parts < 8 || !tokens)
         return select_best(op, 1, input, &absent, ids, values);
 
     ghal_tensor candidates = ghal_tensor_packed(NULL, 0, parts * k, tokens, 1);

@@ -270,6 +270,32 @@ static void long_contexts_are_split_correctly(fixture *f) {
     check_attention(f, (attention_case){64, 2, 1, 1200, 34, .first = 1100});
 }
 
+/* Enough heads and tokens to fill a device without splits, though most are idle to save time. Tuned
+ * kernels decline the odd head size. */
+static void a_batch_sees_the_whole_of_a_long_context(fixture *f) {
+    enum { CAPACITY = 32768, TOKENS = 256 };
+    require_speed(f);
+    int32_t positions[TOKENS];
+    for (int token = 0; token < TOKENS; token++)
+        positions[token] = token == TOKENS - 1 ? CAPACITY - 1 : -1;
+    check_attention(f, (attention_case){127, 1, 1, CAPACITY, TOKENS, positions});
+}
+
+/* A software device splits this cache, and has room for only some tokens' splits at once. */
+static void a_long_cache_takes_its_tokens_in_batches(fixture *f) {
+    enum { CAPACITY = 8193, TOKENS = 260, HEADS = 32 };
+    if (f->info->kind != GPUHAL_DEVICE_SOFTWARE)
+        skip_because("only a software device splits the cache for so many tokens");
+    int32_t positions[TOKENS];
+    int32_t sequences[TOKENS];
+    for (int token = 0; token < TOKENS; token++) {
+        positions[token] = token % 16 == 1 ? token / 16 : -1;
+        sequences[token] = token % 3;
+    }
+    check_attention(f, (attention_case){256, HEADS, 1, CAPACITY, TOKENS, positions,
+                                        .sequence_count = 2, .sequences = sequences});
+}
+
 static void model_sized_attention_matches(fixture *f) {
     require_gpu(f);
     check_attention(f, (attention_case){128, 32, 8, 8320, 1, .first = 8200});
@@ -288,4 +314,5 @@ SWEEP(op_attention, TEST(small_cases_match_whole_and_split), TEST(every_head_siz
       TEST(queries_may_be_beyond_f16), TEST(a_sequence_outlives_a_huge_key_and_value),
       TEST(non_causal_tokens_see_the_filled_length),
       TEST(sequences_stay_apart_and_idle_tokens_give_zeros), TEST(a_batch_may_end_in_idle_tokens),
-      TEST(long_contexts_are_split_correctly), TEST(model_sized_attention_matches))
+      TEST(long_contexts_are_split_correctly), TEST(a_batch_sees_the_whole_of_a_long_context),
+      TEST(a_long_cache_takes_its_tokens_in_batches), TEST(model_sized_attention_matches))

@@ -2,10 +2,21 @@
 
 #include <string.h>
 
+static bool is_emulated(const fixture *f) {
+    return strstr(f->info->name, "Emulated") || strstr(f->info->name, "stand-in");
+}
+
+void require_speed(const fixture *f) {
+    if (f->mock)
+        skip_because("the CPU runs the same kernels on long rows");
+    if (is_emulated(f))
+        skip_because("long rows are too slow for an emulated GPU");
+}
+
 void require_gpu(const fixture *f) {
     if (f->info->dialect == GPUHAL_DIALECT_HOST || f->info->kind == GPUHAL_DEVICE_SOFTWARE)
         skip_because("model-sized shapes run on GPUs alone");
-    if (strstr(f->info->name, "Emulated") || strstr(f->info->name, "stand-in"))
+    if (is_emulated(f))
         skip_because("model-sized shapes are too slow for an emulated GPU");
 }
 

@@ -1,4 +1,5 @@
 /* The ops that map a tensor row by row: norms, softmax and the elementwise ones. */
+#include "conformance/op_device.h"
 #include "conformance/op_reference.h"
 
 #include <math.h>
@@ -201,6 +202,33 @@ static void many_short_rows_all_run(fixture *f) {
     check_norm(GPUHAL_NORM_RMS, input, input, NULL, NULL);
 }
 
+/* Their means and spreads change along the row, and the first row ends masked. */
+static void rows_in_parts_match(fixture *f) {
+    enum { COLUMNS = 262144 + 20011 };
+    require_speed(f);
+    tensor *input = tensor_random(f, GPUHAL_TYPE_F32, SHAPE(COLUMNS, 1, 2), STRIDED, 1);
+    for (uint64_t i = 0; i < input->count; i++)
+        tensor_set(input, i, 30 + tensor_get(input, i) + 4.0 * (double)i / COLUMNS);
+    tensor_upload(input);
+    const tensor *weight = tensor_random(f, GPUHAL_TYPE_F32, SHAPE(COLUMNS), PACKED, 1);
+    check_norm(GPUHAL_NORM_RMS, input, output_for(input, false), weight, NULL);
+    check_norm(GPUHAL_NORM_LAYER, input, input, NULL, weight);
+    for (uint64_t i = 250000; i < COLUMNS; i++)
+        tensor_set(input, i, -INFINITY);
+    tensor_upload(input);
+    check_softmax(input, input, 0.7f);
+}
+
+/* As in a group norm over an image. Three passes by one workgroup are more than lavapipe runs. */
+static void rows_of_millions_match(fixture *f) {
+    require_speed(f);
+    if (f->info->dialect == GPUHAL_DIALECT_HOST)
+        skip_because("the host's loops have no limit");
+    tensor *input = tensor_random(f, GPUHAL_TYPE_F32, SHAPE(3000000, 1, 1), PACKED, 1);
+    check_norm(GPUHAL_NORM_LAYER, input, input, NULL, NULL);
+    check_softmax(input, input, 0);
+}
+
 static void small_cases_match_for_every_kind(fixture *f) {
     tensor *a = tensor_random(f, GPUHAL_TYPE_F32, SHAPE(131, 2, 1), STRIDED, 2);
     tensor *b = tensor_random(f, GPUHAL_TYPE_F32, SHAPE(131), PACKED, 2);
@@ -213,4 +241,4 @@ SWEEP(op_rows, TEST(small_cases_match_for_every_kind), TEST(norms_match_in_every
       TEST(norms_hold_at_extreme_magnitudes), TEST(softmax_matches),
       TEST(softmax_takes_masks_and_large_scores), TEST(unary_ops_match),
       TEST(binary_ops_match_into_either_input), TEST(binary_ops_broadcast_on_every_axis),
-      TEST(many_short_rows_all_run))
+      TEST(many_short_rows_all_run), TEST(rows_in_parts_match), TEST(rows_of_millions_match))

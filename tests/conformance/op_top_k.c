@@ -1,10 +1,12 @@
 /* Top-k and argmax. */
+#include "conformance/op_device.h"
 #include "conformance/op_tensor.h"
 
 #include "support/random.h"
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 typedef struct candidate {
     double value;
@@ -63,7 +65,8 @@ static void check_selection(const tensor *input, uint64_t k, bool with_values) {
 
 static const struct {
     uint64_t columns, tokens, k;
-} sizes[] = {{1, 2, 1}, {8, 33, 2}, {37, 6, 37}, {128, 7, 8}, {1025, 6, 40}, {50021, 2, 3}};
+} sizes[] = {{1, 2, 1},     {8, 33, 2},    {37, 6, 37},  {128, 7, 8},   {1025, 6, 40},
+             {50021, 2, 3}, {300, 6, 300}, {4100, 6, 9}, {9001, 2, 257}};
 
 static void the_largest_come_first(fixture *f) {
     for (size_t s = 0; s < GHAL_COUNT(sizes); s++) {
@@ -100,10 +103,65 @@ static void the_ends_of_a_vocabulary_can_win(fixture *f) {
     check_selection(input, 2, true);
 }
 
+static void any_k_of_a_vocabulary_comes_in_order(fixture *f) {
+    enum { COLUMNS = 151936 };
+    static const uint64_t ks[] = {65, 1000, 32768, 32769, COLUMNS};
+    require_speed(f);
+    const tensor *input = tensor_random(f, GPUHAL_TYPE_F32, SHAPE(COLUMNS, 1), PACKED, 3);
+    for (size_t i = 0; i < GHAL_COUNT(ks); i++) {
+        begin_case("k %d", (int)ks[i]);
+        check_selection(input, ks[i], i % 2 == 0);
+    }
+}
+
+/* These rows' candidates are more than the op keeps in scratch memory at once. Each row starts a
+ * column further into a falling ramp that has one peak. */
+static void many_rows_are_selected_in_batches(fixture *f) {
+    enum { COLUMNS = 65536, TOKENS = 65, K = COLUMNS / 2, PEAK = 100 };
+    require_speed(f);
+    tensor *ramp = tensor_create(f, GPUHAL_TYPE_F32, SHAPE(COLUMNS + TOKENS), PACKED);
+    for (uint64_t i = 0; i < ramp->count; i++)
+        tensor_set(ramp, i, i == PEAK ? 1 : -(double)i);
+    tensor_upload(ramp);
+    gpuhal_view input =
+        gpuhal_view_2d(ramp->view.buffer, ramp->view.offset, GPUHAL_TYPE_F32, COLUMNS, TOKENS);
+    input.strides[1] = sizeof(float);
+    tensor *ids = tensor_create(f, GPUHAL_TYPE_I32, SHAPE(K, TOKENS), STRIDED);
+    for (uint64_t i = 0; i < ids->count; i++) {
+        uint64_t peak = PEAK - i / K;
+        uint64_t place = i % K;
+        ids->expected[i] = (double)(place ? place - (place <= peak) : peak);
+    }
+    assert_ok(gpuhal_op_top_k(f->queue,
+                              GPUHAL_DESC(gpuhal_top_k_desc, .input = input, .ids = ids->view)));
+    tensor_check_exact(ids);
+}
+
+/* A kernel that passes over the row for each place is what makes a large k slow. */
+static void a_large_k_takes_few_passes(fixture *f) {
+    enum { COLUMNS = 151936, K = 1000, SELECTIONS = 2, MERGES = 10 };
+    const gpuhal_top_k_desc desc = {sizeof desc,
+                                    tensor_create(f, GPUHAL_TYPE_F32, SHAPE(COLUMNS), PACKED)->view,
+                                    tensor_create(f, GPUHAL_TYPE_I32, SHAPE(K), PACKED)->view};
+    char kernels[1024];
+    assert_ok(gpuhal_op_explain(f->device, GPUHAL_OP_TOP_K, &desc, kernels, sizeof kernels));
+    const char *next = kernels;
+    for (int i = 0; i < SELECTIONS + MERGES; i++) {
+        const char *name = i < SELECTIONS ? "portable_top_k_select" : "portable_top_k_merge";
+        if (strncmp(next, name, strlen(name)) != 0)
+            fail_case("kernel %d of %s is not %s", i, kernels, name);
+        next += strlen(name) + (next[strlen(name)] == '+');
+    }
+    assert_string_equal(next, "");
+}
+
 static void small_cases_match_whole_and_in_parts(fixture *f) {
     check_selection(tensor_random(f, GPUHAL_TYPE_F32, SHAPE(37, 2), STRIDED, 5), 3, true);
     check_selection(tensor_random(f, GPUHAL_TYPE_F32, SHAPE(4099, 1), PACKED, 5), 2, true);
+    check_selection(tensor_random(f, GPUHAL_TYPE_F32, SHAPE(1031, 1), STRIDED, 5), 17, true);
 }
 
 SWEEP(op_top_k, TEST(small_cases_match_whole_and_in_parts), TEST(the_largest_come_first),
-      TEST(ties_and_special_values_keep_their_order), TEST(the_ends_of_a_vocabulary_can_win))
+      TEST(ties_and_special_values_keep_their_order), TEST(the_ends_of_a_vocabulary_can_win),
+      TEST(any_k_of_a_vocabulary_comes_in_order), TEST(many_rows_are_selected_in_batches),
+      TEST(a_large_k_takes_few_passes))

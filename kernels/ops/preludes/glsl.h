@@ -34,6 +34,7 @@ layout(constant_id = 0) const uint VARIANT = 0u;
 
 #define to_byte_offset(x) (x)
 #define from_long_sum(x) (x)
+#define float_to_u32(x) uint(x)
 #define float_exp(x) exp(x)
 /* Some drivers' tanh overflows. */
 #define float_tanh(x) tanh(clamp(x, -15.0f, 15.0f))

@@ -28,6 +28,7 @@ typedef double long_sum;
 
 #define to_byte_offset(x) ((byte_offset)(x))
 #define from_long_sum(x) ((float)(x))
+#define float_to_u32(x) ((u32)(x))
 #define float_exp expf
 #define float_tanh tanhf
 #define float_sqrt sqrtf

@@ -20,6 +20,7 @@ typedef float long_sum;
 
 #define to_byte_offset(x) ((byte_offset)(x))
 #define from_long_sum(x) (x)
+#define float_to_u32(x) ((u32)(x))
 #define float_exp exp
 #define float_tanh tanh
 #define float_sqrt sqrt
