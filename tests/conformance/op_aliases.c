@@ -138,10 +138,10 @@ static void transfers_do_not_overlap_their_host_memory(fixture *f) {
     assert_overlaps(gpuhal_queue_read(f->queue, memory, wrapper, 4, ROW));
 
     const void *bytes = fixture_random_bytes(f, ROW);
-    memcpy(memory, bytes, ROW);
-    buffer_upload(f, wrapper, 0, memory, ROW);
-    buffer_upload(f, wrapper, ROW, memory, ROW);
-    assert_memory_equal(buffer_download(f, wrapper, ROW, ROW), bytes, ROW);
+    memcpy(memory + SHIFT, bytes, ROW);
+    buffer_upload(f, wrapper, SHIFT, memory + SHIFT, ROW);
+    buffer_upload(f, wrapper, SHIFT + ROW, memory + SHIFT, ROW);
+    assert_memory_equal(buffer_download(f, wrapper, SHIFT + ROW, ROW), bytes, ROW);
 }
 
 SUITE(op_aliases, TEST(two_buffers_wrap_the_same_memory),

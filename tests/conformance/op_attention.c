@@ -281,6 +281,35 @@ static void a_batch_sees_the_whole_of_a_long_context(fixture *f) {
     check_attention(f, (attention_case){127, 1, 1, CAPACITY, TOKENS, positions});
 }
 
+/* The same for the tuned kernels. To keep the cache small its places overlap. It is zeros and then
+ * ones, so a query of zeros, which weighs all places alike, gives one half. */
+static void a_quarter_of_a_million_positions_all_count(fixture *f) {
+    enum { SIZE = 72, STEP = 8, CAPACITY = 1 << 18, TOKENS = 16, F16_ONE = 0x3c00 };
+    require_speed(f);
+    tensor *memory =
+        tensor_create(f, GPUHAL_TYPE_F16, SHAPE((uint64_t)CAPACITY * STEP + SIZE), PACKED);
+    uint16_t *halves = tensor_row(memory, 0);
+    for (uint64_t i = 0; i < memory->count; i++)
+        halves[i] = i < memory->count / 2 ? 0 : F16_ONE;
+    tensor_upload(memory);
+    gpuhal_view cache = gpuhal_view_3d(memory->view.buffer, memory->view.offset, GPUHAL_TYPE_F16,
+                                       SIZE, 1, CAPACITY);
+    cache.strides[2] = STEP * sizeof *halves;
+    int32_t positions[TOKENS];
+    for (int token = 0; token < TOKENS; token++)
+        positions[token] = token ? -1 : CAPACITY - 1;
+    tensor *queries = tensor_random(f, GPUHAL_TYPE_F32, SHAPE(SIZE, 1, TOKENS), PACKED, 0);
+    tensor *output = tensor_create(f, GPUHAL_TYPE_F32, SHAPE(SIZE, 1, TOKENS), PACKED);
+    for (int i = 0; i < SIZE; i++)
+        output->expected[i] = 0.5;
+    const gpuhal_attention_desc desc = {sizeof desc,
+                                        .cache = {cache, cache, optional_ids(f, TOKENS, positions)},
+                                        .queries = queries->view, .output = output->view};
+    note_kernels(f, GPUHAL_OP_ATTENTION, &desc);
+    assert_ok(gpuhal_op_attention(f->queue, &desc));
+    tensor_check(output, ATTENTION_BOUND);
+}
+
 /* A software device splits this cache, and has room for only some tokens' splits at once. */
 static void a_long_cache_takes_its_tokens_in_batches(fixture *f) {
     enum { CAPACITY = 8193, TOKENS = 260, HEADS = 32 };
@@ -315,4 +344,5 @@ SWEEP(op_attention, TEST(small_cases_match_whole_and_split), TEST(every_head_siz
       TEST(non_causal_tokens_see_the_filled_length),
       TEST(sequences_stay_apart_and_idle_tokens_give_zeros), TEST(a_batch_may_end_in_idle_tokens),
       TEST(long_contexts_are_split_correctly), TEST(a_batch_sees_the_whole_of_a_long_context),
+      TEST(a_quarter_of_a_million_positions_all_count),
       TEST(a_long_cache_takes_its_tokens_in_batches), TEST(model_sized_attention_matches))

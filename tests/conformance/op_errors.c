@@ -299,6 +299,21 @@ static void the_store_refuses_a_rotation_without_its_flag(fixture *f) {
     REFUSED("queries", d.queries = FLOATS(8, 2, 1));
 }
 
+static void a_software_device_refuses_what_it_would_cut_short(fixture *f) {
+    enum { POSITIONS = 6 << 20, HEAD_SIZE = 1 << 19 };
+    if (f->info->kind != GPUHAL_DEVICE_SOFTWARE)
+        skip_because("only a software device limits its loops");
+    gpuhal_buffer *large = fixture_buffer(f, POSITIONS * sizeof(uint16_t), 0);
+    gpuhal_view cache = gpuhal_view_3d(large, 0, GPUHAL_TYPE_F16, 1, 1, POSITIONS);
+    check_refused(
+        f, GPUHAL_OP_ATTENTION,
+        GPUHAL_DESC(gpuhal_attention_desc, .cache = {cache, cache, IDS(1)}, FLOATS(1), FLOATS(1)),
+        "positions");
+    gpuhal_view head = gpuhal_view_1d(large, 0, GPUHAL_TYPE_F32, HEAD_SIZE);
+    check_refused(f, GPUHAL_OP_ROPE, GPUHAL_DESC(gpuhal_rope_desc, .input = head, head, IDS(1)),
+                  "head size");
+}
+
 static void support_follows_the_type(fixture *f) {
     for (gpuhal_op op = GPUHAL_OP_MATMUL; op <= GPUHAL_OP_ATTENTION; op++) {
         bool weights = op <= GPUHAL_OP_CONVERT;
@@ -333,5 +348,6 @@ SUITE(op_errors, TEST(views_are_checked), TEST(matmul_is_checked),
       TEST(top_k_is_checked), TEST(argmax_is_checked), TEST(rope_is_checked),
       TEST(the_store_is_checked), TEST(attention_is_checked),
       TEST(a_matmul_refuses_fields_that_it_would_ignore), TEST(only_scaling_takes_a_scale),
-      TEST(the_store_refuses_a_rotation_without_its_flag), TEST(support_follows_the_type),
+      TEST(the_store_refuses_a_rotation_without_its_flag),
+      TEST(a_software_device_refuses_what_it_would_cut_short), TEST(support_follows_the_type),
       TEST(explain_cuts_its_text_and_runs_nothing))

@@ -19,7 +19,7 @@ static void a_row_of_millions_is_summed_whole(fixture *f) {
     require_speed(f);
     if (f->info->kind != GPUHAL_DEVICE_SOFTWARE)
         skip_because("only a software device limits its loops");
-    matrix m = matrix_random(f, GPUHAL_TYPE_Q8_0, SHAPE(1 << 22, 1), OWN_BUFFER);
+    matrix m = matrix_random(f, GPUHAL_TYPE_Q8_0, SHAPE(1 << 24, 1), OWN_BUFFER);
     check_product(f, &(product){&m, 1, .precise = true});
 }
 
