@@ -12,6 +12,7 @@ endif()
 
 add_library(llama_text STATIC
   text/bpe.c
+  text/endings.c
   text/lookup.c
   text/merge.c
   text/pretokenizer.c
@@ -25,6 +26,7 @@ target_link_libraries(llama_text PUBLIC gpuhal_cli PRIVATE PkgConfig::pcre2)
 
 # The MPI example runs the same engine.
 add_library(llama_engine STATIC
+  choice.c
   config.c
   engine.c
   forward.c
@@ -37,6 +39,7 @@ add_library(llama_engine STATIC
   report.c
   stage.c
   transformer.c
+  variants.c
   weights.c
 )
 target_link_libraries(llama_engine PUBLIC llama_text)

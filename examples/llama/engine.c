@@ -7,6 +7,8 @@ static uint32_t smaller(uint64_t a, uint64_t b) {
 /* Token ids need no tokenizer. */
 static gpuhal_status open_tokenizer(engine *e) {
     gpuhal_status status = tokenizer_create(e->file, &e->tokenizer);
+    if (status == GPUHAL_OK && e->options.text)
+        status = tokenizer_check_encoding(e->tokenizer, e->file);
     if (status != GPUHAL_ERROR_UNSUPPORTED)
         return status;
     return e->options.text
@@ -19,6 +21,7 @@ gpuhal_status engine_prepare(engine *e) {
     CLI_TRY(gpuhal_gguf_open(o->model, &e->file));
     CLI_TRY(config_read(e->file, &e->config));
     CLI_TRY(open_tokenizer(e));
+    CLI_TRY(endings_read(&e->endings, e->file, e->config.vocabulary));
     uint32_t context = o->context ? o->context : e->config.context;
     CLI_TRY(prompt_read(o, e->tokenizer, e->config.vocabulary, context, &e->prompt));
 
@@ -26,6 +29,7 @@ gpuhal_status engine_prepare(engine *e) {
 
     size_t length = e->prompt.count;
     e->max_tokens = smaller(o->max_tokens, context - length + 1);
+    CLI_TRY(config_check_length(&e->config, length + e->max_tokens - (e->max_tokens > 0)));
     e->shape = (transformer){
         .config = &e->config,
         .capacity = o->context ? o->context : smaller((uint64_t)length + e->max_tokens, context),
@@ -75,6 +79,7 @@ void engine_close(engine *e) {
     placement_release(&e->placement);
     tokenizer_release(e->tokenizer);
     gpuhal_gguf_release(e->file);
+    free(e->endings.is_end);
     free(e->prompt.ids);
     free(e->reply.ids);
     free(e->logits);

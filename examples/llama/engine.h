@@ -5,12 +5,14 @@
 #include "generator.h"
 #include "placement.h"
 #include "prompt.h"
+#include "text/endings.h"
 
 typedef struct engine {
     options options;
     gpuhal_gguf *file;
     config config;
     tokenizer *tokenizer; /* NULL if the file has none that we know */
+    endings endings;
     token_list prompt;
     uint32_t max_tokens; /* as asked, or as many as fit */
     transformer shape;   /* what all stages have in common */

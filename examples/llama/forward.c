@@ -83,8 +83,9 @@ static gpuhal_status remember(const pass *p, const layer *l, const layer_cache *
 
 static gpuhal_status attend(const pass *p, const layer *l, const layer_cache *cache) {
     CLI_TRY(gpuhal_op_attention(
-        p->queue, GPUHAL_DESC(gpuhal_attention_desc, .cache = kv_cache(p, cache),
-                              .queries = heads(p, QUERIES), .output = heads(p, ATTENDED))));
+        p->queue, GPUHAL_DESC(gpuhal_attention_desc, .scale = p->c->attention_scale,
+                              .cache = kv_cache(p, cache), .queries = heads(p, QUERIES),
+                              .output = heads(p, ATTENDED))));
     return add_to_hidden(p, l->attention_output, ATTENDED);
 }
 

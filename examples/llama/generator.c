@@ -5,12 +5,18 @@ gpuhal_status generator_create(generator *g, const stage *stages, uint32_t count
     g->last = &stages[count - 1];
     for (int i = 0; i < IN_FLIGHT; i++)
         CLI_TRY(gpuhal_event_create(g->last->device, NULL, &g->arrived[i]));
-    return GPUHAL_OK;
+    uint64_t size = IN_FLIGHT * choice_size(g->last->transformer.config);
+    CLI_TRY(gpuhal_buffer_create(
+        g->last->device,
+        GPUHAL_DESC(gpuhal_buffer_desc, .size = size, .flags = GPUHAL_BUFFER_STAGING),
+        &g->staging));
+    return gpuhal_buffer_map(g->staging, &g->staged);
 }
 
 void generator_release(generator *g) {
     for (int i = 0; i < IN_FLIGHT; i++)
         gpuhal_event_release(g->arrived[i]);
+    gpuhal_buffer_release(g->staging);
 }
 
 /* Brings a stage what the one before it made of some tokens. */
@@ -61,8 +67,19 @@ static gpuhal_status queue_token(const generator *g, const request *r, uint32_t 
                                          ID_SIZE));
     if (index > 0)
         CLI_TRY(queue_step(g, (uint32_t)r->prompt->count + index - 1));
-    CLI_TRY(stage_copy_id(last, last->staging, index, last->token, 0));
+    size_t size = choice_size(last->transformer.config);
+    CLI_TRY(
+        gpuhal_queue_copy(last->queue, g->staging, index % IN_FLIGHT * size, last->token, 0, size));
     return gpuhal_queue_record(last->queue, g->arrived[index % IN_FLIGHT]);
+}
+
+static gpuhal_status await_token(const generator *g, const request *r, uint32_t index,
+                                 int32_t *id) {
+    const config *c = g->last->transformer.config;
+    CLI_TRY(gpuhal_event_wait(g->arrived[index % IN_FLIGHT], GPUHAL_FOREVER));
+    const choice *made = (const choice *)((char *)g->staged + index % IN_FLIGHT * choice_size(c));
+    *id = made->id;
+    return choice_check(made, c, r->prompt->count + index);
 }
 
 gpuhal_status generator_run(generator *g, const request *r, outcome *result) {
@@ -72,10 +89,11 @@ gpuhal_status generator_run(generator *g, const request *r, outcome *result) {
     CLI_TRY(queue_prompt(g, r));
     if (r->prompt_logits)
         CLI_TRY(gpuhal_queue_read(last->queue, r->prompt_logits, last->transformer.logits, 0,
-                                  gpuhal_buffer_size(last->transformer.logits)));
+                                  last->transformer.config->vocabulary * sizeof(float)));
     /* Waiting once here keeps any decoding out of the prompt's time, and the reverse. */
     CLI_TRY(queue_token(g, r, 0));
-    CLI_TRY(gpuhal_event_wait(g->arrived[0], GPUHAL_FOREVER));
+    int32_t id;
+    CLI_TRY(await_token(g, r, 0, &id));
     double first_token = cli_now();
     result->prefill_seconds = first_token - start;
 
@@ -85,9 +103,9 @@ gpuhal_status generator_run(generator *g, const request *r, outcome *result) {
     for (uint32_t queued = 1; wanted && result->tokens < r->max_tokens; result->tokens++) {
         for (; queued < r->max_tokens && queued < result->tokens + ahead; queued++)
             CLI_TRY(queue_token(g, r, queued));
-        CLI_TRY(gpuhal_event_wait(g->arrived[result->tokens % IN_FLIGHT], GPUHAL_FOREVER));
+        CLI_TRY(await_token(g, r, result->tokens, &id));
         result->decode_seconds = cli_now() - first_token;
-        wanted = r->on_token(r->user, last->staged[result->tokens]);
+        wanted = r->on_token(r->user, id);
     }
     return gpuhal_queue_finish(last->queue);
 }

@@ -11,6 +11,8 @@ enum { IN_FLIGHT = 3 }; /* tokens queued but not yet seen by the host */
 typedef struct generator {
     const stage *first, *last; /* of an array */
     gpuhal_event *arrived[IN_FLIGHT];
+    gpuhal_buffer *staging; /* a choice for each event, mapped at `staged` */
+    void *staged;
 } generator;
 
 /* Borrows the stages. `g` starts zeroed, and is released even if this fails. */
@@ -32,7 +34,8 @@ typedef struct outcome {
     double decode_seconds;  /* from then until the last did */
 } outcome;
 
-/* Starts from an empty context, and leaves the queue idle. */
+/* Starts from an empty context, and leaves the queue idle. Fails at the first token, the one that
+ * follows the prompt included, whose logits are not finite. */
 gpuhal_status generator_run(generator *g, const request *r, outcome *result);
 
 #endif

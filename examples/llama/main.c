@@ -1,5 +1,5 @@
 /* gpuhal-llama: a small inference engine, and the library's tutorial. Read weights.c, forward.c,
- * stage.c and generator.c in that order. */
+ * stage.c, choice.c and generator.c in that order. */
 #include "output.h"
 #include "report.h"
 
@@ -11,7 +11,7 @@ typedef struct listener {
 static bool take_token(void *user, int32_t id) {
     const listener *l = user;
     engine *e = l->engine;
-    e->ended = !e->options.ignore_eos && e->tokenizer && tokenizer_is_end(e->tokenizer, id);
+    e->ended = !e->options.ignore_eos && endings_include(&e->endings, id);
     if (l->out && !e->ended)
         print_token(e, l->out, id);
     e->reply.ids[e->reply.count++] = id;
@@ -32,9 +32,10 @@ static gpuhal_status generate(engine *e, printer *out, float *prompt_logits, out
 static gpuhal_status first_run(engine *e, outcome *result) {
     const options *o = &e->options;
     printer out = {.stream = stdout};
-    CLI_TRY(generate(e, o->json ? NULL : &out, o->logits ? e->logits : NULL, result));
-    if (!o->json)
+    gpuhal_status status = generate(e, o->json ? NULL : &out, o->logits ? e->logits : NULL, result);
+    if (!o->json && (status == GPUHAL_OK || e->reply.count > 0))
         printer_write(&out, span_of("\n"));
+    CLI_TRY(status);
     return o->logits ? write_logits(e, o->logits) : GPUHAL_OK;
 }
 

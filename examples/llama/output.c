@@ -22,6 +22,6 @@ gpuhal_status write_logits(const engine *e, const char *path) {
 
 gpuhal_status fetch_and_write_logits(const engine *e, const stage *last, const char *path) {
     gpuhal_buffer *logits = last->transformer.logits;
-    CLI_TRY(stage_fetch(last, e->logits, logits, gpuhal_buffer_size(logits)));
+    CLI_TRY(stage_fetch(last, e->logits, logits, e->config.vocabulary * sizeof(float)));
     return write_logits(e, path);
 }

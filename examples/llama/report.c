@@ -64,13 +64,13 @@ static void add_ids(cli_json *json, const char *key, const token_list *list) {
 }
 
 static gpuhal_status add_text(cli_json *json, const engine *e) {
-    size_t size = 0;
-    for (size_t i = 0; i < e->reply.count; i++)
+    size_t count = e->reply.count - e->ended, size = 0; /* an ending is no part of the text */
+    for (size_t i = 0; i < count; i++)
         size += tokenizer_decode(e->tokenizer, e->reply.ids[i]).size;
     char *text = malloc(size + 1), *end = text;
     if (!text)
         return cli_out_of_memory();
-    for (size_t i = 0; i < e->reply.count; i++) {
+    for (size_t i = 0; i < count; i++) {
         span piece = tokenizer_decode(e->tokenizer, e->reply.ids[i]);
         memcpy(end, piece.data, piece.size);
         end += piece.size;
@@ -97,6 +97,11 @@ static gpuhal_status add_members(cli_json *json, const engine *e, outcome result
     return profile(e, json);
 }
 
+void report_full_context(const engine *e) {
+    if (strcmp(stop_reason(e), "context") == 0)
+        fprintf(stderr, "stopped: the context of %u tokens is full\n", e->shape.capacity);
+}
+
 gpuhal_status report(const engine *e, outcome result) {
     if (e->options.json) {
         cli_json json = {.stream = stdout};
@@ -105,8 +110,7 @@ gpuhal_status report(const engine *e, outcome result) {
         cli_json_end_object(&json);
         return status;
     }
-    if (strcmp(stop_reason(e), "context") == 0)
-        fprintf(stderr, "stopped: the context of %u tokens is full\n", e->shape.capacity);
+    report_full_context(e);
     fprintf(stderr, "%s: read %zu tokens at %.1f/s, wrote %u at %.1f/s\n", name_devices(e).text,
             e->prompt.count, prefill_rate(e, result), result.tokens, decode_rate(result));
     return profile(e, NULL);

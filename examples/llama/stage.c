@@ -17,15 +17,13 @@ static gpuhal_status predict(const stage *s, gpuhal_queue *queue, gpuhal_view id
     CLI_TRY(transformer_forward(t, queue, ids, positions));
     if (!s->weights.extent.has_output)
         return GPUHAL_OK;
-    gpuhal_view logits = gpuhal_view_1d(t->logits, 0, GPUHAL_TYPE_F32, t->config->vocabulary);
-    return gpuhal_op_argmax(
-        queue, GPUHAL_DESC(gpuhal_argmax_desc, .input = logits, .ids = integers(s->token, 0, 1)));
+    return choice_make(t, queue, s->averager, s->token);
 }
 
 static gpuhal_status create_buffers(stage *s) {
     uint32_t capacity = s->transformer.capacity;
     uint64_t size = (uint64_t)capacity * ID_SIZE;
-    CLI_TRY(create_zeroed(s->queue, ID_SIZE, &s->token));
+    CLI_TRY(create_zeroed(s->queue, choice_size(s->transformer.config), &s->token));
     CLI_TRY(create_zeroed(s->queue, ID_SIZE, &s->position));
     CLI_TRY(create_zeroed(s->queue, size, &s->prompt));
     CLI_TRY(create_zeroed(s->queue, size, &s->counting));
@@ -49,6 +47,8 @@ gpuhal_status stage_create(stage *s, const transformer *shape) {
     CLI_TRY(gpuhal_queue_create(s->device, NULL, &s->queue));
     CLI_TRY(transformer_allocate(&s->transformer, s->queue));
     CLI_TRY(create_buffers(s));
+    if (s->weights.extent.has_output)
+        CLI_TRY(choice_create_averager(s->device, &s->averager));
 
     CLI_TRY(gpuhal_command_list_create(s->device, &s->step));
     CLI_TRY(predict(s, gpuhal_command_list_recorder(s->step), integers(s->token, 0, 1),
@@ -62,6 +62,7 @@ void stage_release(stage *s) {
     gpuhal_buffer *buffers[] = {s->token, s->position, s->prompt, s->counting, s->staging};
     for (size_t i = 0; i < CLI_COUNT(buffers); i++)
         gpuhal_buffer_release(buffers[i]);
+    gpuhal_weight_release(s->averager);
     transformer_release(&s->transformer);
     weights_release(&s->weights);
 }

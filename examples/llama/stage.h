@@ -2,7 +2,7 @@
 #ifndef LLAMA_STAGE_H
 #define LLAMA_STAGE_H
 
-#include "transformer.h"
+#include "choice.h"
 
 enum { ID_SIZE = sizeof(int32_t) };
 
@@ -15,10 +15,12 @@ typedef struct stage {
     /* One token's pass, at `position`. The first stage reads `token`, and the last writes the next
      * there. Between stages, tokens travel in stage_hidden. */
     gpuhal_command_list *step;
-    gpuhal_buffer *token, *position; /* one I32 each */
-    gpuhal_buffer *prompt;           /* I32 [capacity] */
-    gpuhal_buffer *counting;         /* I32 [capacity]: 0, 1, 2... */
-    gpuhal_buffer *staging;          /* I32 [capacity], mapped at `staged` */
+    gpuhal_weight *averager; /* the last stage's, for its choice */
+    gpuhal_buffer *token;    /* a choice, which starts with the id */
+    gpuhal_buffer *position; /* one I32 */
+    gpuhal_buffer *prompt;   /* I32 [capacity] */
+    gpuhal_buffer *counting; /* I32 [capacity]: 0, 1, 2... */
+    gpuhal_buffer *staging;  /* I32 [capacity], mapped at `staged` */
     int32_t *staged;
 } stage;
 

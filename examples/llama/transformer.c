@@ -28,7 +28,7 @@ gpuhal_status transformer_allocate(transformer *t, gpuhal_queue *queue) {
                               &t->activations[i].buffer));
     }
     if (t->weights->extent.has_output)
-        CLI_TRY(create_zeroed(queue, c->vocabulary * sizeof(float), &t->logits));
+        CLI_TRY(create_zeroed(queue, logit_blocks(c) * LOGIT_BLOCK * sizeof(float), &t->logits));
     gpuhal_status status = allocate_caches(t, queue, c->kv_width * t->capacity * sizeof(uint16_t));
     return status == GPUHAL_OK ? status
                                : gpuhal_fail(status, "no room for a context of %u tokens: %s",

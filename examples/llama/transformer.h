@@ -14,6 +14,12 @@ typedef enum activation {
     ACTIVATION_COUNT
 } activation;
 
+enum { LOGIT_BLOCK = 2048 }; /* the logits are checked in blocks of this many: see choice.h */
+
+static inline size_t logit_blocks(const config *c) {
+    return ((size_t)c->vocabulary + LOGIT_BLOCK - 1) / LOGIT_BLOCK;
+}
+
 typedef struct layer_cache {
     gpuhal_buffer *keys, *values;
 } layer_cache;
@@ -31,7 +37,7 @@ typedef struct transformer {
         uint64_t width;
     } activations[ACTIVATION_COUNT]; /* F32 [width, max_batch] */
     layer_cache *caches;
-    gpuhal_buffer *logits; /* F32 [vocabulary] */
+    gpuhal_buffer *logits; /* F32 [vocabulary], then zeros to the end of a block */
 } transformer;
 
 /* Release it even if this fails. */

@@ -38,15 +38,28 @@ static gpuhal_status take_vector(binder *b, const gpuhal_gguf_tensor *tensor, ui
     return weight ? gpuhal_weight_view(weight, view) : GPUHAL_OK;
 }
 
+static gpuhal_status take_bias(binder *b, const char *name, uint64_t size, gpuhal_view *view) {
+    const gpuhal_gguf_tensor *bias = find(b, name, "bias");
+    return bias ? take_vector(b, bias, size, view) : GPUHAL_OK;
+}
+
 static gpuhal_status take_linear(binder *b, const char *name, uint64_t inputs, uint64_t outputs,
                                  linear *taken) {
     CLI_TRY(take(b, find(b, name, "weight"), inputs, outputs, &taken->weight));
-    const gpuhal_gguf_tensor *bias = find(b, name, "bias");
-    return bias ? take_vector(b, bias, outputs, &taken->bias) : GPUHAL_OK;
+    return take_bias(b, name, outputs, &taken->bias);
+}
+
+static gpuhal_status refuse(const binder *b, const gpuhal_gguf_tensor *tensor) {
+    return gpuhal_fail(GPUHAL_ERROR_UNSUPPORTED,
+                       "tensor " NAME_FORMAT " has no place in this engine's %s model",
+                       NAME_ARGUMENTS(tensor->name), b->config->architecture);
 }
 
 static gpuhal_status bind_layer(binder *b, layer *l) {
     const config *c = b->config;
+    const gpuhal_gguf_tensor *fused = find(b, "attn_qkv", "weight");
+    if (fused) /* the cause of the three that would be missed below */
+        return refuse(b, fused);
     CLI_TRY(take_vector(b, find(b, "attn_norm", "weight"), c->width, &l->attention_norm));
     CLI_TRY(take_linear(b, "attn_q", c->width, c->query_width, &l->query));
     CLI_TRY(take_linear(b, "attn_k", c->width, c->kv_width, &l->key));
@@ -81,7 +94,8 @@ static gpuhal_status bind_all(binder *b, weights *w) {
         return GPUHAL_OK;
     CLI_TRY(take_vector(b, find(b, "output_norm", "weight"), c->width, &w->output_norm));
     const char *output = find(b, "output", "weight") ? "output" : "token_embd"; /* tied */
-    return take_linear(b, output, c->width, c->vocabulary, &w->output);
+    CLI_TRY(take(b, find(b, output, "weight"), c->width, c->vocabulary, &w->output.weight));
+    return take_bias(b, "output", c->vocabulary, &w->output.bias);
 }
 
 /* Running without a tensor that the model was trained with would give wrong text, silently. */
@@ -89,9 +103,7 @@ static gpuhal_status check_all_used(const binder *b) {
     const gpuhal_gguf_tensor *tensor;
     for (size_t i = 0; (tensor = gpuhal_gguf_tensor_at(b->file, i)); i++)
         if (!b->used[i])
-            return gpuhal_fail(GPUHAL_ERROR_UNSUPPORTED,
-                               "tensor " NAME_FORMAT " has no place in this engine's %s model",
-                               NAME_ARGUMENTS(tensor->name), b->config->architecture);
+            return refuse(b, tensor);
     return GPUHAL_OK;
 }
 

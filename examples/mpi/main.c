@@ -3,6 +3,7 @@
  *
  *     mpirun -np 3 example-mpi -m model.gguf -p "Once upon a time" -n 32 */
 #include "output.h"
+#include "report.h"
 
 #include <mpi.h>
 
@@ -12,6 +13,7 @@ typedef struct rank {
     gpuhal_allocator *allocator;
     stage stage;
     float *carried; /* activations, on their way between ranks */
+    choice *chosen; /* the last rank's latest */
 } rank;
 
 static options parse(int argc, char **argv) {
@@ -92,7 +94,8 @@ static gpuhal_status load_share(rank *r) {
             (unsigned long long)stats.file_bytes);
     CLI_TRY(stage_create(&r->stage, &e->shape));
     r->carried = malloc(stage_hidden_size(&r->stage, e->shape.max_batch));
-    return r->carried ? GPUHAL_OK : cli_out_of_memory();
+    r->chosen = malloc(choice_size(&e->config));
+    return r->carried && r->chosen ? GPUHAL_OK : cli_out_of_memory();
 }
 
 /* Takes some tokens through this rank: a batch of the prompt, or else one decoding step. While a
@@ -108,7 +111,7 @@ static gpuhal_status run_pass(const rank *r, uint32_t position, uint32_t tokens)
     CLI_TRY(position < r->engine.prompt.count ? stage_prefill(s, s->queue, position, tokens)
                                               : stage_step(s, position));
     if (s->weights.extent.has_output)
-        return gpuhal_queue_finish(s->queue);
+        return stage_fetch(s, r->chosen, s->token, choice_size(&r->engine.config));
     CLI_TRY(stage_fetch(s, r->carried, stage_hidden(s), size));
     MPI_Send(r->carried, floats, MPI_FLOAT, r->index + 1, 0, MPI_COMM_WORLD);
     return GPUHAL_OK;
@@ -121,9 +124,10 @@ static gpuhal_status read_prompt(rank *r) {
     CLI_TRY(stage_set_prompt(s, e->prompt.ids, length));
     for (uint32_t at = 0; at < length; at += batch)
         CLI_TRY(run_pass(r, at, length - at < batch ? length - at : batch));
-    if (!s->weights.extent.has_output || !e->options.logits)
+    if (!s->weights.extent.has_output)
         return GPUHAL_OK;
-    return fetch_and_write_logits(e, s, e->options.logits);
+    CLI_TRY(choice_check(r->chosen, &e->config, length));
+    return e->options.logits ? fetch_and_write_logits(e, s, e->options.logits) : GPUHAL_OK;
 }
 
 /* The last rank picks each token and tells all the others; the first prints it. */
@@ -135,16 +139,21 @@ static gpuhal_status write_reply(rank *r, printer *out) {
             CLI_TRY(gpuhal_queue_write(s->queue, s->token, 0, id - 1, ID_SIZE));
             CLI_TRY(run_pass(r, (uint32_t)(e->prompt.count + e->reply.count - 1), 1));
         }
-        if (s->weights.extent.has_output)
-            CLI_TRY(stage_fetch(s, id, s->token, ID_SIZE));
+        if (s->weights.extent.has_output) {
+            CLI_TRY(choice_check(r->chosen, &e->config, e->prompt.count + e->reply.count));
+            *id = r->chosen->id;
+        }
         MPI_Bcast(id, 1, MPI_INT32_T, r->count - 1, MPI_COMM_WORLD);
-        if (e->tokenizer && tokenizer_is_end(e->tokenizer, *id))
+        e->ended = endings_include(&e->endings, *id);
+        if (e->ended)
             break;
         if (r->index == 0)
             print_token(e, out, *id);
     }
-    if (r->index == 0)
+    if (r->index == 0) {
         printer_write(out, span_of("\n"));
+        report_full_context(e);
+    }
     return GPUHAL_OK;
 }
 
@@ -165,6 +174,7 @@ int main(int argc, char **argv) {
         MPI_Abort(MPI_COMM_WORLD, status);
     stage_release(&r.stage);
     free(r.carried);
+    free(r.chosen);
     gpuhal_allocator_release(r.allocator);
     engine_close(&r.engine);
     MPI_Finalize();

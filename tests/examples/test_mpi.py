@@ -1,9 +1,12 @@
 """example-mpi over loopback, under the mpirun that GPUHAL_MPIEXEC names."""
 
+import math
 import os
 import re
 import subprocess
 
+import counting_model
+from gguf_file import Metadata, matrix, vector
 from harness import ExampleTest, read_floats
 from programs import BIN, Argument
 from random_model import Spec, metadata_of, random_tensors
@@ -64,3 +67,36 @@ class Ranks(ExampleTest):
         result = self.mpirun(2, "--tokens", 1, "--logits", self.folder / "absent" / "logits")
         self.assertIn("cannot write", result.stderr)
         self.assertEqual(result.returncode, 1)
+
+    def write_counting(self, keys: Metadata, nan_token: int) -> None:
+        """In two layers, so that two ranks can share it."""
+        tensors = dict(counting_model.TENSORS)
+        tensors |= {name.replace("blk.0", "blk.1"): tensor for name, tensor in tensors.items()}
+        rows = list(tensors["token_embd.weight"].rows)
+        rows[nan_token] = [math.nan] * len(rows[0])
+        tensors["token_embd.weight"] = matrix(rows)
+        self.write(metadata_of(counting_model.SPEC) | {"llama.block_count": 2} | keys, tensors)
+
+    def test_logits_that_are_not_finite_in_the_prompt(self) -> None:
+        bias = vector([0.0] * (SPEC.vocabulary - 1) + [math.nan])
+        self.write(metadata_of(SPEC), TENSORS | {"output.bias": bias})
+        result = self.mpirun(2, "--tokens", 1, "-n", 0, "--logits", self.folder / "logits")
+        self.assertIn("after 1 tokens are not finite", result.stderr)
+        self.assertEqual((result.returncode, (self.folder / "logits").exists()), (1, False))
+
+    def test_logits_that_are_not_finite_in_a_step(self) -> None:
+        self.write_counting({}, nan_token=4)
+        result = self.mpirun(2, "--tokens", 1, "-n", 9)
+        self.assertIn("after 4 tokens are not finite", result.stderr)
+        self.assertEqual(result.returncode, 1)
+
+    def test_it_stops_at_an_ending(self) -> None:
+        self.write_counting({"tokenizer.ggml.eot_token_id": 4}, nan_token=4)
+        result = self.mpirun(2, "--tokens", 1, "-n", 9)
+        self.assertEqual((result.returncode, result.stdout), (0, "2,3\n"))
+
+    def test_it_says_when_the_context_is_full(self) -> None:
+        self.write_counting({"llama.context_length": 2}, nan_token=4)
+        result = self.mpirun(2, "--tokens", 1, "-n", 9)
+        self.assertEqual((result.returncode, result.stdout), (0, "2,3\n"))
+        self.assertEqual(result.stderr.count("the context of 2 tokens is full"), 1)

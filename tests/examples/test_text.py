@@ -2,54 +2,11 @@
 
 from itertools import pairwise
 
-from gguf_file import BYTE, CONTROL, NORMAL, UNKNOWN, USER_DEFINED, Metadata, matrix, vector
-from harness import ExampleTest
-from random_model import Spec, metadata_of, random_tensors
-
-SPEC = Spec(layers=1, width=32, ffn_width=32, heads=2, vocabulary=400, context=64)
-
-PRINTABLE = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
-SHIFTED = [byte for byte in range(256) if byte not in PRINTABLE]
-SPELLING = {byte: chr(byte) for byte in PRINTABLE}
-SPELLING |= {byte: chr(0x100 + index) for index, byte in enumerate(SHIFTED)}
-
-
-def spell(data: bytes) -> str:
-    return "".join(SPELLING[byte] for byte in data)
-
-
-def counting_tensors() -> dict:
-    """Layers that add nothing, and tokens as corners of a cube, each nearest to itself alone."""
-    tensors = random_tensors(SPEC)
-    for name in ("blk.0.attn_output.weight", "blk.0.ffn_down.weight"):
-        tensors[name] = matrix([[0.0] * 32] * 32)
-    corners = [[(i >> bit % 9 & 1) - 0.5 for bit in range(32)] for i in range(SPEC.vocabulary)]
-    tensors["token_embd.weight"] = matrix(corners)
-    tensors["output.weight"] = matrix(corners[-1:] + corners[:-1])
-    tensors["output_norm.weight"] = vector([1.0] * 32)
-    return tensors
-
-
-TENSORS = counting_tensors()
-
-
-class TextTest(ExampleTest):
-    def write_vocabulary(self, tokens: list[tuple[str, int]], **keys) -> None:
-        self.texts = [text for text, _ in tokens]
-        keys |= {"tokens": self.texts, "token_type": [kind for _, kind in tokens]}
-        own: Metadata = {f"tokenizer.ggml.{key}": value for key, value in keys.items()}
-        self.write(metadata_of(SPEC) | own, TENSORS)
-
-    def pieces(self, text: str | bytes) -> list[str]:
-        return [self.texts[token] for token in self.llama("-p", text, "-n", 0)["prompt_tokens"]]
+from counting_model import TextTest, spell
+from gguf_file import CONTROL, NORMAL, USER_DEFINED
 
 
 class BytePairs(TextTest):
-    def write_bpe(self, merges: list[str], first: tuple = (), **keys) -> None:
-        tokens = [("<s>", CONTROL), *first, *((SPELLING[byte], NORMAL) for byte in range(256))]
-        tokens += [(merge.replace(" ", ""), NORMAL) for merge in merges]
-        self.write_vocabulary(tokens, model="gpt2", merges=merges, bos_token_id=0, **keys)
-
     def test_merges_go_by_rank_then_from_the_left(self) -> None:
         self.write_bpe(["b c", "a b", "a a", "aa aa", "Ġ a", "Ġa bc"])
         self.assertEqual(self.pieces("abc abc ab"), ["a", "bc", "Ġabc", "Ġ", "ab"])
@@ -125,14 +82,6 @@ class BytePairs(TextTest):
 
 
 class SentencePiece(TextTest):
-    def write_spm(self, byte_tokens: bool = True, **keys) -> None:
-        scored = {"▁": -9, "a": -9, "b": -9, "c": -9, "ab": -2, "bc": -1, "▁a": -3, "▁ab": -4}
-        tokens = [("<unk>", UNKNOWN), ("<s>", CONTROL), ("</s>", CONTROL)]
-        tokens += [(text, NORMAL) for text in scored]
-        tokens += [(f"<0x{byte:02X}>", BYTE) for byte in range(256 if byte_tokens else 0)]
-        scores = [float(scored.get(text, 0)) for text, _ in tokens]
-        self.write_vocabulary(tokens, **({"model": "llama", "scores": scores} | keys))
-
     def test_the_best_score_merges_first(self) -> None:
         self.write_spm()
         self.assertEqual(self.pieces("abc ab  c"), ["<s>", "▁a", "bc", "▁ab", "▁", "▁", "c"])

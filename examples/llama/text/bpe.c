@@ -5,14 +5,15 @@
 
 struct bpe {
     const vocabulary *vocab;
-    pretokenizer *words;
-    lookup merges; /* "left right", best first */
+    pretokenizer *words; /* NULL if the file names none */
+    lookup merges;       /* "left right", best first */
 };
 
 typedef struct encoder {
     const bpe *coder;
     token_list *tokens;
     char *spelling, *merge_key; /* each has room for the whole text, spelt */
+    size_t left_out;            /* bytes */
 } encoder;
 
 /* Bytes that Latin-1 can print spell themselves; the other 68 take U+0100 onwards, in order. */
@@ -52,10 +53,23 @@ static bool merge_rank(void *user, span left, span right, double *rank) {
 }
 
 /* Some vocabularies lack a few control bytes; as in training, those are left out. */
+static gpuhal_status add_bytes(encoder *e, span piece) {
+    while (piece.size > 0) {
+        span spelt = {piece.data, character_size(piece)};
+        int32_t id = lookup_find(&e->coder->vocab->ids, spelt);
+        if (id == NO_TOKEN)
+            e->left_out++;
+        else
+            CLI_TRY(token_list_add(e->tokens, id));
+        piece = span_after(piece, spelt.size);
+    }
+    return GPUHAL_OK;
+}
+
 static gpuhal_status add_piece(void *user, span piece) {
     encoder *e = user;
     int32_t id = lookup_find(&e->coder->vocab->ids, piece);
-    return id == NO_TOKEN ? GPUHAL_OK : token_list_add(e->tokens, id);
+    return id != NO_TOKEN ? token_list_add(e->tokens, id) : add_bytes(e, piece);
 }
 
 static gpuhal_status encode_word(void *user, span word) {
@@ -78,15 +92,22 @@ gpuhal_status bpe_encode(bpe *coder, span text, token_list *tokens) {
     char *scratch = calloc(text.size + 1, 4);
     if (!scratch)
         return cli_out_of_memory();
-    gpuhal_status status =
-        pretokenizer_split(coder->words, text, encode_word,
-                           &(encoder){coder, tokens, scratch, scratch + 2 * text.size});
+    encoder e = {coder, tokens, scratch, scratch + 2 * text.size};
+    gpuhal_status status = pretokenizer_split(coder->words, text, encode_word, &e);
+    if (e.left_out > 0)
+        fprintf(stderr,
+                "warning: the vocabulary has no token for %zu bytes of the prompt, which are left "
+                "out\n",
+                e.left_out);
     free(scratch);
     return status;
 }
 
 static gpuhal_status prepare(bpe *coder, const gpuhal_gguf *file) {
-    CLI_TRY(pretokenizer_create(file, &coder->words));
+    span name = span_of("");
+    CLI_TRY(optional(gpuhal_gguf_get_string(file, "tokenizer.ggml.pre", &name)));
+    if (name.size > 0)
+        CLI_TRY(pretokenizer_create(name, &coder->words));
     int32_t merge_count;
     return read_strings(file, "tokenizer.ggml.merges", &coder->merges, &merge_count);
 }
@@ -112,6 +133,10 @@ void bpe_release(bpe *coder) {
     free(coder);
 }
 
+bool bpe_can_encode(const bpe *coder) {
+    return coder->words != NULL;
+}
+
 bool bpe_adds_bos(const bpe *coder) {
-    return pretokenizer_is_llama3(coder->words);
+    return coder->words && pretokenizer_is_llama3(coder->words);
 }

@@ -11,6 +11,9 @@ typedef struct bpe bpe;
 gpuhal_status bpe_create(const gpuhal_gguf *file, const vocabulary *vocab, bpe **created);
 void bpe_release(bpe *coder);
 
+/* Not if the file names no pre-tokenizer: a wrong guess would split numbers and spaces wrongly. */
+bool bpe_can_encode(const bpe *coder);
+
 /* Whether prompts start with BOS when the file does not say. */
 bool bpe_adds_bos(const bpe *coder);
 

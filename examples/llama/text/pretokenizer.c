@@ -72,17 +72,15 @@ static const word_rules *find_rules(span name) {
     return NULL;
 }
 
-gpuhal_status pretokenizer_create(const gpuhal_gguf *file, pretokenizer **created) {
+gpuhal_status pretokenizer_create(span name, pretokenizer **created) {
     pretokenizer *p = *created = calloc(1, sizeof *p);
     if (!p)
         return cli_out_of_memory();
-    span name = span_of("gpt-2");
-    CLI_TRY(optional(gpuhal_gguf_get_string(file, "tokenizer.ggml.pre", &name)));
     p->rules = find_rules(name);
     if (!p->rules)
         return gpuhal_fail(GPUHAL_ERROR_UNSUPPORTED,
                            "unknown pre-tokenizer " NAME_FORMAT
-                           " (known: gpt-2, smollm, llama-bpe, qwen2)",
+                           " in tokenizer.ggml.pre (known: gpt-2, smollm, llama-bpe, qwen2)",
                            NAME_ARGUMENTS(name));
 
     int error;

@@ -7,7 +7,7 @@
 typedef struct pretokenizer pretokenizer;
 
 /* Release it even if this fails. An unknown name is GPUHAL_ERROR_UNSUPPORTED. */
-gpuhal_status pretokenizer_create(const gpuhal_gguf *file, pretokenizer **created);
+gpuhal_status pretokenizer_create(span name, pretokenizer **created);
 void pretokenizer_release(pretokenizer *p);
 
 bool pretokenizer_is_llama3(const pretokenizer *p);

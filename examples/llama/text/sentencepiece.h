@@ -5,6 +5,9 @@
 
 #include "vocabulary.h"
 
+/* The ids of a file that names none. */
+enum { SENTENCEPIECE_UNKNOWN, SENTENCEPIECE_BOS, SENTENCEPIECE_EOS };
+
 gpuhal_status sentencepiece_encode(const vocabulary *vocab, span text, bool add_space,
                                    token_list *tokens);
 

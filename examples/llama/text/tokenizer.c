@@ -1,7 +1,10 @@
 #include "tokenizer.h"
 
 #include "bpe.h"
+#include "endings.h"
 #include "sentencepiece.h"
+
+#include <ctype.h>
 
 enum { MAX_SPECIAL_SIZE = 255 }; /* bounds the search for special tokens at each byte */
 
@@ -9,14 +12,18 @@ struct tokenizer {
     vocabulary vocab;
     bpe *bpe; /* NULL for SentencePiece */
     bool add_bos, add_eos, add_space;
-    int32_t end_of_turn, end_of_message;
+    bool is_phi3;
     bool has_special[256][MAX_SPECIAL_SIZE + 1]; /* by first byte, then size */
     char *decoded;
 };
 
 static bool is_special(const tokenizer *t, int32_t id) {
     token_kind kind = vocabulary_kind(&t->vocab, id);
-    return kind == TOKEN_CONTROL || kind == TOKEN_USER_DEFINED || kind == TOKEN_UNKNOWN;
+    if (kind == TOKEN_CONTROL || kind == TOKEN_USER_DEFINED || kind == TOKEN_UNKNOWN)
+        return true;
+    /* Some converters typed the endings as words. Qwen's </s> really is one. */
+    span text = t->vocab.texts[id];
+    return is_ending_text(text) && (id == t->vocab.eos || !span_is(text, "</s>"));
 }
 
 static void index_special_tokens(tokenizer *t) {
@@ -46,6 +53,17 @@ static gpuhal_status encode_plain(tokenizer *t, span text, token_list *tokens) {
                   : sentencepiece_encode(&t->vocab, text, t->add_space, tokens);
 }
 
+/* Phi-3 was trained without the white space that follows its chat markers. */
+static span after_special(const tokenizer *t, span text, int32_t id) {
+    span marker = t->vocab.texts[id];
+    bool strips = t->is_phi3 && !span_is(marker, "<unk>") && !span_is(marker, "<s>") &&
+                  !span_is(marker, "<|endoftext|>");
+    text = span_after(text, marker.size);
+    while (strips && text.size > 0 && isspace((uint8_t)text.data[0]))
+        text = span_after(text, 1);
+    return text;
+}
+
 gpuhal_status tokenizer_encode(tokenizer *t, span text, token_list *tokens) {
     for (size_t plain = 0; plain < text.size;) {
         int32_t special = find_special(t, span_after(text, plain));
@@ -55,7 +73,7 @@ gpuhal_status tokenizer_encode(tokenizer *t, span text, token_list *tokens) {
         }
         CLI_TRY(encode_plain(t, (span){text.data, plain}, tokens));
         CLI_TRY(token_list_add(tokens, special));
-        text = span_after(text, plain + t->vocab.texts[special].size);
+        text = after_special(t, span_after(text, plain), special);
         plain = 0;
     }
     return encode_plain(t, text, tokens);
@@ -68,7 +86,7 @@ gpuhal_status tokenizer_encode_prompt(tokenizer *t, span text, token_list *token
     if (wants_bos && vocab->bos != NO_TOKEN)
         CLI_TRY(token_list_add(tokens, vocab->bos));
     CLI_TRY(tokenizer_encode(t, text, tokens));
-    return t->add_eos && vocab->eos != NO_TOKEN ? token_list_add(tokens, vocab->eos) : GPUHAL_OK;
+    return t->add_eos ? token_list_add(tokens, vocab->eos) : GPUHAL_OK;
 }
 
 span tokenizer_decode(tokenizer *t, int32_t id) {
@@ -82,24 +100,60 @@ span tokenizer_decode(tokenizer *t, int32_t id) {
                                      : sentencepiece_decode(&t->vocab, id, t->decoded)};
 }
 
-bool tokenizer_is_end(const tokenizer *t, int32_t id) {
-    /* Chat models have several, and their files often name only one. */
-    static const char *const endings[] = {"<|endoftext|>", "<|end_of_text|>", "<|im_end|>",
-                                          "<|eot_id|>", "<|eom_id|>"};
-    if (id < 0 || id >= t->vocab.count)
-        return false;
-    for (size_t i = 0; i < CLI_COUNT(endings); i++)
-        if (span_is(t->vocab.texts[id], endings[i]))
-            return true;
-    return id == t->vocab.eos || id == t->end_of_turn || id == t->end_of_message;
+static gpuhal_status check_added(bool is_added, int32_t id, const char *role) {
+    if (!is_added || id != NO_TOKEN)
+        return GPUHAL_OK;
+    return gpuhal_fail(GPUHAL_ERROR_UNSUPPORTED,
+                       "prompts need a token that tokenizer.ggml.%s_token_id does not name", role);
+}
+
+gpuhal_status tokenizer_check_encoding(const tokenizer *t, const gpuhal_gguf *file) {
+    CLI_TRY(refuse_if_set(file, "tokenizer.ggml.normalizer.lowercase"));
+    CLI_TRY(refuse_if_set(file, "tokenizer.ggml.normalizer.strip_accents"));
+    CLI_TRY(refuse_if_set(file, "tokenizer.ggml.precompiled_charsmap"));
+    CLI_TRY(refuse_if_set(file, "tokenizer.ggml.remove_extra_whitespaces"));
+    if (t->bpe && !bpe_can_encode(t->bpe))
+        return gpuhal_fail(
+            GPUHAL_ERROR_UNSUPPORTED,
+            "the file lacks tokenizer.ggml.pre, which says how to split text into words");
+    CLI_TRY(check_added(t->add_bos, t->vocab.bos, "bos"));
+    CLI_TRY(check_added(t->add_eos, t->vocab.eos, "eos"));
+
+    /* GGUF lets a file leave these two out. */
+    if (t->vocab.kinds.count == 0)
+        fputs("warning: the file lacks tokenizer.ggml.token_type, so special tokens in the prompt "
+              "may be read as text\n",
+              stderr);
+    if (!t->bpe && t->vocab.scores.count == 0)
+        fputs("warning: the file lacks tokenizer.ggml.scores, so the prompt's letters join from "
+              "the left\n",
+              stderr);
+    /* Converters copy it from a setting that the trained tokenizer may not have used. */
+    if (t->bpe && t->add_space)
+        fputs("warning: tokenizer.ggml.add_space_prefix is not applied to byte-level BPE\n",
+              stderr);
+    return GPUHAL_OK;
+}
+
+/* No key holds that model's way with white space, so its name has to tell. */
+static gpuhal_status recognise_phi3(tokenizer *t, const gpuhal_gguf *file) {
+    span name = span_of("");
+    CLI_TRY(optional(gpuhal_gguf_get_string(file, "general.name", &name)));
+    char lower[256] = "";
+    for (size_t i = 0; i < name.size && i + 1 < sizeof lower; i++)
+        lower[i] = (char)tolower((uint8_t)name.data[i]);
+    t->is_phi3 = strstr(lower, "phi-3") || strstr(lower, "phi3");
+    return GPUHAL_OK;
 }
 
 static gpuhal_status prepare_model(tokenizer *t, const gpuhal_gguf *file) {
     span model = span_of("none");
     CLI_TRY(optional(gpuhal_gguf_get_string(file, "tokenizer.ggml.model", &model)));
     if (span_is(model, "llama")) {
-        t->vocab = (vocabulary){.unknown = 0, .bos = 1, .eos = 2};
+        t->vocab = (vocabulary){
+            .unknown = SENTENCEPIECE_UNKNOWN, .bos = SENTENCEPIECE_BOS, .eos = SENTENCEPIECE_EOS};
         t->add_bos = t->add_space = true;
+        CLI_TRY(recognise_phi3(t, file));
         return vocabulary_read(&t->vocab, file);
     }
     if (span_is(model, "gpt2")) {
@@ -121,9 +175,6 @@ static gpuhal_status prepare(tokenizer *t, const gpuhal_gguf *file) {
     CLI_TRY(optional(gpuhal_gguf_get_bool(file, "tokenizer.ggml.add_bos_token", &t->add_bos)));
     CLI_TRY(optional(gpuhal_gguf_get_bool(file, "tokenizer.ggml.add_eos_token", &t->add_eos)));
     CLI_TRY(optional(gpuhal_gguf_get_bool(file, "tokenizer.ggml.add_space_prefix", &t->add_space)));
-    t->end_of_turn = t->end_of_message = NO_TOKEN;
-    CLI_TRY(read_token_id(file, "tokenizer.ggml.eot_token_id", t->vocab.count, &t->end_of_turn));
-    CLI_TRY(read_token_id(file, "tokenizer.ggml.eom_token_id", t->vocab.count, &t->end_of_message));
     index_special_tokens(t);
     t->decoded = malloc(t->vocab.longest + 1);
     return t->decoded ? GPUHAL_OK : cli_out_of_memory();

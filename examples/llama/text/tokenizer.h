@@ -11,6 +11,10 @@ typedef struct tokenizer tokenizer;
 gpuhal_status tokenizer_create(const gpuhal_gguf *file, tokenizer **created);
 void tokenizer_release(tokenizer *t);
 
+/* Call it before encoding. GPUHAL_ERROR_UNSUPPORTED if the file does not say how to encode, or asks
+ * for a step that is missing here; decoding still works. A lesser doubt is a warning on stderr. */
+gpuhal_status tokenizer_check_encoding(const tokenizer *t, const gpuhal_gguf *file);
+
 /* Adds the ids of `text`. A special token written out in it, such as <|im_start|>, is one id. */
 gpuhal_status tokenizer_encode(tokenizer *t, span text, token_list *tokens);
 
@@ -19,8 +23,5 @@ gpuhal_status tokenizer_encode_prompt(tokenizer *t, span text, token_list *token
 
 /* A token's bytes, valid until the next call. Control tokens and unknown ids have none. */
 span tokenizer_decode(tokenizer *t, int32_t id);
-
-/* Whether the model ends its text, or its turn in a chat, with this token. */
-bool tokenizer_is_end(const tokenizer *t, int32_t id);
 
 #endif

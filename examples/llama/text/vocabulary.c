@@ -20,8 +20,10 @@ static gpuhal_status read_numbers(const gpuhal_gguf *file, const char *key, int3
     return GPUHAL_OK;
 }
 
-/* Converters write -1, signed or not, for a token that the model lacks. */
-gpuhal_status read_token_id(const gpuhal_gguf *file, const char *key, int32_t count, int32_t *id) {
+/* Keeps *id if the key is absent. Converters write -1, signed or not, for a token that the model
+ * lacks. */
+static gpuhal_status read_token_id(const gpuhal_gguf *file, const char *key, int32_t count,
+                                   int32_t *id) {
     int64_t found = *id;
     CLI_TRY(optional(gpuhal_gguf_get_i64(file, key, &found)));
     *id = found >= 0 && found < count ? (int32_t)found : NO_TOKEN;

@@ -31,9 +31,6 @@ void vocabulary_free(vocabulary *vocab);
 token_kind vocabulary_kind(const vocabulary *vocab, int32_t id);
 double vocabulary_score(const vocabulary *vocab, int32_t id);
 
-/* Keeps *id if the key is absent. An id outside the vocabulary becomes NO_TOKEN. */
-gpuhal_status read_token_id(const gpuhal_gguf *file, const char *key, int32_t count, int32_t *id);
-
 /* Reads an array of strings and indexes it. */
 gpuhal_status read_strings(const gpuhal_gguf *file, const char *key, lookup *table, int32_t *count);
 
