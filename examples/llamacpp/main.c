@@ -5,6 +5,7 @@
 
 #include <llama.h>
 
+#include <stdlib.h>
 #include <string.h>
 
 static void log_errors(enum ggml_log_level level, const char *text, void *user) {
@@ -15,14 +16,20 @@ static void log_errors(enum ggml_log_level level, const char *text, void *user) 
 
 typedef struct reply {
     size_t size;
-    char text[1 << 16];
+    char *text;
+    bool lost; /* some of it, for want of memory */
 } reply;
 
 /* A token may end within a character, so the text is printed whole. */
 static void gather(void *user, const char *text, size_t size) {
     reply *r = user;
-    size = size < sizeof r->text - r->size ? size : sizeof r->text - r->size;
-    memcpy(r->text + r->size, text, size);
+    char *longer = realloc(r->text, r->size + size + 1);
+    if (!longer) {
+        r->lost = true;
+        return;
+    }
+    memcpy(longer + r->size, text, size);
+    r->text = longer;
     r->size += size;
 }
 
@@ -35,7 +42,7 @@ static gpuhal_status print_reserved(gpuhal_allocator *allocator, const char *whe
 }
 
 static gpuhal_status run(const provider_options *options, const char *prompt, uint32_t max_tokens) {
-    static reply answer;
+    reply answer = {0};
     provider *p;
     CLI_TRY(provider_load(options, &p));
     const gpuhal_plan_info *plan = gpuhal_plan_get_info(provider_plan(p));
@@ -44,9 +51,14 @@ static gpuhal_status run(const provider_options *options, const char *prompt, ui
     if (status == GPUHAL_OK)
         status = provider_generate(p, prompt, max_tokens, gather, &answer);
     provider_unload(p);
+    if (status == GPUHAL_OK && answer.lost)
+        status = cli_out_of_memory();
+    if (status == GPUHAL_OK) {
+        cli_print_text(stdout, answer.text, answer.size);
+        printf("\n");
+    }
+    free(answer.text);
     CLI_TRY(status);
-    cli_print_text(stdout, answer.text, answer.size);
-    printf("\n");
     return print_reserved(options->allocator, "unloaded");
 }
 

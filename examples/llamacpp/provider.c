@@ -6,6 +6,8 @@
 
 #include <llama.h>
 
+#include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -88,20 +90,40 @@ static gpuhal_status add_logits(void *file, uint32_t layer, gpuhal_layer_cost *c
     return GPUHAL_OK;
 }
 
+/* Files that llama.cpp runs, but whose text would be wrong. */
+static gpuhal_status check_file(const gpuhal_gguf *file) {
+    gpuhal_string architecture, model, pre;
+    CLI_TRY(gpuhal_gguf_get_string(file, "general.architecture", &architecture));
+    char key[128];
+    snprintf(key, sizeof key, "%s.attention.causal", architecture.data);
+    bool causal;
+    if (gpuhal_gguf_get_bool(file, key, &causal) == GPUHAL_OK && !causal)
+        return gpuhal_fail(GPUHAL_ERROR_UNSUPPORTED,
+                           "%s is false, so the model cannot write a token at a time", key);
+    if (gpuhal_gguf_get_string(file, "tokenizer.ggml.model", &model) == GPUHAL_OK &&
+        strcmp(model.data, "gpt2") == 0 &&
+        (gpuhal_gguf_get_string(file, "tokenizer.ggml.pre", &pre) != GPUHAL_OK || pre.size == 0))
+        return gpuhal_fail(
+            GPUHAL_ERROR_UNSUPPORTED,
+            "the file lacks tokenizer.ggml.pre, which says how to split text into words");
+    return GPUHAL_OK;
+}
+
 static gpuhal_status make_plan(provider *p, const provider_options *options, const pairing *pairs) {
     gpuhal_gguf *file;
     CLI_TRY(gpuhal_gguf_open(options->model, &file));
     /* Rounded up, as llama.cpp will. */
     uint32_t length = (options->context_length + CONTEXT_STEP - 1) / CONTEXT_STEP * CONTEXT_STEP;
-    /* It copies the weights that it repacks, so all of them must have room. */
     const gpuhal_load_desc *copied =
         GPUHAL_DESC(gpuhal_load_desc, .file = file, .flags = GPUHAL_LOAD_NO_MAP);
-    gpuhal_status status =
-        gpuhal_plan_create(p->allocator,
-                           GPUHAL_DESC(gpuhal_plan_desc, .load = copied, .context_length = length,
-                                       .estimator = add_logits, .user = file,
-                                       .targets = pairs->targets, .target_count = pairs->count),
-                           &p->plan);
+    gpuhal_status status = check_file(file);
+    if (status == GPUHAL_OK)
+        status = gpuhal_plan_create(p->allocator,
+                                    GPUHAL_DESC(gpuhal_plan_desc, .load = copied,
+                                                .context_length = length, .estimator = add_logits,
+                                                .user = file, .targets = pairs->targets,
+                                                .target_count = pairs->count),
+                                    &p->plan);
     gpuhal_gguf_release(file);
     return status;
 }
@@ -121,6 +143,7 @@ static gpuhal_status load_model(provider *p, const char *path, const pairing *pa
         }
     }
     struct llama_model_params params = llama_model_default_params();
+    params.use_mmap = false; /* or overwriting the file would change the weights, or raise SIGBUS */
     params.devices = devices;
     params.tensor_split = shares;
     params.n_gpu_layers = used ? (int32_t)gpuhal_plan_get_info(p->plan)->n_gpu_layers + 1 : 0;
@@ -143,13 +166,13 @@ static gpuhal_status create_context(provider *p, uint32_t thread_count) {
                                     params.n_ctx);
 }
 
-/* Says what llama.cpp has taken, so that it does not count twice. On the host that is the cache
- * alone: the system calls mapped weights and unwritten scratch free, so those stay reserved. */
+/* Says what llama.cpp has taken, so that it does not count twice. The host calls unwritten
+ * scratch free, so there that stays reserved. */
 static gpuhal_status commit(const provider *p, bool loaded) {
     const gpuhal_plan_part *part;
     for (uint32_t i = 0; (part = gpuhal_plan_part_at(p->plan, i)); i++) {
-        uint64_t bytes =
-            part->kind == GPUHAL_DEVICE_CPU ? part->kv_bytes : part->bytes + part->driver_bytes;
+        uint64_t bytes = part->kind == GPUHAL_DEVICE_CPU ? part->weight_bytes + part->kv_bytes
+                                                         : part->bytes + part->driver_bytes;
         CLI_TRY(gpuhal_allocator_commit(p->allocator, part->reservation, loaded ? bytes : 0));
     }
     return GPUHAL_OK;
@@ -221,6 +244,33 @@ static gpuhal_status feed_prompt(provider *p, const char *prompt, int32_t *lengt
     return status;
 }
 
+/* The greedy sampler would pass over a NaN. */
+static gpuhal_status check_logits(const provider *p, uint32_t tokens_read) {
+    const float *logits = llama_get_logits_ith(p->context, -1);
+    int32_t count = llama_vocab_n_tokens(llama_model_get_vocab(p->model));
+    if (!logits)
+        return gpuhal_fail(GPUHAL_ERROR_UNSUPPORTED, "the model gives no logits");
+    for (int32_t i = 0; i < count; i++)
+        if (!isfinite(logits[i]))
+            return gpuhal_fail(GPUHAL_ERROR_BAD_FILE, "the logits after %u tokens are not finite",
+                               tokens_read);
+    return GPUHAL_OK;
+}
+
+static gpuhal_status tell(const struct llama_vocab *vocabulary, llama_token token,
+                          provider_listener listener, void *user) {
+    /* Without room it gives the size that it needs, negated. */
+    char none;
+    int32_t size = -llama_token_to_piece(vocabulary, token, &none, 0, 0, false);
+    char *text = malloc((size_t)size + 1);
+    if (!text)
+        return cli_out_of_memory();
+    llama_token_to_piece(vocabulary, token, text, size, 0, false);
+    listener(user, text, (size_t)size);
+    free(text);
+    return GPUHAL_OK;
+}
+
 gpuhal_status provider_generate(provider *p, const char *prompt, uint32_t max_tokens,
                                 provider_listener listener, void *user) {
     const struct llama_vocab *vocabulary = llama_model_get_vocab(p->model);
@@ -230,12 +280,11 @@ gpuhal_status provider_generate(provider *p, const char *prompt, uint32_t max_to
     llama_memory_clear(llama_get_memory(p->context), false);
     CLI_TRY(feed_prompt(p, prompt, &length));
     for (uint32_t written = 0; written < max_tokens;) {
+        CLI_TRY(check_logits(p, (uint32_t)length + written));
         llama_token token = llama_sampler_sample(p->sampler, p->context, -1);
         if (llama_vocab_is_eog(vocabulary, token))
             break;
-        char text[256];
-        int32_t size = llama_token_to_piece(vocabulary, token, text, sizeof text, 0, false);
-        listener(user, text, size > 0 ? (size_t)size : 0);
+        CLI_TRY(tell(vocabulary, token, listener, user));
         if (++written == max_tokens || (uint32_t)length + written > llama_n_ctx(p->context))
             break;
         CLI_TRY(feed(p, &token, 1));

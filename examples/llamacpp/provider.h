@@ -25,7 +25,8 @@ const gpuhal_plan *provider_plan(const provider *p);
 
 typedef void (*provider_listener)(void *user, const char *text, size_t size);
 
-/* Continues the prompt greedily, until the model ends its text or the context is full. */
+/* Continues the prompt greedily, until the model ends its text or the context is full. Fails
+ * if a logit is not finite. */
 gpuhal_status provider_generate(provider *p, const char *prompt, uint32_t max_tokens,
                                 provider_listener listener, void *user);
 
