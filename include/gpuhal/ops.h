@@ -42,10 +42,10 @@ typedef struct gpuhal_matmul_desc {
     gpuhal_view output;          /* [rows, tokens] */
 
     /* The rest is optional. */
-    gpuhal_view bias;        /* [rows] */
-    gpuhal_view residual;    /* shaped as the output, which it may be */
-    gpuhal_view norm_weight; /* [columns] */
-    float norm_epsilon;      /* norm_weight alone turns the norm on; use ones for a plain norm */
+    gpuhal_view bias;             /* [rows] */
+    gpuhal_view residual;         /* shaped as the output, which it may be */
+    gpuhal_view norm_weight;      /* [columns] */
+    float norm_epsilon;           /* unused without norm_weight, which may be all ones */
     gpuhal_activation activation; /* of the gate's product. GELU without a gate is refused */
     const gpuhal_weight *gate;    /* shaped as the weight */
     /* More products of the same x, such as K and V beside Q. Gate and residual skip them. */

@@ -41,7 +41,8 @@ GPUHAL_API gpuhal_status gpuhal_queue_write(gpuhal_queue *queue, gpuhal_buffer *
 GPUHAL_API gpuhal_status gpuhal_queue_read(gpuhal_queue *queue, void *target, gpuhal_buffer *source,
                                            uint64_t offset, uint64_t size);
 
-/* The ranges must not overlap, and at most one buffer is a staging buffer. */
+/* The ranges must not overlap, even through buffers that wrap or borrow the same memory. At most
+ * one buffer is a staging buffer. */
 GPUHAL_API gpuhal_status gpuhal_queue_copy(gpuhal_queue *queue, gpuhal_buffer *target,
                                            uint64_t target_offset, gpuhal_buffer *source,
                                            uint64_t source_offset, uint64_t size);

@@ -45,7 +45,8 @@ KERNEL(top_k_select) {
     u32 last = min_u32(first + share, end);
     u32 better = 0u;
     u32 equal = 0u;
-    for (u32 i = first; THREAD + 1u < THREADS && i < last; i++) {
+    u32 last_counted = THREAD + 1u < THREADS ? last : first; /* no thread follows the last */
+    for (u32 i = first; i < last_counted; i++) {
         u32 key = KEY_OF(i) & known;
         better += key > prefix ? 1u : 0u;
         equal += key == prefix ? 1u : 0u;

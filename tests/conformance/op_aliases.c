@@ -88,8 +88,9 @@ static void check_results(fixture *f, pair p) {
         gpuhal_queue_copy(f->queue, p.second, (uint64_t)2 * ROW, p.first, p.shift + ROW, ROW));
 
     static const int factors[] = {3, 9, 9, 3};
-    for (int i = 0; i < 4 * COLUMNS; i++)
-        rows[i / COLUMNS][i % COLUMNS] = (float)(i % COLUMNS * factors[i / COLUMNS]);
+    for (int row = 0; row < 4; row++)
+        for (int i = 0; i < COLUMNS; i++)
+            rows[row][i] = (float)(i * factors[row]);
     assert_memory_equal(buffer_download(f, p.first, p.shift, sizeof rows), rows, sizeof rows);
 }
 

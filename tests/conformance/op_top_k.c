@@ -137,7 +137,7 @@ static void many_rows_are_selected_in_batches(fixture *f) {
     tensor_check_exact(ids);
 }
 
-/* A kernel that passes over the row for each place is what makes a large k slow. */
+/* Two rounds shrink the row to k, and a merge sort takes log k steps. */
 static void a_large_k_takes_few_passes(fixture *f) {
     enum { COLUMNS = 151936, K = 1000, SELECTIONS = 2, MERGES = 10 };
     const gpuhal_top_k_desc desc = {sizeof desc,

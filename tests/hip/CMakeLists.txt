@@ -41,7 +41,7 @@ if("gfx90a" IN_LIST GPUHAL_HIP_BUILT_TARGETS)
   target_link_libraries(test_hip_emulated PRIVATE hip_headers amdhip64_emulated)
   # The whole suite takes minutes here, so the ops are left to the quick suites and to selftest.
   set(quick /buffer/ /command_list/ /device/ /kernel/ /lifetime/ /loader/ /peer /queue/
-      /transfer/ /weight/ /op_convert/ /op_errors/)
+      /transfer/ /weight/ /op_aliases/ /op_convert/ /op_errors/ /small_cases_)
   hip_test(conformance_hip_emulated emulated conformance --device rocm:0 ${quick})
   if(GPUHAL_PROGRAMS)
     hip_test(selftest_hip_wave64 emulated gpuhal_tool selftest --device rocm:0)
