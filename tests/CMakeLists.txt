@@ -97,6 +97,7 @@ endif()
 
 if(CMAKE_SYSTEM_NAME STREQUAL Linux)
   add_subdirectory(faults)
+  add_subdirectory(host)
 endif()
 
 if(TARGET llama_cpp)

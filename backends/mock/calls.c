@@ -86,6 +86,8 @@ gpuhal_status ghal_mock_call(ghal_mock_device *device, gpuhal_mock_call call, ui
 
 gpuhal_status gpuhal_mock_inject(gpuhal_mock *mock, const gpuhal_mock_failure_desc *desc) {
     GHAL_REQUIRE_GIVEN(mock);
+    if (!ghal_mock_is_live(mock))
+        return GHAL_FAIL(GPUHAL_ERROR_UNAVAILABLE, "the mock was made before a fork");
     gpuhal_mock_failure_desc plan;
     GHAL_TRY(GHAL_READ_DESC(plan, desc));
     GHAL_REQUIRE_FLAGS(plan.flags, GPUHAL_MOCK_FAIL_REPEAT | GPUHAL_MOCK_FAIL_AT_WAIT);
@@ -105,12 +107,12 @@ gpuhal_status gpuhal_mock_inject(gpuhal_mock *mock, const gpuhal_mock_failure_de
 }
 
 uint64_t gpuhal_mock_call_count(gpuhal_mock *mock, gpuhal_mock_call call) {
-    bool known = mock && (uint32_t)call < GHAL_MOCK_CALL_KINDS;
+    bool known = ghal_mock_is_live(mock) && (uint32_t)call < GHAL_MOCK_CALL_KINDS;
     return known ? ghal_mock_read(mock, &mock->call_counts[call]) : 0;
 }
 
 bool gpuhal_mock_log_at(gpuhal_mock *mock, uint64_t index, gpuhal_mock_entry *entry) {
-    if (!mock || !entry)
+    if (!ghal_mock_is_live(mock) || !entry)
         return false;
     pthread_mutex_lock(&mock->lock);
     uint64_t count = mock->call_counts[GPUHAL_MOCK_ANY];
@@ -122,7 +124,7 @@ bool gpuhal_mock_log_at(gpuhal_mock *mock, uint64_t index, gpuhal_mock_entry *en
 }
 
 void gpuhal_mock_log_clear(gpuhal_mock *mock) {
-    if (!mock)
+    if (!ghal_mock_is_live(mock))
         return;
     pthread_mutex_lock(&mock->lock);
     memset(mock->call_counts, 0, sizeof mock->call_counts);

@@ -9,6 +9,6 @@ void ghal_mock_count_live(gpuhal_mock *mock, gpuhal_mock_figure kind, int change
 }
 
 uint64_t gpuhal_mock_measure(gpuhal_mock *mock, gpuhal_mock_figure figure) {
-    bool known = mock && (uint32_t)figure < GHAL_MOCK_FIGURES;
+    bool known = ghal_mock_is_live(mock) && (uint32_t)figure < GHAL_MOCK_FIGURES;
     return known ? ghal_mock_read(mock, &mock->figures[figure]) : GPUHAL_UNKNOWN;
 }

@@ -192,6 +192,7 @@ gpuhal_status gpuhal_mock_register(gpuhal_context *context, const gpuhal_mock_de
     if (!made)
         return GPUHAL_ERROR_OUT_OF_HOST_MEMORY;
     made->context = context;
+    made->fork_depth = ghal_fork_depth;
     pthread_mutex_init(&made->lock, NULL);
     gpuhal_status status = set_up(made, &d);
     if (status != GPUHAL_OK)

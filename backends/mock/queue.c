@@ -135,7 +135,7 @@ static mock_queue *queue_with_oldest_work(gpuhal_mock *mock) {
 }
 
 uint64_t gpuhal_mock_step(gpuhal_mock *mock, uint64_t count) {
-    if (!mock)
+    if (!ghal_mock_is_live(mock))
         return 0;
     uint64_t steps = 0;
     pthread_mutex_lock(&mock->lock);

@@ -6,6 +6,7 @@
 
 #include "backends/host/host.h"
 #include "platform/error.h"
+#include "platform/fork.h"
 
 #include <pthread.h>
 
@@ -38,6 +39,7 @@ typedef struct ghal_mock_list {
 
 struct gpuhal_mock {
     gpuhal_context *context;
+    unsigned fork_depth; /* of the process that made it */
     pthread_mutex_t lock;
     bool manual;
     uint64_t figures[GHAL_MOCK_FIGURES];
@@ -54,6 +56,11 @@ struct gpuhal_mock {
     uint32_t device_count;
     ghal_mock_device devices[];
 };
+
+/* False for NULL, and in the child of a fork, where the lock may be held for good. */
+static inline bool ghal_mock_is_live(const gpuhal_mock *mock) {
+    return mock && mock->fork_depth == ghal_fork_depth;
+}
 
 /* Logs a call, with the lock held, and fails it if the plan or a lost device says so. A command
  * passes `at_wait`, which is set when the failure is to be kept for a wait. */

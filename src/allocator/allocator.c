@@ -11,6 +11,7 @@ gpuhal_status gpuhal_allocator_create(gpuhal_context *context, const gpuhal_allo
     GHAL_REQUIRE_GIVEN(allocator);
     *allocator = NULL;
     GHAL_REQUIRE_GIVEN(context);
+    GHAL_TRY(ghal_context_check(context));
     gpuhal_allocator_desc d;
     GHAL_TRY(GHAL_READ_DESC(d, desc));
     ghal_backend *backend = NULL;
@@ -37,7 +38,8 @@ gpuhal_allocator *gpuhal_allocator_retain(gpuhal_allocator *allocator) {
 }
 
 void gpuhal_allocator_release(gpuhal_allocator *allocator) {
-    if (!allocator || atomic_fetch_sub(&allocator->references, 1) > 1)
+    if (!allocator || ghal_is_inherited(allocator->context) ||
+        atomic_fetch_sub(&allocator->references, 1) > 1)
         return;
     gpuhal_context *context = allocator->context;
     ghal_account_drop(&context->account, allocator, 0);
@@ -51,6 +53,7 @@ gpuhal_context *gpuhal_allocator_context(const gpuhal_allocator *allocator) {
 
 gpuhal_status gpuhal_allocator_end_reservation(gpuhal_allocator *allocator, uint64_t id) {
     GHAL_REQUIRE_GIVEN(allocator);
+    GHAL_TRY(ghal_context_check(allocator->context));
     return id && ghal_account_drop(&allocator->context->account, allocator, id)
                ? GPUHAL_OK
                : ghal_fail_unheld(id);
@@ -58,10 +61,12 @@ gpuhal_status gpuhal_allocator_end_reservation(gpuhal_allocator *allocator, uint
 
 gpuhal_status gpuhal_allocator_commit(gpuhal_allocator *allocator, uint64_t id, uint64_t bytes) {
     GHAL_REQUIRE_GIVEN(allocator);
+    GHAL_TRY(ghal_context_check(allocator->context));
     return ghal_account_commit(&allocator->context->account, allocator, id, bytes);
 }
 
 gpuhal_status gpuhal_allocator_pass_on(gpuhal_allocator *allocator, uint64_t id) {
     GHAL_REQUIRE_GIVEN(allocator);
+    GHAL_TRY(ghal_context_check(allocator->context));
     return ghal_account_pass_on(&allocator->context->account, allocator, id);
 }

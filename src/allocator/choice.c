@@ -160,6 +160,7 @@ gpuhal_status gpuhal_allocator_reserve(gpuhal_allocator *allocator,
     GHAL_REQUIRE_GIVEN(reservation);
     GHAL_TRY(GHAL_CLEAR_RESULT(reservation));
     GHAL_REQUIRE_GIVEN(allocator);
+    GHAL_TRY(ghal_context_check(allocator->context));
     GHAL_REQUIRE_GIVEN(desc);
     gpuhal_reservation_desc d;
     const char *name;

@@ -23,6 +23,7 @@ gpuhal_status gpuhal_plan_create(gpuhal_allocator *allocator, const gpuhal_plan_
     GHAL_REQUIRE_GIVEN(plan);
     *plan = NULL;
     GHAL_REQUIRE_GIVEN(allocator);
+    GHAL_TRY(ghal_context_check(allocator->context));
     GHAL_REQUIRE_GIVEN(desc);
     gpuhal_plan_desc d;
     GHAL_TRY(GHAL_READ_DESC(d, desc));
@@ -42,7 +43,7 @@ gpuhal_status gpuhal_plan_create(gpuhal_allocator *allocator, const gpuhal_plan_
 }
 
 void gpuhal_plan_release(gpuhal_plan *plan) {
-    if (!plan)
+    if (!plan || ghal_is_inherited(plan->allocator->context))
         return;
     gpuhal_allocator *allocator = plan->allocator;
     ghal_end_reservations(plan);
@@ -62,6 +63,7 @@ const gpuhal_plan_part *gpuhal_plan_part_at(const gpuhal_plan *plan, uint32_t in
 
 gpuhal_status ghal_plan_check_real(const gpuhal_plan *plan) {
     GHAL_REQUIRE_GIVEN(plan);
+    GHAL_TRY(ghal_context_check(plan->allocator->context));
     GHAL_REQUIRE(!plan->is_imaginary, "a plan for an imaginary GPU cannot be reserved or loaded");
     return GPUHAL_OK;
 }

@@ -57,6 +57,7 @@ gpuhal_status gpuhal_allocator_default_backend(gpuhal_allocator *allocator, cons
     GHAL_REQUIRE_GIVEN(name);
     *name = NULL;
     GHAL_REQUIRE_GIVEN(allocator);
+    GHAL_TRY(ghal_context_check(allocator->context));
     *name = allocator->backend;
     for (ghal_backend *at = allocator->context->backends; at && !*name; at = at->next) {
         gpuhal_device_list *list;

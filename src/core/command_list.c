@@ -50,7 +50,8 @@ uint32_t gpuhal_command_list_count(const gpuhal_command_list *list) {
 }
 
 uint64_t gpuhal_command_list_native(const gpuhal_command_list *list) {
-    if (!list || !list->impl || !list->object.device->backend->device.list_native)
+    if (!ghal_object_is_live((const ghal_object *)list) || !list->impl ||
+        !list->object.device->backend->device.list_native)
         return 0;
     return list->object.device->backend->device.list_native(list->impl);
 }

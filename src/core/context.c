@@ -28,11 +28,13 @@ gpuhal_status gpuhal_context_create(const gpuhal_context_desc *desc, gpuhal_cont
                  d.thread_count, MAX_THREADS);
     GHAL_REQUIRE(!d.host_allocator.allocate == !d.host_allocator.release,
                  "a host allocator needs both allocate and release");
+    GHAL_TRY(ghal_count_forks());
 
     gpuhal_context *made = ghal_allocate_zeroed(&d.host_allocator, 1, sizeof *made);
     if (!made)
         return GPUHAL_ERROR_OUT_OF_HOST_MEMORY;
     atomic_init(&made->references, 1);
+    made->fork_depth = ghal_fork_depth;
     made->desc = d;
     const char *kernels = getenv("GPUHAL_KERNELS");
     made->portable_kernels_only = kernels && strcmp(kernels, "portable") == 0;
@@ -58,7 +60,7 @@ gpuhal_context *gpuhal_context_retain(gpuhal_context *context) {
 }
 
 void gpuhal_context_release(gpuhal_context *context) {
-    if (!context || atomic_fetch_sub(&context->references, 1) > 1)
+    if (!context || ghal_is_inherited(context) || atomic_fetch_sub(&context->references, 1) > 1)
         return;
     for (ghal_backend *backend = context->backends, *next; backend; backend = next) {
         next = backend->next;
@@ -105,5 +107,5 @@ void gpuhal_log(gpuhal_context *context, gpuhal_log_level level, const char *for
 
 void gpuhal_parallel_for(gpuhal_context *context, uint64_t count,
                          void (*task)(void *user, uint64_t index, uint32_t thread), void *user) {
-    ghal_pool_run(context->pool, count, task, user);
+    ghal_pool_run(ghal_is_inherited(context) ? NULL : context->pool, count, task, user);
 }

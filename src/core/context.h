@@ -6,6 +6,7 @@
 
 #include "core/account.h"
 #include "platform/error.h"
+#include "platform/fork.h"
 #include "platform/pool.h"
 
 #include <pthread.h>
@@ -36,6 +37,7 @@ typedef struct ghal_backend {
 
 struct gpuhal_context {
     atomic_uint references;
+    unsigned fork_depth; /* of the process that made it */
     gpuhal_context_desc desc;
     bool portable_kernels_only;
     gpuhal_status (*try_device)(gpuhal_device *device); /* an unproven backend's; see trial.h */
@@ -44,6 +46,20 @@ struct gpuhal_context {
     ghal_backend *_Atomic backends;
     ghal_account account;
 };
+
+/* Whether the context was made before a fork whose child this is. Its threads are gone then, and
+ * its locks may be held for good, so a call on any of its objects must touch nothing. */
+static inline bool ghal_is_inherited(const gpuhal_context *context) {
+    return context->fork_depth != ghal_fork_depth;
+}
+
+static inline gpuhal_status ghal_context_check(const gpuhal_context *context) {
+    return ghal_is_inherited(context)
+               ? GHAL_FAIL(GPUHAL_ERROR_UNAVAILABLE,
+                           "the context was made before a fork, and stays with the parent; "
+                           "make a new one in the child")
+               : GPUHAL_OK;
+}
 
 gpuhal_status ghal_backend_find(gpuhal_context *context, const char *name, size_t length,
                                 ghal_backend **backend);

@@ -86,7 +86,7 @@ static void close_device(gpuhal_device *device) {
 }
 
 void gpuhal_device_release(gpuhal_device *device) {
-    if (!device)
+    if (!device || ghal_is_inherited(device->context))
         return;
     ghal_backend *backend = device->backend;
     /* Under the lock, so that an open cannot find a device that is closing. */
@@ -128,7 +128,7 @@ gpuhal_status gpuhal_device_query_memory(gpuhal_device *device, uint64_t *availa
 }
 
 uint64_t gpuhal_device_native(const gpuhal_device *device, gpuhal_native_kind kind) {
-    if (!device || !device->backend->device.native)
+    if (!device || !device->backend->device.native || ghal_is_inherited(device->context))
         return 0;
     return device->backend->device.native(device->impl, kind);
 }

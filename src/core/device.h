@@ -36,6 +36,7 @@ gpuhal_device *ghal_device_find_open(const ghal_backend *backend, uint32_t index
 void ghal_device_mark_lost(gpuhal_device *device);
 
 static inline gpuhal_status ghal_device_check(const gpuhal_device *device) {
+    GHAL_TRY(ghal_context_check(device->context));
     return atomic_load_explicit(&device->lost, memory_order_acquire)
                ? ghal_failure_raise(&device->loss)
                : GPUHAL_OK;

@@ -52,7 +52,9 @@ void gpuhal_event_release(gpuhal_event *event) {
 }
 
 uint64_t gpuhal_event_native(const gpuhal_event *event) {
-    return event && vtable_of(event)->native ? vtable_of(event)->native(event->impl) : 0;
+    if (!ghal_object_is_live((const ghal_object *)event))
+        return 0;
+    return vtable_of(event)->native ? vtable_of(event)->native(event->impl) : 0;
 }
 
 static gpuhal_status check_pair(const gpuhal_queue *queue, const gpuhal_event *event,

@@ -70,6 +70,7 @@ static gpuhal_status fill_list(gpuhal_device_list *list, const char *name, uint3
 gpuhal_status ghal_device_list_create(gpuhal_context *context, const char *backend, uint32_t flags,
                                       gpuhal_device_list **list) {
     *list = NULL;
+    GHAL_TRY(ghal_context_check(context));
     gpuhal_device_list *made = gpuhal_host_allocate(context, sizeof *made);
     if (!made)
         return GPUHAL_ERROR_OUT_OF_HOST_MEMORY;
@@ -132,7 +133,7 @@ const gpuhal_device_info *gpuhal_device_list_at(const gpuhal_device_list *list, 
 }
 
 void gpuhal_device_list_release(gpuhal_device_list *list) {
-    if (!list)
+    if (!list || ghal_is_inherited(list->context))
         return;
     gpuhal_context *context = list->context;
     gpuhal_host_free(context, list->infos);

@@ -100,6 +100,8 @@ void gpuhal_kernel_release(gpuhal_kernel *kernel) {
 }
 
 uint64_t gpuhal_kernel_native(const gpuhal_kernel *kernel) {
-    const gpuhal_kernel_vtable *vtable = kernel ? &kernel->object.device->backend->kernel : NULL;
-    return vtable && vtable->native ? vtable->native(kernel->impl) : 0;
+    if (!ghal_object_is_live((const ghal_object *)kernel))
+        return 0;
+    const gpuhal_kernel_vtable *vtable = &kernel->object.device->backend->kernel;
+    return vtable->native ? vtable->native(kernel->impl) : 0;
 }

@@ -130,6 +130,7 @@ static gpuhal_status check_mirror(const gpuhal_mirror_desc *desc) {
     GHAL_REQUIRE(desc->devices, "a mirror's devices are NULL");
     for (uint32_t i = 0; i < desc->device_count; i++) {
         GHAL_REQUIRE(desc->devices[i], "a mirror's device %u is NULL", i);
+        GHAL_TRY(ghal_context_check(desc->devices[i]->context));
         for (uint32_t j = 0; j < i; j++)
             GHAL_REQUIRE(desc->devices[i] != desc->devices[j], "a mirror names %s twice",
                          desc->devices[i]->info.id);
@@ -172,6 +173,7 @@ gpuhal_status gpuhal_mirror_discard(gpuhal_buffer *buffer, uint64_t offset, uint
     GHAL_REQUIRE_GIVEN(buffer);
     ghal_mirror *mirror = buffer->mirror;
     GHAL_REQUIRE(mirror, "the buffer is not a mirror's");
+    GHAL_TRY(ghal_context_check(mirror->context));
     GHAL_REQUIRE(ghal_fits(offset, size, buffer->size),
                  "%" PRIu64 " bytes at %" PRIu64 " are past the end of a buffer of %" PRIu64, size,
                  offset, buffer->size);

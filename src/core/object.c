@@ -65,7 +65,7 @@ static bool retire(ghal_object *object) {
 }
 
 void ghal_object_release(ghal_object *object) {
-    if (!object || atomic_fetch_sub(&object->references, 1) > 1)
+    if (!ghal_object_is_live(object) || atomic_fetch_sub(&object->references, 1) > 1)
         return;
     ghal_failure message;
     ghal_failure_keep(&message, GPUHAL_OK);

@@ -30,6 +30,11 @@ static inline gpuhal_status ghal_object_abandon(ghal_object *object, gpuhal_stat
     return status;
 }
 
+/* False for NULL, and in the child of a fork. */
+static inline bool ghal_object_is_live(const ghal_object *object) {
+    return object && !ghal_is_inherited(object->device->context);
+}
+
 static inline void ghal_object_retain(ghal_object *object) {
     atomic_fetch_add_explicit(&object->references, 1, memory_order_relaxed);
 }

@@ -69,6 +69,7 @@ gpuhal_status gpuhal_device_open(gpuhal_context *context, const char *id, gpuhal
     GHAL_REQUIRE_GIVEN(device);
     *device = NULL;
     GHAL_REQUIRE_GIVEN(context);
+    GHAL_TRY(ghal_context_check(context));
     if (!id)
         return open_best(context, device);
 

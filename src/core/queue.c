@@ -61,7 +61,7 @@ void ghal_queue_unreference(gpuhal_queue *queue) {
 }
 
 void gpuhal_queue_release(gpuhal_queue *queue) {
-    if (!queue || queue->list)
+    if (!queue || queue->list || ghal_is_inherited(queue->context))
         return;
     ghal_failure message;
     ghal_failure_keep(&message, GPUHAL_OK);
@@ -95,7 +95,7 @@ gpuhal_device *gpuhal_queue_device(const gpuhal_queue *queue) {
 }
 
 uint64_t gpuhal_queue_native(gpuhal_queue *queue) {
-    if (!queue || queue->list || !queue->vtable->native)
+    if (!queue || queue->list || !queue->vtable->native || ghal_is_inherited(queue->context))
         return 0;
     queue->shared = true;
     return queue->vtable->native(queue->impl);
@@ -143,6 +143,7 @@ gpuhal_status ghal_queue_take_failure(gpuhal_queue *queue) {
 gpuhal_status gpuhal_queue_finish(gpuhal_queue *queue) {
     GHAL_REQUIRE_GIVEN(queue);
     GHAL_REQUIRE(!queue->list, "%s: a command list's recorder cannot take this call", __func__);
+    GHAL_TRY(ghal_context_check(queue->context));
     gpuhal_log(queue->context, GPUHAL_LOG_TRACE, "host waits for queue %p", (void *)queue);
     /* Even on a lost device, since the caller's host memory is free only after this. */
     gpuhal_status status = ghal_queue_drain(queue);

@@ -101,6 +101,7 @@ static gpuhal_status insert(gpuhal_context *context, ghal_backend *backend) {
 gpuhal_status gpuhal_backend_register(gpuhal_context *context, const gpuhal_backend_desc *desc) {
     GHAL_REQUIRE_GIVEN(context);
     GHAL_REQUIRE_GIVEN(desc);
+    GHAL_TRY(ghal_context_check(context));
     ghal_backend *backend = gpuhal_host_allocate(context, sizeof *backend);
     if (!backend)
         return GPUHAL_ERROR_OUT_OF_HOST_MEMORY;
@@ -157,6 +158,7 @@ const char *gpuhal_context_backend_name(gpuhal_context *context, uint32_t index)
 gpuhal_status gpuhal_context_probe_backend(gpuhal_context *context, const char *name) {
     GHAL_REQUIRE_GIVEN(context);
     GHAL_REQUIRE_GIVEN(name);
+    GHAL_TRY(ghal_context_check(context));
     ghal_backend *backend;
     GHAL_TRY(ghal_backend_find(context, name, strlen(name), &backend));
     return ghal_backend_start(backend);

@@ -248,7 +248,8 @@ gpuhal_weight *gpuhal_weight_retain(gpuhal_weight *weight) {
 }
 
 void gpuhal_weight_release(gpuhal_weight *weight) {
-    if (!weight || atomic_fetch_sub(&weight->references, 1) > 1)
+    if (!weight || ghal_is_inherited(weight->device->context) ||
+        atomic_fetch_sub(&weight->references, 1) > 1)
         return;
     gpuhal_device *device = weight->device;
     for (uint32_t i = 0; i < weight->info.segment_count; i++)
@@ -286,6 +287,7 @@ gpuhal_status gpuhal_weight_view(const gpuhal_weight *weight, gpuhal_view *view)
 gpuhal_status gpuhal_weight_read(const gpuhal_weight *weight, void *target, uint64_t offset,
                                  uint64_t size) {
     GHAL_REQUIRE_GIVEN(weight);
+    GHAL_TRY(ghal_context_check(weight->device->context));
     GHAL_REQUIRE(ghal_fits(offset, size, weight->info.size),
                  "the read, %" PRIu64 " bytes at %" PRIu64
                  ", is past the end of a weight of %" PRIu64,

@@ -98,16 +98,17 @@ gpuhal_status gpuhal_model_load_async(gpuhal_device *device, const gpuhal_load_d
 
 gpuhal_status gpuhal_model_wait(gpuhal_model *model, uint64_t timeout) {
     GHAL_REQUIRE_GIVEN(model);
+    GHAL_TRY(ghal_context_check(model->device->context));
     return ghal_cache_wait(&model->cache, timeout);
 }
 
 void gpuhal_model_cancel(gpuhal_model *model) {
-    if (model)
+    if (model && !ghal_is_inherited(model->device->context))
         ghal_cache_cancel(&model->cache);
 }
 
 void gpuhal_model_release(gpuhal_model *model) {
-    if (!model)
+    if (!model || ghal_is_inherited(model->device->context))
         return;
     gpuhal_device *device = model->device;
     ghal_cache_cancel(&model->cache);
@@ -124,6 +125,7 @@ gpuhal_status gpuhal_model_weight_at(gpuhal_model *model, size_t index, gpuhal_w
     GHAL_REQUIRE_GIVEN(weight);
     *weight = NULL;
     GHAL_REQUIRE_GIVEN(model);
+    GHAL_TRY(ghal_context_check(model->device->context));
     const gpuhal_gguf_tensor *tensor = gpuhal_gguf_tensor_at(model->file, index);
     if (!tensor)
         return GHAL_FAIL(GPUHAL_ERROR_NOT_FOUND, "there is no tensor %zu: the model has %zu", index,
@@ -158,7 +160,8 @@ gpuhal_gguf *gpuhal_model_file(const gpuhal_model *model) {
 
 void gpuhal_model_progress(gpuhal_model *model, uint64_t *done, uint64_t *total) {
     if (done)
-        *done = model ? ghal_cache_done(&model->cache) : 0;
+        *done = model && !ghal_is_inherited(model->device->context) ? ghal_cache_done(&model->cache)
+                                                                    : 0;
     if (total)
         *total = model ? model->cache.total : 0;
 }
@@ -172,6 +175,7 @@ static gpuhal_status give_stats(const gpuhal_load_stats *known, gpuhal_load_stat
 
 gpuhal_status gpuhal_model_get_stats(gpuhal_model *model, gpuhal_load_stats *stats) {
     GHAL_REQUIRE_GIVEN(model);
+    GHAL_TRY(ghal_context_check(model->device->context));
     GHAL_REQUIRE_GIVEN(stats);
     return give_stats(ghal_cache_has_ended(&model->cache) ? &model->measured : &model->planned,
                       stats);
@@ -183,6 +187,7 @@ gpuhal_status gpuhal_model_measure(gpuhal_context *context, const gpuhal_device_
     GHAL_REQUIRE_GIVEN(device);
     GHAL_REQUIRE_GIVEN(desc);
     GHAL_REQUIRE_GIVEN(stats);
+    GHAL_TRY(ghal_context_check(context));
     gpuhal_load_desc copy;
     gpuhal_gguf *file = NULL;
     GHAL_TRY(GHAL_READ_DESC(copy, desc));

@@ -71,6 +71,7 @@ static gpuhal_status route(ghal_op op, gpuhal_op which, const void *desc) {
 
 static gpuhal_status enqueue(gpuhal_queue *queue, gpuhal_op which, const void *desc) {
     GHAL_REQUIRE(queue, "%s: queue is NULL", ops[which].name);
+    GHAL_TRY(ghal_context_check(queue->context));
     pthread_mutex_lock(&queue->op_lock);
     size_t recorded = queue->list ? queue->list->count : 0;
     queue->op = ops[which].name;

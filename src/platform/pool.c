@@ -123,7 +123,7 @@ void ghal_pool_run(ghal_pool *pool, uint64_t count, ghal_task task, void *user) 
     /* A nested or concurrent caller works alone for as long as the workers are taken. */
     uint64_t next = 0;
     for (; next < count; next++) {
-        if (pool->thread_count > 1 && count - next > 1 && try_to_take(pool))
+        if (pool && pool->thread_count > 1 && count - next > 1 && try_to_take(pool))
             break;
         task(user, next, 0);
     }

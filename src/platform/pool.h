@@ -14,7 +14,7 @@ gpuhal_status ghal_pool_create(const gpuhal_host_allocator *allocator, uint32_t 
 void ghal_pool_destroy(ghal_pool *pool);
 
 uint32_t ghal_pool_thread_count(const ghal_pool *pool);
-/* Thread-safe, and allocates nothing after the first call. */
+/* Thread-safe, and allocates nothing after the first call. With no pool, the caller works alone. */
 void ghal_pool_run(ghal_pool *pool, uint64_t count, ghal_task task, void *user);
 
 #endif

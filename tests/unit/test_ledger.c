@@ -53,12 +53,14 @@ static allocator_rig open_rig(void) {
     return rig;
 }
 
+/* Without a rig to inherit, the child opens its own. */
 static pid_t spawn(void (*body)(allocator_rig *rig), allocator_rig *rig) {
     pid_t child = fork();
     assert_true(child >= 0);
     if (child == 0) {
         alarm(300); /* so that a failed test leaves no process behind */
-        body(rig);
+        allocator_rig own = rig ? *rig : open_rig();
+        body(&own);
         _exit(0);
     }
     return child;
@@ -118,7 +120,7 @@ static void sixteen_processes_never_overcommit(void **state) {
     allocator_rig rig = open_rig();
     pid_t children[PROCESSES];
     for (int i = 0; i < PROCESSES; i++)
-        children[i] = spawn(race_on_threads, &rig);
+        children[i] = spawn(race_on_threads, NULL);
     for (int i = 0; i < PROCESSES; i++)
         await_success(children[i]);
     assert_int_equal(board->faults, 0);
@@ -143,7 +145,7 @@ static void a_stuck_lock_neither_blocks_nor_overcommits(void **state) {
     assert_int_equal(flock(folder, LOCK_EX), 0);
     pid_t children[PROCESSES];
     for (int i = 0; i < PROCESSES; i++)
-        children[i] = spawn(race_once, &rig);
+        children[i] = spawn(race_once, NULL);
     for (int i = 0; i < PROCESSES; i++)
         await_success(children[i]);
     assert_in_range(board->granted, 1, 3);
@@ -168,7 +170,7 @@ static void holders_killed_at_random_leave_nothing(void **state) {
     allocator_rig rig = open_rig();
     uint64_t seed = 1;
     for (unsigned round = 1; round <= 40; round++) {
-        pid_t child = spawn(churn, &rig);
+        pid_t child = spawn(churn, NULL);
         await_ready(round);
         assert_true(available_on(&rig, NULL) <= TOTAL - 100);
         ghal_sleep(random_next(&seed) % (2000 * MICROSECOND));
@@ -198,7 +200,7 @@ static void a_reservation_stays_with_the_parent_of_a_fork(void **state) {
     (void)state;
     allocator_rig rig = open_rig();
     allocator_rig observer = open_rig();
-    await_success(spawn(hold_and_fork, &rig));
+    await_success(spawn(hold_and_fork, NULL));
     assert_int_equal(available_on(&observer, NULL), TOTAL);
     board->ready++;
 

@@ -12,6 +12,7 @@ set(search "LD_LIBRARY_PATH=${real}")
 if(NOT "$ENV{LD_LIBRARY_PATH}" STREQUAL "")
   string(APPEND search ":$ENV{LD_LIBRARY_PATH}")
 endif()
+set(TEST_WGPU_SEARCH "${search}" PARENT_SCOPE)
 
 gpuhal_test(test_webgpu test_webgpu.c)
 target_include_directories(test_webgpu SYSTEM PRIVATE ${GPUHAL_WGPU_INCLUDE})
