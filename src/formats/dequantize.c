@@ -3,6 +3,7 @@
 #include "formats/decode.h"
 #include "formats/tasks.h"
 #include "platform/descriptor.h"
+#include "platform/float_mode.h"
 
 typedef struct decode_job {
     gpuhal_dequantize_desc desc;
@@ -20,10 +21,9 @@ static void decode_task(void *user, uint64_t index, uint32_t thread) {
                 job->desc.output_type, (uint8_t *)job->desc.output + first * job->value_size);
 }
 
-gpuhal_status gpuhal_dequantize(gpuhal_context *context, const gpuhal_dequantize_desc *desc) {
-    GHAL_REQUIRE_GIVEN(desc);
+static gpuhal_status dequantize(gpuhal_context *context, const gpuhal_dequantize_desc *desc) {
     decode_job job;
-    GHAL_TRY(GHAL_READ_DESC(job.desc, desc));
+    job.desc = *desc;
     desc = &job.desc;
 
     uint64_t input_size = 0, output_size = 0;
@@ -45,4 +45,15 @@ gpuhal_status gpuhal_dequantize(gpuhal_context *context, const gpuhal_dequantize
         job.desc.scale = 1;
     ghal_run_tasks(context, ghal_divide_up(desc->count, GHAL_TASK_WEIGHTS), decode_task, &job);
     return GPUHAL_OK;
+}
+
+gpuhal_status gpuhal_dequantize(gpuhal_context *context, const gpuhal_dequantize_desc *desc) {
+    GHAL_REQUIRE_GIVEN(desc);
+    gpuhal_dequantize_desc d;
+    GHAL_TRY(GHAL_READ_DESC(d, desc));
+    ghal_float_mode mode;
+    ghal_float_mode_enter(&mode);
+    gpuhal_status status = dequantize(context, &d);
+    ghal_float_mode_leave(&mode);
+    return status;
 }

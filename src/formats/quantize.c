@@ -4,6 +4,7 @@
 #include "formats/half.h"
 #include "formats/tasks.h"
 #include "platform/descriptor.h"
+#include "platform/float_mode.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -164,10 +165,9 @@ static void cut_into_parts(quantize_job *job) {
     }
 }
 
-gpuhal_status gpuhal_quantize(gpuhal_context *context, const gpuhal_quantize_desc *desc) {
-    GHAL_REQUIRE_GIVEN(desc);
+static gpuhal_status quantize(gpuhal_context *context, const gpuhal_quantize_desc *desc) {
     quantize_job job;
-    GHAL_TRY(GHAL_READ_DESC(job.desc, desc));
+    job.desc = *desc;
     desc = &job.desc;
 
     uint64_t input_size = 0, output_size = 0;
@@ -188,4 +188,15 @@ gpuhal_status gpuhal_quantize(gpuhal_context *context, const gpuhal_quantize_des
         return quantize_ternary(context, &job);
     part total;
     return run_parts(context, &job, encode_scaled_blocks, &total);
+}
+
+gpuhal_status gpuhal_quantize(gpuhal_context *context, const gpuhal_quantize_desc *desc) {
+    GHAL_REQUIRE_GIVEN(desc);
+    gpuhal_quantize_desc d;
+    GHAL_TRY(GHAL_READ_DESC(d, desc));
+    ghal_float_mode mode;
+    ghal_float_mode_enter(&mode);
+    gpuhal_status status = quantize(context, &d);
+    ghal_float_mode_leave(&mode);
+    return status;
 }

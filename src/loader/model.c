@@ -75,7 +75,10 @@ static gpuhal_status load(gpuhal_device *device, const gpuhal_load_desc *desc, b
     made->start_time = ghal_now();
     ghal_cache_init(&made->cache, &device->context->desc.host_allocator, &copy);
 
+    ghal_float_mode mode;
+    ghal_float_mode_enter(&mode);
     gpuhal_status status = start_load(made, &copy, waits);
+    ghal_float_mode_leave(&mode);
     if (status == GPUHAL_OK) {
         *model = made;
         return GPUHAL_OK;

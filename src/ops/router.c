@@ -2,6 +2,7 @@
 #include "core/handles.h"
 #include "ops/dialect.h"
 #include "platform/descriptor.h"
+#include "platform/float_mode.h"
 #include "platform/numbers.h"
 
 static const ghal_dialect *dialect_of(const gpuhal_device *device) {
@@ -64,7 +65,10 @@ static gpuhal_status route(ghal_op op, gpuhal_op which, const void *desc) {
     if (!op.dialect)
         return GHAL_FAIL(GPUHAL_ERROR_UNSUPPORTED, "%s: this build has no kernels in %s's dialect",
                          ops[which].name, op.info->id);
+    ghal_float_mode mode;
+    ghal_float_mode_enter(&mode);
     gpuhal_status status = ops[which].run(&op, desc);
+    ghal_float_mode_leave(&mode);
     return status == GPUHAL_OK ? status
                                : GHAL_FAIL(status, "%s: %s", ops[which].name, gpuhal_last_error());
 }

@@ -5,6 +5,7 @@
 
 #include "platform/counter.h"
 #include "platform/error.h"
+#include "platform/float_mode.h"
 #include "platform/memory.h"
 #include "platform/numa.h"
 #include "platform/numbers.h"
@@ -119,7 +120,7 @@ static bool try_to_take(ghal_pool *pool) {
            !atomic_exchange_explicit(&pool->taken, true, memory_order_acquire);
 }
 
-void ghal_pool_run(ghal_pool *pool, uint64_t count, ghal_task task, void *user) {
+static void share_out(ghal_pool *pool, uint64_t count, ghal_task task, void *user) {
     /* A nested or concurrent caller works alone for as long as the workers are taken. */
     uint64_t next = 0;
     for (; next < count; next++) {
@@ -135,6 +136,14 @@ void ghal_pool_run(ghal_pool *pool, uint64_t count, ghal_task task, void *user) 
     drain_lanes(pool, 0);
     ghal_counter_wait(&pool->chunks_done, pool->chunks_posted, pool->patience, GPUHAL_FOREVER);
     atomic_store_explicit(&pool->taken, false, memory_order_release);
+}
+
+/* The caller takes its share, so it needs the workers' mode. */
+void ghal_pool_run(ghal_pool *pool, uint64_t count, ghal_task task, void *user) {
+    ghal_float_mode mode;
+    ghal_float_mode_enter(&mode);
+    share_out(pool, count, task, user);
+    ghal_float_mode_leave(&mode);
 }
 
 /* With more threads than processors, a thread that spins keeps out one that has work. */

@@ -5,7 +5,6 @@
 #include "platform/numbers.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <time.h>
 
 /* macOS gives a thread half a megabyte, which callers' host kernels would not expect. */
@@ -22,22 +21,32 @@ static int create(pthread_t *thread, void *(*body)(void *), void *argument) {
     return code;
 }
 
-gpuhal_status ghal_thread_start(pthread_t *thread, void *(*body)(void *), void *argument) {
-#ifdef _WIN32
-    int code = create(thread, body, argument);
-#else
+void ghal_shield_raise(ghal_shield *shield) {
+#ifndef _WIN32
     sigset_t blocked;
-    sigset_t before;
     sigfillset(&blocked);
     /* A fault must still reach the host's crash handler. */
     sigdelset(&blocked, SIGSEGV);
     sigdelset(&blocked, SIGBUS);
     sigdelset(&blocked, SIGFPE);
     sigdelset(&blocked, SIGILL);
-    pthread_sigmask(SIG_SETMASK, &blocked, &before);
-    int code = create(thread, body, argument);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_sigmask(SIG_SETMASK, &blocked, &shield->callers_mask);
 #endif
+    ghal_float_mode_enter(&shield->float_mode);
+}
+
+void ghal_shield_lower(const ghal_shield *shield) {
+    ghal_float_mode_leave(&shield->float_mode);
+#ifndef _WIN32
+    pthread_sigmask(SIG_SETMASK, &shield->callers_mask, NULL);
+#endif
+}
+
+gpuhal_status ghal_thread_start(pthread_t *thread, void *(*body)(void *), void *argument) {
+    ghal_shield shield;
+    ghal_shield_raise(&shield);
+    int code = create(thread, body, argument);
+    ghal_shield_lower(&shield);
     return code ? ghal_fail_errno(GPUHAL_ERROR_SYSTEM, code, "cannot start a thread") : GPUHAL_OK;
 }
 

@@ -4,9 +4,25 @@
 
 #include <gpuhal/base.h>
 
-#include <pthread.h>
+#include "platform/float_mode.h"
 
-/* Starts a thread that takes none of the host process's asynchronous signals. */
+#include <pthread.h>
+#include <signal.h>
+
+/* A thread inherits its signal mask and its floating-point mode. One that starts between these two
+ * calls, whoever starts it, takes none of the host's asynchronous signals and has the default mode.
+ */
+typedef struct ghal_shield {
+    ghal_float_mode float_mode;
+#ifndef _WIN32
+    sigset_t callers_mask;
+#endif
+} ghal_shield;
+
+void ghal_shield_raise(ghal_shield *shield);
+void ghal_shield_lower(const ghal_shield *shield);
+
+/* Starts a thread behind a shield. */
 gpuhal_status ghal_thread_start(pthread_t *thread, void *(*body)(void *), void *argument);
 
 /* A condition variable on ghal_now's clock. */
