@@ -144,6 +144,7 @@ gpuhal_status ghal_cuda_register(gpuhal_context *context) {
         .struct_size = sizeof desc,
         .name = "cuda",
         .priority = GPUHAL_PRIORITY_CUDA,
+        .flags = GPUHAL_BACKEND_DRIVER,
         .start = start,
         .stop = stop,
         .describe = describe,

@@ -105,7 +105,7 @@ gpuhal_status ghal_hip_register(gpuhal_context *context) {
         .struct_size = sizeof desc,
         .name = "rocm",
         .alias = "hip",
-        .flags = GPUHAL_BACKEND_UNPROVEN,
+        .flags = GPUHAL_BACKEND_DRIVER | GPUHAL_BACKEND_UNPROVEN,
         .priority = GPUHAL_PRIORITY_HIP,
         .start = start,
         .stop = stop,

@@ -141,7 +141,7 @@ gpuhal_status ghal_level_zero_register(gpuhal_context *context) {
         .struct_size = sizeof desc,
         .name = "level_zero",
         .priority = GPUHAL_PRIORITY_LEVEL_ZERO,
-        .flags = GPUHAL_BACKEND_UNPROVEN,
+        .flags = GPUHAL_BACKEND_DRIVER | GPUHAL_BACKEND_UNPROVEN,
         .start = start,
         .stop = stop,
         .describe = describe,

@@ -103,7 +103,7 @@ gpuhal_status ghal_metal_register(gpuhal_context *context) {
         .struct_size = sizeof desc,
         .name = "metal",
         .priority = GPUHAL_PRIORITY_METAL,
-        .flags = GPUHAL_BACKEND_UNPROVEN,
+        .flags = GPUHAL_BACKEND_DRIVER | GPUHAL_BACKEND_UNPROVEN,
         .start = start,
         .stop = stop,
         .describe = describe,

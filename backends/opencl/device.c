@@ -6,6 +6,8 @@
 #include "platform/error.h"
 #include "platform/numbers.h"
 
+#include <string.h>
+
 enum { MAX_PLATFORMS = 32, MAX_ADAPTERS = 64 };
 
 typedef struct opencl_backend {
@@ -47,17 +49,42 @@ static gpuhal_status add_adapters(opencl_backend *backend, cl_platform_id platfo
     return GPUHAL_OK;
 }
 
+static gpuhal_status find_platforms(opencl_driver *driver, cl_platform_id platforms[MAX_PLATFORMS],
+                                    cl_uint *count) {
+    GHAL_TRY(ghal_opencl_driver_open(driver));
+    cl_int result = driver->clGetPlatformIDs(MAX_PLATFORMS, platforms, count);
+    *count = (cl_uint)ghal_min(*count, MAX_PLATFORMS);
+    return result == CL_PLATFORM_NOT_FOUND_KHR ? GPUHAL_OK
+                                               : opencl_check(result, "clGetPlatformIDs");
+}
+
+static bool is_pocl(const opencl_driver *driver, cl_platform_id platform) {
+    char name[64] = "";
+    driver->clGetPlatformInfo(platform, CL_PLATFORM_NAME, sizeof name - 1, name, NULL);
+    return strcmp(name, "Portable Computing Language") == 0;
+}
+
+/* Asking PoCL for devices starts a thread for each core, for good, and its CPU is never a default.
+ * Any other trouble is for `start` to report. */
+static gpuhal_status check_default(void *user) {
+    (void)user;
+    opencl_driver driver = {0};
+    cl_platform_id platforms[MAX_PLATFORMS];
+    cl_uint count = 0;
+    bool only_pocl = find_platforms(&driver, platforms, &count) == GPUHAL_OK && count == 1 &&
+                     is_pocl(&driver, platforms[0]);
+    ghal_opencl_driver_close(&driver);
+    return only_pocl ? GHAL_FAIL(GPUHAL_ERROR_UNAVAILABLE, "its only driver is PoCL") : GPUHAL_OK;
+}
+
 /* GPUs come first, so that installing a CPU driver changes no GPU's id. */
 static gpuhal_status find_adapters(opencl_backend *backend) {
     static const cl_device_type types[] = {CL_DEVICE_TYPE_GPU, CL_DEVICE_TYPE_CPU};
-    GHAL_TRY(ghal_opencl_driver_open(&backend->driver));
     cl_platform_id platforms[MAX_PLATFORMS];
     cl_uint count = 0;
-    cl_int result = backend->driver.clGetPlatformIDs(MAX_PLATFORMS, platforms, &count);
-    if (result != CL_PLATFORM_NOT_FOUND_KHR)
-        GHAL_TRY(opencl_check(result, "clGetPlatformIDs"));
+    GHAL_TRY(find_platforms(&backend->driver, platforms, &count));
     for (size_t t = 0; t < GHAL_COUNT(types); t++)
-        for (cl_uint i = 0; i < ghal_min(count, MAX_PLATFORMS); i++)
+        for (cl_uint i = 0; i < count; i++)
             GHAL_TRY(add_adapters(backend, platforms[i], types[t]));
     if (!backend->count)
         return GHAL_FAIL(GPUHAL_ERROR_UNAVAILABLE, "%s",
@@ -165,6 +192,8 @@ gpuhal_status ghal_opencl_register(gpuhal_context *context) {
         .struct_size = sizeof desc,
         .name = "opencl",
         .priority = GPUHAL_PRIORITY_OPENCL,
+        .flags = GPUHAL_BACKEND_DRIVER,
+        .check_default = check_default,
         .start = start,
         .stop = stop,
         .describe = describe,

@@ -134,6 +134,7 @@ gpuhal_status ghal_vulkan_register(gpuhal_context *context) {
         .struct_size = sizeof desc,
         .name = "vulkan",
         .priority = GPUHAL_PRIORITY_VULKAN,
+        .flags = GPUHAL_BACKEND_DRIVER,
         .start = ghal_vulkan_start,
         .stop = ghal_vulkan_stop,
         .describe = ghal_vulkan_describe,

@@ -50,12 +50,19 @@ static gpuhal_status start(void *user, gpuhal_context *context, void **state, ui
     return GPUHAL_OK;
 }
 
+/* A driver's failure in a submission or a poll is a panic inside it, which no caller can catch. */
+static gpuhal_status check_default(void *user) {
+    (void)user;
+    return GHAL_FAIL(GPUHAL_ERROR_UNAVAILABLE, "wgpu-native ends the process if the GPU is reset");
+}
+
 gpuhal_status ghal_webgpu_register(gpuhal_context *context) {
     return gpuhal_backend_register(
         context,
         GPUHAL_DESC(gpuhal_backend_desc, .name = "webgpu", .priority = GPUHAL_PRIORITY_WEBGPU,
-                    .start = start, .stop = stop, .describe = ghal_webgpu_describe,
-                    .open = ghal_webgpu_open, .device = &ghal_webgpu_device_vtable,
-                    .buffer = &ghal_webgpu_buffer_vtable, .kernel = &ghal_webgpu_kernel_vtable,
-                    .queue = &ghal_webgpu_queue_vtable, .event = &ghal_webgpu_event_vtable));
+                    .flags = GPUHAL_BACKEND_DRIVER, .check_default = check_default, .start = start,
+                    .stop = stop, .describe = ghal_webgpu_describe, .open = ghal_webgpu_open,
+                    .device = &ghal_webgpu_device_vtable, .buffer = &ghal_webgpu_buffer_vtable,
+                    .kernel = &ghal_webgpu_kernel_vtable, .queue = &ghal_webgpu_queue_vtable,
+                    .event = &ghal_webgpu_event_vtable));
 }

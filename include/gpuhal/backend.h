@@ -124,6 +124,10 @@ enum {
     /* It has not run on its own hardware. Its devices' notes say so, and each must give known
      * answers to a few ops when first opened, or it is unusable from then on. */
     GPUHAL_BACKEND_UNPROVEN = 1 << 0,
+    /* It calls a vendor's driver. The core then shields the host from the threads that the driver
+     * starts, undoes its changes to signal handlers and the environment, and does not start it in
+     * the child of a process that has. */
+    GPUHAL_BACKEND_DRIVER = 1 << 1,
 };
 
 typedef struct gpuhal_backend_desc {
@@ -157,6 +161,10 @@ typedef struct gpuhal_backend_desc {
     const gpuhal_event_vtable *event;
 
     const char *alias; /* optional: a second name that ids may use */
+
+    /* Optional. Asked once, before the backend is started for a choice or a list in which nobody
+     * named it. If this fails, it is left out of those, and the message says why. */
+    gpuhal_status (*check_default)(void *user);
 } gpuhal_backend_desc;
 
 /* Copies the descriptor and its tables. Thread-safe, as is the rest of this header. */

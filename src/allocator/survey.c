@@ -60,10 +60,13 @@ gpuhal_status gpuhal_allocator_default_backend(gpuhal_allocator *allocator, cons
     GHAL_TRY(ghal_context_check(allocator->context));
     *name = allocator->backend;
     for (ghal_backend *at = allocator->context->backends; at && !*name; at = at->next) {
-        gpuhal_device_list *list;
-        if (ghal_device_list_create(allocator->context, at->name, GHAL_LIST_NO_MEMORY, &list) ==
-            GPUHAL_ERROR_OUT_OF_HOST_MEMORY)
-            return GPUHAL_ERROR_OUT_OF_HOST_MEMORY;
+        gpuhal_device_list *list = NULL;
+        gpuhal_status status = ghal_backend_check_default(at);
+        if (status == GPUHAL_OK)
+            status =
+                ghal_device_list_create(allocator->context, at->name, GHAL_LIST_NO_MEMORY, &list);
+        if (status == GPUHAL_ERROR_OUT_OF_HOST_MEMORY)
+            return status;
         if (gpuhal_device_list_count(list))
             *name = at->name;
         gpuhal_device_list_release(list);

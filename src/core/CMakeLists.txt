@@ -11,6 +11,7 @@ target_sources(gpuhal_objects PRIVATE
   context.c
   device.c
   draw.c
+  driver.c
   event.c
   factory.c
   holders.c

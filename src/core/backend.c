@@ -1,6 +1,7 @@
 /* Starting a registered backend, and asking it about its devices. */
 #include "core/context.h"
 
+#include "core/driver.h"
 #include "core/trial.h"
 
 #include <stdio.h>
@@ -11,8 +12,7 @@ static gpuhal_status start_locked(ghal_backend *backend) {
         return GPUHAL_OK;
     if (backend->absence.status != GPUHAL_OK)
         return ghal_failure_raise(&backend->absence);
-    gpuhal_status status = backend->desc.start(backend->desc.user, backend->context, &backend->impl,
-                                               &backend->device_count);
+    gpuhal_status status = ghal_driver_start(backend);
     backend->started = status == GPUHAL_OK;
     /* A shortage of memory may pass, so it is not remembered. */
     if (backend->started || status == GPUHAL_ERROR_OUT_OF_HOST_MEMORY)
@@ -26,6 +26,28 @@ static gpuhal_status start_locked(ghal_backend *backend) {
 gpuhal_status ghal_backend_start(ghal_backend *backend) {
     pthread_mutex_lock(&backend->lock);
     gpuhal_status status = start_locked(backend);
+    pthread_mutex_unlock(&backend->lock);
+    return status;
+}
+
+static gpuhal_status check_default_locked(ghal_backend *backend) {
+    if (!backend->default_checked && backend->desc.check_default && !backend->desc.absence) {
+        gpuhal_status status = ghal_driver_check_default(backend);
+        if (status == GPUHAL_ERROR_OUT_OF_HOST_MEMORY)
+            return status;
+        if (status != GPUHAL_OK)
+            ghal_failure_keep(&backend->no_default,
+                              GHAL_FAIL(status, "%s is used only when named: %s", backend->name,
+                                        gpuhal_last_error()));
+    }
+    backend->default_checked = true;
+    return backend->no_default.status == GPUHAL_OK ? GPUHAL_OK
+                                                   : ghal_failure_raise(&backend->no_default);
+}
+
+gpuhal_status ghal_backend_check_default(ghal_backend *backend) {
+    pthread_mutex_lock(&backend->lock);
+    gpuhal_status status = check_default_locked(backend);
     pthread_mutex_unlock(&backend->lock);
     return status;
 }
@@ -57,7 +79,11 @@ gpuhal_status ghal_backend_describe(ghal_backend *backend, uint32_t index,
                                  .max_binding_size = GPUHAL_UNKNOWN};
     snprintf(info->id, sizeof info->id, "%s:%u", backend->name, index);
     memcpy(info->backend, backend->name, sizeof info->backend);
-    GHAL_TRY(backend->desc.describe(backend->impl, index, info));
+    ghal_shield shield;
+    ghal_driver_enter(backend, &shield);
+    gpuhal_status status = backend->desc.describe(backend->impl, index, info);
+    ghal_driver_leave(backend, &shield);
+    GHAL_TRY(status);
     fill_default_limits(info);
     ghal_trial_annotate(backend, index, info);
     if (backend->device.create_pinned)
@@ -70,6 +96,11 @@ gpuhal_status ghal_backend_describe(ghal_backend *backend, uint32_t index,
 gpuhal_status ghal_backend_query_memory(ghal_backend *backend, uint32_t index,
                                         uint64_t *available) {
     *available = GPUHAL_UNKNOWN;
-    return backend->desc.query_memory ? backend->desc.query_memory(backend->impl, index, available)
-                                      : GPUHAL_OK;
+    if (!backend->desc.query_memory)
+        return GPUHAL_OK;
+    ghal_shield shield;
+    ghal_driver_enter(backend, &shield);
+    gpuhal_status status = backend->desc.query_memory(backend->impl, index, available);
+    ghal_driver_leave(backend, &shield);
+    return status;
 }

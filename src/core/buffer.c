@@ -49,7 +49,7 @@ static gpuhal_status check_buffer(const gpuhal_device_info *info, const gpuhal_b
     return GPUHAL_OK;
 }
 
-static gpuhal_status allocate(gpuhal_buffer *buffer, const gpuhal_buffer_desc *desc) {
+static gpuhal_status ask_backend(gpuhal_buffer *buffer, const gpuhal_buffer_desc *desc) {
     gpuhal_device *device = buffer->object.device;
     const gpuhal_device_vtable *vtable = &device->backend->device;
     if (!(desc->flags & GPUHAL_BUFFER_STAGING))
@@ -58,6 +58,15 @@ static gpuhal_status allocate(gpuhal_buffer *buffer, const gpuhal_buffer_desc *d
         return vtable->create_pinned(device->impl, desc->size, &buffer->impl, &buffer->mapped);
     buffer->mapped = gpuhal_host_allocate_aligned(device->context, (size_t)desc->size, PAGE_SIZE);
     return buffer->mapped ? GPUHAL_OK : GPUHAL_ERROR_OUT_OF_HOST_MEMORY;
+}
+
+static gpuhal_status allocate(gpuhal_buffer *buffer, const gpuhal_buffer_desc *desc) {
+    const ghal_backend *backend = buffer->object.device->backend;
+    ghal_shield shield;
+    ghal_driver_enter(backend, &shield);
+    gpuhal_status status = ask_backend(buffer, desc);
+    ghal_driver_leave(backend, &shield);
+    return status;
 }
 
 static void claim_stretch(void *user, uint64_t index, uint32_t thread) {

@@ -96,9 +96,12 @@ gpuhal_status gpuhal_command_list_seal(gpuhal_command_list *list) {
     GHAL_TRY(ghal_device_check(device));
     if (list->count && device->backend->device.bake_list) {
         void *baked = NULL;
+        ghal_shield shield;
+        ghal_driver_enter(device->backend, &shield);
         gpuhal_status status = device->backend->device.bake_list(
             device->impl, (const gpuhal_command *const *)list->commands, (uint32_t)list->count,
             &baked);
+        ghal_driver_leave(device->backend, &shield);
         GHAL_TRY(ghal_device_note(device, status));
         list->impl = baked;
     }
@@ -120,7 +123,7 @@ gpuhal_status gpuhal_queue_submit(gpuhal_queue *queue, gpuhal_command_list *list
     if (list->uses_mirrors)
         GHAL_TRY(ghal_mirrors_begin_list(queue, list));
     gpuhal_status status = GPUHAL_OK;
-    ghal_queue_lock(queue);
+    ghal_queue_lock(queue, GHAL_WORK_LIST);
     if (list->impl)
         status = queue->vtable->run_list(queue->impl, list->impl);
     else

@@ -27,6 +27,8 @@ typedef struct ghal_backend {
     pthread_mutex_t lock; /* starting, and opening and closing devices */
     bool started;
     ghal_failure absence;
+    bool default_checked;
+    ghal_failure no_default; /* why it is used only when named */
     void *impl;
     uint32_t device_count;
     gpuhal_device *open_devices;
@@ -67,6 +69,8 @@ gpuhal_status ghal_backend_find(gpuhal_context *context, const char *name, size_
 bool ghal_name_is_within(gpuhal_context *context, const char *name, const char *backend);
 /* Starts it once; later calls repeat the outcome. */
 gpuhal_status ghal_backend_start(ghal_backend *backend);
+/* Fails for a backend that is used only when it is named, and starts nothing. */
+gpuhal_status ghal_backend_check_default(ghal_backend *backend);
 gpuhal_status ghal_backend_describe(ghal_backend *backend, uint32_t index,
                                     gpuhal_device_info *info);
 gpuhal_status ghal_backend_query_memory(ghal_backend *backend, uint32_t index, uint64_t *available);

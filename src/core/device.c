@@ -2,12 +2,20 @@
 
 #include "core/handles.h"
 
+static gpuhal_status open_guarded(gpuhal_device *device) {
+    ghal_backend *backend = device->backend;
+    ghal_driver_guard *guard;
+    GHAL_TRY(ghal_driver_guard_for(backend, &guard));
+    gpuhal_status status = backend->desc.open(backend->impl, device->index, &device->impl);
+    ghal_driver_guard_end(guard);
+    return status;
+}
+
 /* The driver's own memory draws on a reservation, as buffers do. */
 static gpuhal_status open_on_account(gpuhal_device *device) {
-    ghal_backend *backend = device->backend;
     GHAL_TRY(ghal_account_attach(device));
     ghal_draw_begin(device, 0, device->info.driver_bytes, &device->driver_draw);
-    gpuhal_status status = backend->desc.open(backend->impl, device->index, &device->impl);
+    gpuhal_status status = open_guarded(device);
     ghal_draw_end(device, &device->driver_draw, status == GPUHAL_OK);
     if (status != GPUHAL_OK)
         ghal_account_detach(device);

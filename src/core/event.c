@@ -73,7 +73,7 @@ gpuhal_status gpuhal_queue_record(gpuhal_queue *queue, gpuhal_event *event) {
         GHAL_TRY(ghal_queue_drain(queue));
         event->host_time = ghal_now();
     }
-    ghal_queue_lock(queue);
+    ghal_queue_lock(queue, GHAL_WORK_RECORD);
     gpuhal_status status = queue->vtable->record(queue->impl, event->impl);
     uint64_t serial = ghal_queue_unlock(queue);
     GHAL_TRY(ghal_device_note(queue->device, status));
@@ -92,7 +92,7 @@ gpuhal_status gpuhal_queue_wait(gpuhal_queue *queue, gpuhal_event *event) {
     GHAL_REQUIRE(event->recorded, "the event was never recorded");
     gpuhal_log(queue->context, GPUHAL_LOG_TRACE, "queue %p waits for event %p", (void *)queue,
                (void *)event);
-    ghal_queue_lock(queue);
+    ghal_queue_lock(queue, GHAL_WORK_WAIT);
     gpuhal_status status = queue->vtable->wait(queue->impl, event->impl);
     ghal_queue_unlock(queue);
     return ghal_device_note(queue->device, status);

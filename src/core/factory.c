@@ -44,6 +44,12 @@ static gpuhal_status list_backend(gpuhal_device_list *list, ghal_backend *backen
     return status;
 }
 
+static gpuhal_status list_unnamed(gpuhal_device_list *list, ghal_backend *backend, uint32_t flags) {
+    if (!(flags & GPUHAL_DEVICE_LIST_ALL) || (flags & GHAL_LIST_DEFAULT_BACKENDS))
+        GHAL_TRY(ghal_backend_check_default(backend));
+    return list_backend(list, backend, flags);
+}
+
 static void keep_default_choices(gpuhal_device_list *list) {
     size_t kept = 0;
     for (size_t i = 0; i < list->count; i++)
@@ -59,7 +65,7 @@ static gpuhal_status fill_list(gpuhal_device_list *list, const char *name, uint3
         GHAL_TRY(list_backend(list, backend, flags));
     } else {
         for (backend = list->context->backends; backend; backend = backend->next)
-            if (list_backend(list, backend, flags) == GPUHAL_ERROR_OUT_OF_HOST_MEMORY)
+            if (list_unnamed(list, backend, flags) == GPUHAL_ERROR_OUT_OF_HOST_MEMORY)
                 return GPUHAL_ERROR_OUT_OF_HOST_MEMORY;
     }
     if (!(flags & GPUHAL_DEVICE_LIST_ALL))
@@ -100,8 +106,9 @@ gpuhal_status ghal_device_list_named(gpuhal_context *context, const char *name,
     if (name)
         GHAL_TRY(ghal_backend_find(context, name, strcspn(name, ":"), &backend));
     gpuhal_device_list *made;
-    GHAL_TRY(ghal_device_list_create(context, backend ? backend->name : NULL,
-                                     GPUHAL_DEVICE_LIST_ALL | GHAL_LIST_NO_MEMORY, &made));
+    GHAL_TRY(ghal_device_list_create(
+        context, backend ? backend->name : NULL,
+        GPUHAL_DEVICE_LIST_ALL | GHAL_LIST_NO_MEMORY | GHAL_LIST_DEFAULT_BACKENDS, &made));
     /* The part before it may be the backend's alias, which the devices' own ids do not use. */
     const char *number = name ? strchr(name, ':') : NULL;
     size_t kept = 0;

@@ -11,7 +11,10 @@ struct gpuhal_device_list {
     size_t capacity;
 };
 
-enum { GHAL_LIST_NO_MEMORY = 1 << 30 }; /* ask no device for its free memory */
+enum {
+    GHAL_LIST_NO_MEMORY = 1 << 30,        /* ask no device for its free memory */
+    GHAL_LIST_DEFAULT_BACKENDS = 1 << 29, /* even a list of all omits those that must be named */
+};
 
 gpuhal_status ghal_device_list_create(gpuhal_context *context, const char *backend, uint32_t flags,
                                       gpuhal_device_list **list);

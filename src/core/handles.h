@@ -4,6 +4,7 @@
 
 #include <gpuhal/command_list.h>
 
+#include "core/driver.h"
 #include "core/object.h"
 #include "core/relay.h"
 
@@ -35,6 +36,7 @@ struct gpuhal_kernel {
     uint32_t binding_count;
     uint32_t scalar_size;
     uint32_t local_size[3];
+    bool may_divide; /* see ghal_division_handler_retain */
     char name[64];
 };
 
@@ -61,6 +63,9 @@ struct gpuhal_queue {
     _Atomic uint64_t submitted;
     _Atomic uint64_t finished; /* how much of `submitted` a wait has seen end */
     atomic_bool shared;        /* the caller has the native queue, and may add work unseen */
+    uint32_t untried; /* ghal_work that it has yet to take; under the lock, as are these: */
+    bool shielded;
+    ghal_shield shield;
 
     pthread_mutex_t op_lock; /* held through an op, whose commands share the scratch buffer */
     const char *op;
@@ -90,12 +95,32 @@ static inline bool ghal_queue_is_busy(const gpuhal_queue *queue) {
     return queue->shared || queue->finished < queue->submitted;
 }
 
+/* A driver may start threads at a queue's first work of each kind. A read is of none, since it can
+ * hold the caller, and so its signals, for as long as the queue is busy. */
+typedef enum ghal_work {
+    GHAL_WORK_READ = 0,
+    GHAL_WORK_DISPATCH = 1 << 0,
+    GHAL_WORK_TRANSFER = 1 << 1,
+    GHAL_WORK_LIST = 1 << 2,
+    GHAL_WORK_RECORD = 1 << 3,
+    GHAL_WORK_WAIT = 1 << 4,
+} ghal_work;
+
 /* Brackets a call that puts work on a live queue. Unlocking returns the work's serial number. */
-static inline void ghal_queue_lock(gpuhal_queue *queue) {
+static inline void ghal_queue_lock(gpuhal_queue *queue, ghal_work work) {
     pthread_mutex_lock(&queue->lock);
+    if (queue->untried & work) {
+        queue->untried &= ~(uint32_t)work;
+        queue->shielded = true;
+        ghal_shield_raise(&queue->shield);
+    }
 }
 
 static inline uint64_t ghal_queue_unlock(gpuhal_queue *queue) {
+    if (queue->shielded) {
+        queue->shielded = false;
+        ghal_shield_lower(&queue->shield);
+    }
     uint64_t serial = atomic_load_explicit(&queue->submitted, memory_order_relaxed) + 1;
     atomic_store_explicit(&queue->submitted, serial, memory_order_release);
     pthread_mutex_unlock(&queue->lock);

@@ -8,7 +8,10 @@
 enum { DEFAULT_LOCAL_SIZE = 64, MAX_CONSTANTS = 256 };
 
 static void destroy_kernel(ghal_object *object) {
-    object->device->backend->kernel.destroy(((gpuhal_kernel *)object)->impl);
+    const gpuhal_kernel *kernel = (gpuhal_kernel *)object;
+    object->device->backend->kernel.destroy(kernel->impl);
+    if (kernel->may_divide)
+        ghal_division_handler_release();
 }
 
 static gpuhal_status check_local_size(const gpuhal_device_info *info, uint32_t local_size[3]) {
@@ -63,6 +66,14 @@ static gpuhal_status check_kernel(const gpuhal_device_info *info, gpuhal_kernel_
     return check_local_size(info, desc->local_size);
 }
 
+static gpuhal_status build(gpuhal_device *device, const gpuhal_kernel_desc *desc, void **impl) {
+    ghal_driver_guard *guard;
+    GHAL_TRY(ghal_driver_guard_for(device->backend, &guard));
+    gpuhal_status status = device->backend->device.create_kernel(device->impl, desc, impl);
+    ghal_driver_guard_end(guard);
+    return status;
+}
+
 gpuhal_status ghal_kernel_create(gpuhal_device *device, gpuhal_kernel_desc d,
                                  gpuhal_kernel **kernel) {
     GHAL_TRY(ghal_device_check(device));
@@ -71,7 +82,7 @@ gpuhal_status ghal_kernel_create(gpuhal_device *device, gpuhal_kernel_desc d,
     gpuhal_kernel *made = ghal_object_create(device, sizeof *made, destroy_kernel);
     if (!made)
         return GPUHAL_ERROR_OUT_OF_HOST_MEMORY;
-    gpuhal_status status = device->backend->device.create_kernel(device->impl, &d, &made->impl);
+    gpuhal_status status = build(device, &d, &made->impl);
     if (ghal_device_note(device, status) != GPUHAL_OK)
         return ghal_object_abandon(&made->object, status);
     made->binding_count = d.binding_count;
@@ -80,6 +91,16 @@ gpuhal_status ghal_kernel_create(gpuhal_device *device, gpuhal_kernel_desc d,
     snprintf(made->name, sizeof made->name, "%s", d.entry);
     *kernel = made;
     return GPUHAL_OK;
+}
+
+/* Errs towards yes: a directive may bring in more code. The library's kernels never divide by zero.
+ */
+static bool may_divide_on_a_cpu(const gpuhal_device *device, const gpuhal_kernel_desc *desc) {
+    if (device->info.kind != GPUHAL_DEVICE_SOFTWARE || desc->language != GPUHAL_LANGUAGE_OPENCL_C)
+        return false;
+    size_t size = desc->code_size ? desc->code_size : strlen(desc->code);
+    return memchr(desc->code, '/', size) || memchr(desc->code, '%', size) ||
+           memchr(desc->code, '#', size);
 }
 
 gpuhal_status gpuhal_kernel_create(gpuhal_device *device, const gpuhal_kernel_desc *desc,
@@ -92,7 +113,11 @@ gpuhal_status gpuhal_kernel_create(gpuhal_device *device, const gpuhal_kernel_de
     GHAL_TRY(GHAL_READ_DESC(d, desc));
     GHAL_REQUIRE_FLAGS(d.flags,
                        GPUHAL_KERNEL_STATIC_CODE | GPUHAL_KERNEL_OVERLAP | GPUHAL_KERNEL_OFFSETS);
-    return ghal_kernel_create(device, d, kernel);
+    GHAL_TRY(ghal_kernel_create(device, d, kernel));
+    (*kernel)->may_divide = may_divide_on_a_cpu(device, &d);
+    if ((*kernel)->may_divide)
+        ghal_division_handler_retain();
+    return GPUHAL_OK;
 }
 
 void gpuhal_kernel_release(gpuhal_kernel *kernel) {

@@ -54,7 +54,9 @@ static gpuhal_status open_numbered(ghal_backend *backend, uint32_t index, gpuhal
 static gpuhal_status open_best(gpuhal_context *context, gpuhal_device **device) {
     char reasons[GHAL_MESSAGE_SIZE] = "";
     for (ghal_backend *backend = context->backends; backend; backend = backend->next) {
-        gpuhal_status status = open_best_of(backend, device);
+        gpuhal_status status = ghal_backend_check_default(backend);
+        if (status == GPUHAL_OK)
+            status = open_best_of(backend, device);
         if (status == GPUHAL_OK || status == GPUHAL_ERROR_OUT_OF_HOST_MEMORY)
             return status;
         gpuhal_log(context, GPUHAL_LOG_INFO, "falling back from %s: %s", backend->name,

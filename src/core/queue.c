@@ -7,6 +7,7 @@ void ghal_queue_init(gpuhal_queue *queue, gpuhal_device *device) {
     queue->context = device->context;
     queue->device = device;
     queue->vtable = &device->backend->queue;
+    queue->untried = ghal_has_driver(device->backend) ? UINT32_MAX : 0;
     pthread_mutex_init(&queue->lock, NULL);
     pthread_mutex_init(&queue->op_lock, NULL);
 }
@@ -34,7 +35,10 @@ gpuhal_status gpuhal_queue_create(gpuhal_device *device, const gpuhal_queue_desc
     gpuhal_queue *made = gpuhal_host_allocate(device->context, sizeof *made);
     if (!made)
         return GPUHAL_ERROR_OUT_OF_HOST_MEMORY;
+    ghal_shield shield;
+    ghal_driver_enter(device->backend, &shield);
     gpuhal_status status = device->backend->device.create_queue(device->impl, &d, &made->impl);
+    ghal_driver_leave(device->backend, &shield);
     if (ghal_device_note(device, status) != GPUHAL_OK) {
         gpuhal_host_free(device->context, made);
         return status;
@@ -153,8 +157,14 @@ gpuhal_status gpuhal_queue_finish(gpuhal_queue *queue) {
     return ghal_queue_take_failure(queue);
 }
 
+static ghal_work work_of(const gpuhal_command *command) {
+    if (command->kind == GPUHAL_COMMAND_DISPATCH)
+        return GHAL_WORK_DISPATCH;
+    return command->kind == GPUHAL_COMMAND_READ ? GHAL_WORK_READ : GHAL_WORK_TRANSFER;
+}
+
 gpuhal_status ghal_queue_run(gpuhal_queue *queue, const gpuhal_command *command) {
-    ghal_queue_lock(queue);
+    ghal_queue_lock(queue, work_of(command));
     gpuhal_status status = queue->vtable->run(queue->impl, command);
     ghal_queue_unlock(queue);
     return ghal_device_note(queue->device, status);

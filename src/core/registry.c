@@ -55,7 +55,7 @@ static gpuhal_status copy_backend(ghal_backend *backend, const gpuhal_backend_de
     GHAL_TRY(copy_name(backend->name, sizeof backend->name, d->name ? d->name : ""));
     if (d->alias)
         GHAL_TRY(copy_name(backend->alias, sizeof backend->alias, d->alias));
-    GHAL_REQUIRE_FLAGS(d->flags, GPUHAL_BACKEND_UNPROVEN);
+    GHAL_REQUIRE_FLAGS(d->flags, GPUHAL_BACKEND_UNPROVEN | GPUHAL_BACKEND_DRIVER);
     if (d->absence) {
         backend->absence.status = GPUHAL_ERROR_UNAVAILABLE;
         snprintf(backend->absence.message, sizeof backend->absence.message, "%s is unavailable: %s",

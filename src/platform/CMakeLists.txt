@@ -28,6 +28,13 @@ if(WIN32)
 endif()
 target_sources(gpuhal_objects PRIVATE ${system_sources})
 
+if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+  target_sources(gpuhal_objects PRIVATE
+    linux/division.c linux/driver_guard.c linux/environment.c linux/suspects.c)
+else()
+  target_sources(gpuhal_objects PRIVATE driver_guard.c)
+endif()
+
 if(PKG_CONFIG_FOUND)
   pkg_check_modules(hwloc QUIET hwloc>=2.0)
 endif()

@@ -18,6 +18,10 @@ static int create(pthread_t *thread, void *(*body)(void *), void *argument) {
         pthread_attr_setstacksize(&attributes, SMALLEST_STACK);
     int code = pthread_create(thread, &attributes, body, argument);
     pthread_attr_destroy(&attributes);
+#ifdef __linux__
+    if (!code)
+        pthread_setname_np(*thread, GHAL_THREAD_NAME);
+#endif
     return code;
 }
 

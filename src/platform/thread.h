@@ -22,7 +22,9 @@ typedef struct ghal_shield {
 void ghal_shield_raise(ghal_shield *shield);
 void ghal_shield_lower(const ghal_shield *shield);
 
-/* Starts a thread behind a shield. */
+#define GHAL_THREAD_NAME "gpuhal-worker"
+
+/* Starts a thread behind a shield. On Linux it has that name. */
 gpuhal_status ghal_thread_start(pthread_t *thread, void *(*body)(void *), void *argument);
 
 /* A condition variable on ghal_now's clock. */

@@ -1,6 +1,7 @@
 #include "platform/topology.h"
 
 #include "platform/cgroup.h"
+#include "platform/driver_guard.h"
 #include "platform/machine.h"
 #include "platform/numbers.h"
 #include "platform/system_files.h"
@@ -83,7 +84,7 @@ static bool load_cores(hwloc_topology_t machine) {
     return hwloc_topology_load(machine) == 0;
 }
 
-struct hwloc_topology *ghal_hwloc_open(void) {
+static hwloc_topology_t open_machine(void) {
     hwloc_topology_t machine;
     if (hwloc_topology_init(&machine) != 0)
         return NULL;
@@ -91,6 +92,22 @@ struct hwloc_topology *ghal_hwloc_open(void) {
         return machine;
     hwloc_topology_destroy(machine);
     return NULL;
+}
+
+/* Starting hwloc opens every plugin installed, and with them OpenCL, X11 and libxml2. Only an
+ * environment variable prevents that, and the environment is not ours to change. */
+static bool has_plugins(void) {
+    const char *plugins = getenv("HWLOC_PLUGINS_PATH");
+    return access(plugins ? plugins : GHAL_HWLOC_PLUGINS, F_OK) == 0;
+}
+
+struct hwloc_topology *ghal_hwloc_open(void) {
+    ghal_driver_guard *guard = NULL;
+    if (has_plugins() && ghal_driver_guard_begin(NULL, &guard) != GPUHAL_OK)
+        return NULL;
+    hwloc_topology_t machine = open_machine();
+    ghal_driver_guard_end(guard);
+    return machine;
 }
 
 static uint32_t count_allowed_cores(hwloc_topology_t machine) {
@@ -118,12 +135,8 @@ bool ghal_topology_from_hwloc(ghal_topology *found) {
     return found->cores && found->numa_nodes;
 }
 
-/* Starting hwloc opens every plugin installed, and with them OpenCL, X11 and libxml2. Only an
- * environment variable prevents that, and the environment is not ours to change. */
 static bool prefer_hwloc(void) {
-    const char *plugins = getenv("HWLOC_PLUGINS_PATH");
-    return access(plugins ? plugins : GHAL_HWLOC_PLUGINS, F_OK) != 0 ||
-           access("/sys/devices/system/cpu", F_OK) != 0;
+    return !has_plugins() || access("/sys/devices/system/cpu", F_OK) != 0;
 }
 
 #else

@@ -231,6 +231,30 @@ static void a_new_context_works(const char *id) {
     fork_amid_work(start_afresh, id);
 }
 
+static void start_the_driver_again(const char *id) {
+    gpuhal_context *context;
+    EXPECT_OK(gpuhal_context_create(NULL, &context));
+    EXPECT_FORK(gpuhal_device_open(context, id, &(gpuhal_device *){0}));
+    gpuhal_context_release(context);
+    start_afresh(id);
+}
+
+static void a_started_driver_stays_with_the_parent(const char *id) {
+    fork_amid_work(start_the_driver_again, id);
+}
+
+static void open_in_the_child(const char *id) {
+    gpuhal_device_release(child_open(NULL, id));
+}
+
+static void a_child_may_be_first_to_start_a_driver(const char *id) {
+    gpuhal_device *cpu = child_open(NULL, "cpu");
+    int status = child_fork(open_in_the_child, id);
+    gpuhal_device_release(cpu);
+    open_in_the_child(id); /* or skips, as the child did */
+    EXPECT(status == 0);
+}
+
 static int save_sample(void **state) {
     (void)state;
     sample = layered_model(false, true);
@@ -252,6 +276,8 @@ int main(void) {
         ON_DEVICE(calls_name_the_fork, "mock"),
         ON_DRIVERS(calls_name_the_fork),
         ON_DEVICE(a_new_context_works, "cpu"),
+        ON_DRIVERS(a_started_driver_stays_with_the_parent),
+        ON_DRIVERS(a_child_may_be_first_to_start_a_driver),
     };
     return cmocka_run_group_tests(tests, save_sample, free_sample);
 }
