@@ -70,12 +70,14 @@ static bool reset_if_spent(const zero_driver *driver, const zero_signal *signal)
             driver->zeEventHostReset(signal->handle) == ZE_RESULT_SUCCESS);
 }
 
-/* Newest first, so that one pass frees a wait and then the signal that it held. */
+/* Newest first, so that one pass frees a wait and then the signal that it held. The next pass
+ * waits for as many takes as this one left signals, which keeps the cost of a take constant. */
 static void reclaim(zero_device *device) {
     zero_signals *signals = &device->signals;
     for (zero_signal **link = &signals->taken, *signal; (signal = *link);) {
         if (!reset_if_spent(device->driver, signal)) {
             link = &signal->next;
+            signals->takes_until_reclaim++;
             continue;
         }
         zero_drop(signal->awaited);
@@ -88,7 +90,9 @@ static void reclaim(zero_device *device) {
 gpuhal_status ghal_zero_take_signal(zero_device *device, zero_signal **signal) {
     zero_signals *signals = &device->signals;
     pthread_mutex_lock(&signals->lock);
-    if (!signals->fresh)
+    if (signals->takes_until_reclaim)
+        signals->takes_until_reclaim--;
+    else if (!signals->fresh)
         reclaim(device);
     gpuhal_status status = signals->fresh ? GPUHAL_OK : add_block(device);
     if (status == GPUHAL_OK) {

@@ -25,6 +25,7 @@ typedef struct zero_signals {
     struct zero_signal_block *blocks;
     zero_signal *fresh;
     zero_signal *taken;
+    uint64_t takes_until_reclaim;
 } zero_signals;
 
 void ghal_zero_signals_init(struct zero_device *device);

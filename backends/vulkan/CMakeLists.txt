@@ -28,6 +28,7 @@ gpuhal_backend(VULKAN "${missing}"
     describe.c
     device.c
     event.c
+    gaps.c
     instance.c
     kernel.c
     list.c

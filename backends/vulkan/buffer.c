@@ -39,7 +39,7 @@ static gpuhal_status create_handle(vulkan_buffer *buffer, const void *extension,
 
 static gpuhal_status bind_memory(const vulkan_buffer *buffer) {
     return VULKAN_CALL(buffer->device, vkBindBufferMemory, buffer->handle,
-                       buffer->allocation.memory, buffer->allocation.offset);
+                       buffer->allocation.memory, buffer->allocation.span.offset);
 }
 
 static gpuhal_status allocate(vulkan_buffer *buffer, const gpuhal_buffer_desc *desc) {
@@ -51,7 +51,6 @@ static gpuhal_status allocate(vulkan_buffer *buffer, const gpuhal_buffer_desc *d
         ghal_round_up(desc->size, VULKAN_WIDEST_ACCESS) + (pinned ? ghal_page_size() : 0);
     VkMemoryRequirements needs;
     GHAL_TRY(create_handle(buffer, NULL, &needs));
-    needs.alignment = ghal_max(needs.alignment, 256); /* whole cache lines, for wide loads */
     GHAL_TRY(ghal_vulkan_allocate(buffer->device, &needs, pinned ? VULKAN_MAPPED_ALONE : placement,
                                   &buffer->allocation));
     buffer->mapped = buffer->allocation.mapped;

@@ -71,7 +71,7 @@ static void close_device(void *state) {
         ghal_vulkan_destroy_spare_queues(device);
         ghal_vulkan_close_cache(device);
         ghal_vulkan_destroy_layouts(device);
-        ghal_vulkan_free_blocks(device);
+        ghal_vulkan_free_spare_block(device);
         VULKAN_DO(device, vkDestroyDevice, NULL);
     }
     for (uint32_t i = 0; i < device->lane_count; i++)

@@ -11,13 +11,10 @@ enum { DEVICE_BLOCK_SIZE = 64 << 20, MAPPED_BLOCK_SIZE = 4 << 20, SHARES_PER_BLO
 #define REACHABLE (VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT)
 
 typedef struct vulkan_block {
-    struct vulkan_block *next;
     VkDeviceMemory memory;
-    uint64_t size;
-    uint32_t type;
-    bool shared;
     char *mapped;
-    vulkan_allocation *allocations;
+    vulkan_gaps *gaps; /* NULL if it is one buffer's alone */
+    vulkan_span start;
 } vulkan_block;
 
 /* Drivers list the plainer and faster types first. */
@@ -65,45 +62,39 @@ static gpuhal_status create_block(vulkan_device *device, const VkMemoryAllocateI
         return GHAL_FAIL(status, "allocating %" PRIu64 " bytes: %s", info->allocationSize,
                          gpuhal_last_error());
     }
-    block->size = info->allocationSize;
-    block->type = info->memoryTypeIndex;
+    block->start.block = block;
     block->mapped = mapped;
     *made = block;
     return GPUHAL_OK;
 }
 
-/* Takes the first gap that is wide enough. */
-static bool place(vulkan_block *block, const VkMemoryRequirements *needs,
-                  vulkan_allocation *allocation) {
-    uint64_t offset = 0;
-    vulkan_allocation **link = &block->allocations;
-    for (; *link && !ghal_fits(offset, needs->size, (*link)->offset); link = &(*link)->next)
-        offset = ghal_round_up((*link)->offset + (*link)->size, needs->alignment);
-    if (!ghal_fits(offset, needs->size, block->size))
-        return false;
-    *allocation = (vulkan_allocation){.next = *link,
-                                      .block = block,
-                                      .memory = block->memory,
-                                      .offset = offset,
-                                      .size = needs->size,
-                                      .mapped = block->mapped ? block->mapped + offset : NULL};
-    *link = allocation;
-    return true;
+static void locate(vulkan_allocation *allocation) {
+    const vulkan_block *block = allocation->span.block;
+    allocation->memory = block->memory;
+    allocation->mapped = block->mapped ? block->mapped + allocation->span.offset : NULL;
+}
+
+static gpuhal_status own_block(vulkan_device *device, const VkMemoryAllocateInfo *info, bool map,
+                               vulkan_allocation *allocation) {
+    allocation->span = (vulkan_span){0};
+    GHAL_TRY(create_block(device, info, map, &allocation->span.block));
+    locate(allocation);
+    return GPUHAL_OK;
 }
 
 /* Needs the device's lock. */
 static gpuhal_status share_block(vulkan_device *device, const VkMemoryAllocateInfo *info, bool map,
                                  const VkMemoryRequirements *needs, vulkan_allocation *allocation) {
-    vulkan_block *block = device->blocks;
-    for (; block; block = block->next)
-        if (block->type == info->memoryTypeIndex && !block->mapped == !map &&
-            place(block, needs, allocation))
-            return GPUHAL_OK;
-    GHAL_TRY(create_block(device, info, map, &block));
-    block->shared = true;
-    block->next = device->blocks;
-    device->blocks = block;
-    place(block, needs, allocation);
+    vulkan_gaps *gaps = &device->gaps[info->memoryTypeIndex][map];
+    while (!ghal_vulkan_take_span(gaps, needs->size, needs->alignment, &allocation->span)) {
+        vulkan_block *block;
+        GHAL_TRY(create_block(device, info, map, &block));
+        block->gaps = gaps;
+        ghal_vulkan_set_gap(gaps, &block->start, info->allocationSize);
+    }
+    if (allocation->span.block == device->spare_block)
+        device->spare_block = NULL;
+    locate(allocation);
     return GPUHAL_OK;
 }
 
@@ -121,10 +112,7 @@ gpuhal_status ghal_vulkan_allocate(vulkan_device *device, const VkMemoryRequirem
             return status;
     }
     info.allocationSize = needs->size;
-    vulkan_block *block;
-    GHAL_TRY(create_block(device, &info, map, &block));
-    place(block, needs, allocation);
-    return GPUHAL_OK;
+    return own_block(device, &info, map, allocation);
 }
 
 gpuhal_status ghal_vulkan_import(vulkan_device *device, const VkMemoryRequirements *needs,
@@ -140,47 +128,31 @@ gpuhal_status ghal_vulkan_import(vulkan_device *device, const VkMemoryRequiremen
                                  .allocationSize = needs->size};
     GHAL_TRY(choose_type(&device->physical, needs->memoryTypeBits & types.memoryTypeBits, false,
                          &info.memoryTypeIndex));
-    vulkan_block *block;
-    GHAL_TRY(create_block(device, &info, false, &block));
-    place(block, needs, allocation);
-    return GPUHAL_OK;
+    return own_block(device, &info, false, allocation);
 }
 
-/* One empty block stays, so that making and releasing a small buffer allocates nothing. */
-static bool unlist_if_spare(vulkan_device *device, vulkan_block *block) {
-    vulkan_block **own = NULL;
-    bool another_is_empty = false;
-    for (vulkan_block **link = &device->blocks; *link; link = &(*link)->next) {
-        if (*link == block)
-            own = link;
-        else
-            another_is_empty |= !(*link)->allocations;
-    }
-    if (!own || !another_is_empty)
-        return false;
-    *own = block->next;
-    return true;
+/* Returns whether the block should go. One empty block stays, so that making and releasing a small
+ * buffer allocates nothing. */
+static bool leave_block(vulkan_device *device, vulkan_span *span) {
+    vulkan_block *block = span->block;
+    pthread_mutex_lock(&device->lock);
+    ghal_vulkan_return_span(block->gaps, span);
+    bool unwanted = !block->start.after && device->spare_block;
+    if (unwanted)
+        ghal_vulkan_set_gap(block->gaps, &block->start, 0);
+    else if (!block->start.after)
+        device->spare_block = block;
+    pthread_mutex_unlock(&device->lock);
+    return unwanted;
 }
 
 void ghal_vulkan_free(vulkan_device *device, vulkan_allocation *allocation) {
-    vulkan_block *block = allocation->block;
-    if (!block)
-        return;
-    pthread_mutex_lock(&device->lock);
-    vulkan_allocation **link = &block->allocations;
-    while (*link != allocation)
-        link = &(*link)->next;
-    *link = allocation->next;
-    bool unwanted = !block->shared || (!block->allocations && unlist_if_spare(device, block));
-    pthread_mutex_unlock(&device->lock);
-    if (unwanted)
+    vulkan_block *block = allocation->span.block;
+    if (block && (!block->gaps || leave_block(device, &allocation->span)))
         destroy_block(device, block);
 }
 
-void ghal_vulkan_free_blocks(vulkan_device *device) {
-    while (device->blocks) {
-        vulkan_block *block = device->blocks;
-        device->blocks = block->next;
-        destroy_block(device, block);
-    }
+void ghal_vulkan_free_spare_block(vulkan_device *device) {
+    if (device->spare_block)
+        destroy_block(device, device->spare_block);
 }

@@ -2,6 +2,7 @@
 #ifndef GHAL_VULKAN_OBJECTS_H
 #define GHAL_VULKAN_OBJECTS_H
 
+#include "backends/vulkan/gaps.h"
 #include "backends/vulkan/instance.h"
 
 #include <pthread.h>
@@ -32,7 +33,8 @@ typedef struct vulkan_device {
     size_t stored_cache_size;
 
     pthread_mutex_t lock;
-    struct vulkan_block *blocks;
+    vulkan_gaps gaps[VK_MAX_MEMORY_TYPES][2]; /* unmapped, and mapped */
+    struct vulkan_block *spare_block;
     struct vulkan_queue *spare_queues;
 } vulkan_device;
 
@@ -43,11 +45,8 @@ typedef struct vulkan_device {
 
 /* A part of a block of memory. */
 typedef struct vulkan_allocation {
-    struct vulkan_allocation *next; /* in the block, by offset */
-    struct vulkan_block *block;
+    vulkan_span span;
     VkDeviceMemory memory;
-    uint64_t offset;
-    uint64_t size;
     char *mapped;
 } vulkan_allocation;
 
@@ -63,7 +62,7 @@ gpuhal_status ghal_vulkan_allocate(vulkan_device *device, const VkMemoryRequirem
 gpuhal_status ghal_vulkan_import(vulkan_device *device, const VkMemoryRequirements *needs,
                                  void *pages, vulkan_allocation *allocation);
 void ghal_vulkan_free(vulkan_device *device, vulkan_allocation *allocation);
-void ghal_vulkan_free_blocks(vulkan_device *device);
+void ghal_vulkan_free_spare_block(vulkan_device *device);
 
 typedef struct vulkan_buffer {
     vulkan_device *device;

@@ -19,7 +19,8 @@ struct gpuhal_device {
 
     pthread_mutex_t lock; /* `queues` and `retired`; taken before a queue's lock */
     gpuhal_queue *queues;
-    struct ghal_object *_Atomic retired;
+    struct ghal_object *_Atomic retired; /* oldest first */
+    struct ghal_object *last_retired;
 
     pthread_mutex_t failure_lock; /* `loss`, and each queue's `unreported`; taken last */
     atomic_bool lost;

@@ -58,6 +58,7 @@ struct gpuhal_queue {
     void *impl;
     gpuhal_command_list *list; /* set for a recorder, which has no impl */
     gpuhal_queue *next;
+    uint64_t fenced; /* `submitted` at its latest fence; under the device's lock */
 
     pthread_mutex_t lock; /* held while work is put on it */
     _Atomic uint64_t submitted;

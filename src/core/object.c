@@ -36,13 +36,16 @@ static bool add_fence(ghal_object *object, gpuhal_queue *queue, uint32_t queue_c
         ghal_device_note(device, backend->device.create_event(device->impl, &desc, &event)))
         return false;
     pthread_mutex_lock(&queue->lock);
+    uint64_t submitted = queue->submitted;
     gpuhal_status status = ghal_device_note(device, backend->queue.record(queue->impl, event));
     pthread_mutex_unlock(&queue->lock);
-    if (status == GPUHAL_OK)
-        object->fences[object->fence_count++] = (ghal_fence){event, ghal_queue_reference(queue)};
-    else
+    if (status != GPUHAL_OK) {
         backend->event.destroy(event);
-    return status == GPUHAL_OK;
+        return false;
+    }
+    object->fences[object->fence_count++] = (ghal_fence){event, ghal_queue_reference(queue)};
+    queue->fenced = submitted;
+    return true;
 }
 
 /* Returns false if nothing can be using the object. A queue that cannot take a fence is drained. */
@@ -52,14 +55,23 @@ static bool retire(ghal_object *object) {
     uint32_t queue_count = 0;
     for (gpuhal_queue *queue = device->queues; queue; queue = queue->next)
         queue_count++;
-    for (gpuhal_queue *queue = device->queues; queue; queue = queue->next)
-        if (ghal_queue_is_busy(queue) && !add_fence(object, queue, queue_count))
+    bool shares_a_fence = false;
+    for (gpuhal_queue *queue = device->queues; queue; queue = queue->next) {
+        if (!ghal_queue_is_busy(queue))
+            continue;
+        /* That fence has fired, or is an older object's, which this one will not overtake. */
+        if (!queue->shared && queue->fenced == queue->submitted)
+            shares_a_fence = true;
+        else if (!add_fence(object, queue, queue_count))
             ghal_queue_defer_failure(queue, ghal_queue_drain(queue));
-    bool retired = object->fence_count > 0;
-    if (retired) {
-        object->next_retired = device->retired;
-        device->retired = object;
     }
+    bool retired = object->fence_count > 0 || (shares_a_fence && device->retired);
+    if (retired && device->retired)
+        device->last_retired->next_retired = object;
+    else if (retired)
+        device->retired = object;
+    if (retired)
+        device->last_retired = object;
     pthread_mutex_unlock(&device->lock);
     return retired;
 }
@@ -96,17 +108,15 @@ static bool work_has_ended(ghal_object *object, uint64_t timeout) {
     return true;
 }
 
+/* Work that holds one object holds every later one, so the first that must wait ends the search. */
 static ghal_object *take_ended(gpuhal_device *device, uint64_t timeout) {
-    ghal_object *ended = NULL;
-    ghal_object *pending = NULL;
     pthread_mutex_lock(&device->lock);
-    for (ghal_object *object = device->retired, *next; object; object = next) {
-        next = object->next_retired;
-        ghal_object **list = work_has_ended(object, timeout) ? &ended : &pending;
-        object->next_retired = *list;
-        *list = object;
-    }
-    device->retired = pending;
+    ghal_object *ended = device->retired;
+    ghal_object **link = &ended;
+    while (*link && work_has_ended(*link, timeout))
+        link = &(*link)->next_retired;
+    device->retired = *link;
+    *link = NULL;
     pthread_mutex_unlock(&device->lock);
     return ended;
 }

@@ -1,6 +1,7 @@
 /* Lifetimes. Commands take no references, which keeps a dispatch cheap. Instead, an object that
  * loses its last owner is retired behind an event on each busy queue, and destroyed once those
- * have fired. */
+ * have fired. Objects leave in the order that they came, so those released with no work between
+ * share the first one's events. */
 #ifndef GHAL_OBJECT_H
 #define GHAL_OBJECT_H
 

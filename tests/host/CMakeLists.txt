@@ -2,10 +2,16 @@
 add_library(host_child STATIC child.c)
 target_link_libraries(host_child PUBLIC test_support)
 
-foreach(name float_mode fork signals)
+foreach(name costs float_mode fork signals)
   gpuhal_test(test_${name} test_${name}.c)
   target_link_libraries(test_${name} PRIVATE host_child)
   if(TEST_WGPU_SEARCH)
     set_tests_properties(test_${name} PROPERTIES ENVIRONMENT "${TEST_WGPU_SEARCH}")
   endif()
 endforeach()
+
+if(TARGET level_zero_stand_in)
+  add_test(NAME level_zero_costs COMMAND test_costs *level_zero*)
+  set_tests_properties(level_zero_costs PROPERTIES
+    ENVIRONMENT LD_LIBRARY_PATH=$<TARGET_FILE_DIR:level_zero_stand_in>)
+endif()
