@@ -183,7 +183,8 @@ GPUHAL_API void gpuhal_log(gpuhal_context *context, gpuhal_log_level level, cons
 
 /* Runs task(user, index, thread) for each index below `count` on the context's pool, the calling
  * thread included, and returns when all have run. Among the tasks of one call that run at once,
- * `thread` is distinct and below gpuhal_context_thread_count. */
+ * `thread` is distinct and below gpuhal_context_thread_count. Tasks run in the default
+ * floating-point mode. */
 GPUHAL_API void gpuhal_parallel_for(gpuhal_context *context, uint64_t count,
                                     void (*task)(void *user, uint64_t index, uint32_t thread),
                                     void *user);

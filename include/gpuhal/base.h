@@ -14,6 +14,11 @@
  * other handle is borrowed, and lasts as long as the object that gave it. Handles can be released
  * in any order, and while queued work still uses them. Releasing NULL does nothing.
  *
+ * Forks. A context and its objects stay with the parent. In the child, a call on one fails with
+ * GPUHAL_ERROR_UNAVAILABLE, and releasing one does nothing. The child can make its own context.
+ *
+ * Floating point. Results do not depend on the caller's rounding, flushing or trapping mode.
+ *
  * Native handles. Comments name CUDA's; the manual's page on backends gives the other APIs'. */
 #ifndef GPUHAL_BASE_H
 #define GPUHAL_BASE_H
@@ -67,7 +72,7 @@ typedef enum gpuhal_status {
     GPUHAL_ERROR_INVALID_ARGUMENT = 2,
     GPUHAL_ERROR_NOT_FOUND = 3,
     GPUHAL_ERROR_UNSUPPORTED = 4,
-    GPUHAL_ERROR_UNAVAILABLE = 5, /* a backend's driver or hardware is missing */
+    GPUHAL_ERROR_UNAVAILABLE = 5, /* a driver or hardware is missing, or is a fork's parent's */
     GPUHAL_ERROR_OUT_OF_HOST_MEMORY = 6,
     GPUHAL_ERROR_OUT_OF_DEVICE_MEMORY = 7,
     GPUHAL_ERROR_IO = 8,

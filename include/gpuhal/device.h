@@ -86,7 +86,8 @@ typedef struct gpuhal_device_info {
 typedef struct gpuhal_device_list gpuhal_device_list;
 
 enum {
-    GPUHAL_DEVICE_LIST_ALL = 1 << 0, /* include duplicates, and software and unusable devices */
+    /* Include duplicates, software and unusable devices, and backends that must be named. */
+    GPUHAL_DEVICE_LIST_ALL = 1 << 0,
 };
 
 /* A snapshot of the devices, best first. `backend` names one backend, or is NULL for all, and
@@ -101,8 +102,8 @@ GPUHAL_API const gpuhal_device_info *gpuhal_device_list_at(const gpuhal_device_l
 GPUHAL_API void gpuhal_device_list_release(gpuhal_device_list *list);
 
 /* `id` is a device ("cuda:1"), a backend ("cuda": its best device), or NULL for the best of all.
- * A name never falls back to another. Opening an open device gives the same handle, to be
- * released once more. */
+ * A name never falls back to another, and WebGPU is used only when named. Opening an open device
+ * gives the same handle, to be released once more. */
 GPUHAL_API gpuhal_status gpuhal_device_open(gpuhal_context *context, const char *id,
                                             gpuhal_device **device);
 /* Adds an owner, who releases it in turn. Returns `device`. */

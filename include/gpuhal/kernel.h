@@ -35,7 +35,7 @@ typedef struct gpuhal_constant {
 } gpuhal_constant;
 
 /* One workgroup of a host kernel: the threads from `begin` up to `end` on each axis, clipped to the
- * global size. Workgroups run in any order, several at once. */
+ * global size. Workgroups run in any order, several at once, in the default floating-point mode. */
 typedef struct gpuhal_host_call {
     void *const *bindings;
     const uint64_t *binding_sizes;

@@ -11,7 +11,7 @@ GPUHAL_BEGIN_DECLS
 /* Copies after the work queued so far on both queues, and before the later work of either. Between
  * two devices it returns once the source has been read, and the last of the writing may still be
  * queued; on one device it waits for nothing. Each buffer is on its queue's device. Neither queue
- * is a recorder, and neither buffer a staging buffer. */
+ * is a recorder, neither buffer is a staging buffer, and ranges that partly overlap are refused. */
 GPUHAL_API gpuhal_status gpuhal_queue_copy_across(gpuhal_queue *target_queue, gpuhal_buffer *target,
                                                   uint64_t target_offset,
                                                   gpuhal_queue *source_queue, gpuhal_buffer *source,

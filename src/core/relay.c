@@ -112,6 +112,11 @@ gpuhal_status gpuhal_queue_copy_across(gpuhal_queue *target_queue, gpuhal_buffer
     GHAL_REQUIRE(!target->mirror || target->mirror != source->mirror ||
                      !ghal_overlap(target_offset, size, source_offset, size),
                  "the copy's source and target overlap in one mirror");
+    uint64_t target_address = (uintptr_t)target->mapped + target_offset;
+    uint64_t source_address = (uintptr_t)source->mapped + source_offset;
+    GHAL_REQUIRE(!target->mapped || !source->mapped || target_address == source_address ||
+                     !ghal_overlap(target_address, size, source_address, size),
+                 "the copy's source and target overlap in the host's memory");
     if (target_queue->device == source_queue->device)
         return copy_on_one_device(to, from, size);
     pthread_mutex_lock(&target_queue->op_lock);

@@ -10,6 +10,13 @@ foreach(name costs float_mode fork signals)
   endif()
 endforeach()
 
+# Drivers are built without sanitizers.
+add_library(rude_driver MODULE rude_driver.c)
+target_compile_options(rude_driver PRIVATE -fno-sanitize=all)
+gpuhal_test(test_driver_guard test_driver_guard.c)
+add_dependencies(test_driver_guard rude_driver)
+target_compile_definitions(test_driver_guard PRIVATE RUDE_DRIVER="$<TARGET_FILE:rude_driver>")
+
 if(TARGET level_zero_stand_in)
   add_test(NAME level_zero_costs COMMAND test_costs *level_zero*)
   set_tests_properties(level_zero_costs PROPERTIES

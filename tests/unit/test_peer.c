@@ -262,6 +262,27 @@ static void refuses_bad_arguments(void **state) {
     close_trio(&t);
 }
 
+/* It goes in pieces, each of which would overwrite the start of the next. */
+static void a_copy_between_overlapping_wraps_is_refused(void **state) {
+    (void)state;
+    trio t;
+    open_trio(&t, GPUHAL_FEATURE_HOST_IMPORT);
+    static _Alignas(16) char memory[SIZE];
+    gpuhal_buffer *wraps[2];
+    for (int i = 0; i < 2; i++)
+        assert_ok(gpuhal_buffer_create(
+            t.devices[i], GPUHAL_DESC(gpuhal_buffer_desc, .size = SIZE, .host_memory = memory),
+            &wraps[i]));
+    gpuhal_queue *to = t.rigs[0].queue;
+    gpuhal_queue *from = t.rigs[1].queue;
+    assert_invalid(gpuhal_queue_copy_across(to, wraps[0], 60, from, wraps[1], 0, 64), "overlap");
+    assert_ok(gpuhal_queue_copy_across(to, wraps[0], 64, from, wraps[1], 0, 64));
+    assert_ok(gpuhal_queue_copy_across(to, wraps[0], 0, from, wraps[1], 0, 64));
+    gpuhal_buffer_release(wraps[0]);
+    gpuhal_buffer_release(wraps[1]);
+    close_trio(&t);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(importing_devices_share_memory),
@@ -273,6 +294,7 @@ int main(void) {
         cmocka_unit_test(each_call_and_allocation_can_fail),
         cmocka_unit_test(threads_share_a_mirror),
         cmocka_unit_test(refuses_bad_arguments),
+        cmocka_unit_test(a_copy_between_overlapping_wraps_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -26,19 +26,26 @@ static bool is_drivers_thread(const ucontext_t *context) {
            sigismember(&context->uc_sigmask, SIGTRAP) && strcmp(name, GHAL_THREAD_NAME) != 0;
 }
 
-static void route(int number, siginfo_t *info, void *context) {
+static void pass_to_host(int number, siginfo_t *info, void *context) {
     bool is_fault = info->si_code > 0;
-    if ((info->si_code == FPE_INTDIV || info->si_code == FPE_INTOVF) &&
-        is_drivers_thread(context)) {
-        drivers_handler(number, info, context);
-    } else if (hosts.sa_handler == SIG_DFL || (hosts.sa_handler == SIG_IGN && is_fault)) {
-        signal(SIGFPE, SIG_DFL);
-        raise(SIGFPE);
-    } else if (hosts.sa_handler != SIG_IGN && (hosts.sa_flags & SA_SIGINFO)) {
+    bool has_handler = hosts.sa_handler != SIG_DFL && hosts.sa_handler != SIG_IGN;
+    if (hosts.sa_handler == SIG_IGN && !is_fault)
+        return;
+    if (!has_handler || (hosts.sa_flags & SA_RESETHAND))
+        signal(number, SIG_DFL);
+    if (!has_handler)
+        raise(number);
+    else if (hosts.sa_flags & SA_SIGINFO)
         hosts.sa_sigaction(number, info, context);
-    } else if (hosts.sa_handler != SIG_IGN) {
+    else
         hosts.sa_handler(number);
-    }
+}
+
+static void route(int number, siginfo_t *info, void *context) {
+    if ((info->si_code == FPE_INTDIV || info->si_code == FPE_INTOVF) && is_drivers_thread(context))
+        drivers_handler(number, info, context);
+    else
+        pass_to_host(number, info, context);
 }
 
 void ghal_division_handler_keep(const struct sigaction *action) {
