@@ -41,7 +41,7 @@ endfunction()
 
 file(GLOB unit_tests CONFIGURE_DEPENDS unit/test_*.c)
 if(WIN32) # these need fork, a shell or Unix's permissions; windows/ has their counterparts
-  list(FILTER unit_tests EXCLUDE REGEX "/test_(disk_cache|gguf_inspect|ledger)[.]c$")
+  list(FILTER unit_tests EXCLUDE REGEX "/test_(disk_cache|gguf_inspect|ledger.*)[.]c$")
   add_subdirectory(windows)
 endif()
 foreach(source IN LISTS unit_tests)

@@ -36,10 +36,11 @@ static gpuhal_status run(gpuhal_allocator *allocator, const gpuhal_reservation_d
                          char **command, bool json) {
     gpuhal_reservation held = {.struct_size = sizeof held};
     CLI_TRY(gpuhal_allocator_reserve(allocator, desc, &held));
-    if (gpuhal_allocator_pass_on(allocator, held.id) == GPUHAL_OK)
-        CLI_TRY(export_reservation(&held));
-    else /* a ledger that cannot be used stops no one's work */
+    gpuhal_status status = gpuhal_allocator_pass_on(allocator, held.id);
+    if (status == GPUHAL_ERROR_UNAVAILABLE) /* the user turned the ledger off */
         fprintf(stderr, "warning: %s\n", gpuhal_last_error());
+    else
+        CLI_TRY(status == GPUHAL_OK ? export_reservation(&held) : status);
     if (json)
         write_json(&held);
     return cli_become(command);

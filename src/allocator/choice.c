@@ -74,6 +74,8 @@ static gpuhal_status try_device(search *self, const gpuhal_device_info *info) {
     gpuhal_status status = info->usable ? ghal_room_claim(self->allocator->context, info,
                                                           &self->claim, &room, &self->result.id)
                                         : GHAL_FAIL(GPUHAL_ERROR_UNAVAILABLE, "%s", info->note);
+    if (status == GPUHAL_ERROR_IO) /* the ledger's, which no other device would escape */
+        return status;
     if (status != GPUHAL_OK)
         return note_failure(self, status, info->id);
     if (self->result.id)
@@ -144,6 +146,7 @@ static gpuhal_status refuse(const search *self, bool waited) {
 
 static gpuhal_status check_request(gpuhal_allocator *allocator, const gpuhal_reservation_desc *desc,
                                    const char **name) {
+    GHAL_TRY(ghal_account_check(&allocator->context->account));
     GHAL_REQUIRE_FLAGS(desc->flags, GPUHAL_RESERVE_FALLBACK);
     GHAL_REQUIRE(desc->bytes, "a reservation's size is zero");
     GHAL_REQUIRE(!desc->device || !desc->backend ||

@@ -34,6 +34,10 @@ static gpuhal_status start_part(const gpuhal_plan *plan, const gpuhal_plan_part 
     GHAL_TRY(gpuhal_device_open(plan->allocator->context, part->device, &device));
     ghal_part_load load;
     ghal_part_load_init(&load, plan, part);
+    uint64_t named = plan->load.reservation; /* for one device, which may be another part's */
+    if (!part->reservation && ghal_account_check_reservation(&plan->allocator->context->account,
+                                                             device, named) == GPUHAL_OK)
+        load.desc.reservation = named;
     gpuhal_plan_part again = *part;
     gpuhal_status status = part->mapped_bytes
                                ? ghal_part_weigh(&load, gpuhal_device_get_info(device), &again)

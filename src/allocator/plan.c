@@ -9,6 +9,7 @@ static gpuhal_status make(gpuhal_plan *plan, const gpuhal_plan_desc *desc) {
     gpuhal_load_desc load;
     GHAL_TRY(ghal_read_descriptor(&load, sizeof load, desc->load, "gpuhal_plan_create"));
     GHAL_REQUIRE(load.rank_count <= 1, "a plan's load cannot have ranks");
+    GHAL_TRY(ghal_account_check_reservation(&context->account, NULL, load.reservation));
     gpuhal_gguf *file = NULL;
     GHAL_TRY(ghal_load_open_file(context, &load, &file));
     plan->load = load;
@@ -63,7 +64,7 @@ const gpuhal_plan_part *gpuhal_plan_part_at(const gpuhal_plan *plan, uint32_t in
 
 gpuhal_status ghal_plan_check_real(const gpuhal_plan *plan) {
     GHAL_REQUIRE_GIVEN(plan);
-    GHAL_TRY(ghal_context_check(plan->allocator->context));
+    GHAL_TRY(ghal_account_check(&plan->allocator->context->account));
     GHAL_REQUIRE(!plan->is_imaginary, "a plan for an imaginary GPU cannot be reserved or loaded");
     return GPUHAL_OK;
 }

@@ -42,6 +42,7 @@ gpuhal_status gpuhal_allocator_device_list_create(gpuhal_allocator *allocator, u
     *list = NULL;
     GHAL_REQUIRE_GIVEN(allocator);
     GHAL_REQUIRE_FLAGS(flags, GPUHAL_DEVICE_LIST_ALL);
+    GHAL_TRY(ghal_account_check(&allocator->context->account));
     GHAL_TRY(ghal_device_list_create(allocator->context, allocator->backend,
                                      flags | GHAL_LIST_NO_MEMORY, list));
     gpuhal_status status = measure_all(allocator, *list, flags);
@@ -57,7 +58,7 @@ gpuhal_status gpuhal_allocator_default_backend(gpuhal_allocator *allocator, cons
     GHAL_REQUIRE_GIVEN(name);
     *name = NULL;
     GHAL_REQUIRE_GIVEN(allocator);
-    GHAL_TRY(ghal_context_check(allocator->context));
+    GHAL_TRY(ghal_account_check(&allocator->context->account));
     *name = allocator->backend;
     for (ghal_backend *at = allocator->context->backends; at && !*name; at = at->next) {
         gpuhal_device_list *list = NULL;
@@ -83,6 +84,7 @@ gpuhal_status ghal_allocator_check_scope(const gpuhal_allocator *allocator, cons
 
 gpuhal_status ghal_allocator_find(gpuhal_allocator *allocator, const char *name,
                                   gpuhal_device_info *info) {
+    GHAL_TRY(ghal_account_check(&allocator->context->account));
     if (!name)
         GHAL_TRY(gpuhal_allocator_default_backend(allocator, &name));
     GHAL_TRY(ghal_allocator_check_scope(allocator, name));
@@ -106,7 +108,7 @@ gpuhal_status gpuhal_allocator_query_memory(gpuhal_allocator *allocator, const c
     gpuhal_device_info info;
     ghal_room room;
     GHAL_TRY(ghal_allocator_find(allocator, device, &info));
-    GHAL_TRY(ghal_room_measure(allocator->context, &info, allocator->headroom, &room));
+    GHAL_TRY(ghal_room_measure_strictly(allocator->context, &info, allocator->headroom, &room));
     ghal_write_result(stats, &room.stats, sizeof room.stats);
     return GPUHAL_OK;
 }
@@ -133,13 +135,19 @@ gpuhal_status gpuhal_allocator_visit_holders(gpuhal_allocator *allocator, const 
     gpuhal_device_info info;
     GHAL_TRY(ghal_allocator_find(allocator, device, &info));
     ghal_place place = ghal_place_of(&info);
-    ghal_records records;
-    gpuhal_status status = ghal_account_read(&allocator->context->account, &place, &records);
+    ghal_account *account = &allocator->context->account;
+    ghal_records sums;
+    ghal_records records = {0};
+    gpuhal_status status = ghal_account_read(account, &place, GHAL_READ_STRICTLY, &sums);
+    if (status == GPUHAL_OK)
+        status =
+            ghal_account_read(account, &place, GHAL_READ_STRICTLY | GHAL_READ_MEMBERS, &records);
     for (size_t i = 0; status == GPUHAL_OK && i < records.count; i++) {
-        gpuhal_holder holder = describe_holder(&records, &records.items[i]);
+        gpuhal_holder holder = describe_holder(&sums, &records.items[i]);
         if (holder.bytes)
             visit(user, &holder);
     }
+    gpuhal_host_free(allocator->context, sums.items);
     gpuhal_host_free(allocator->context, records.items);
     return status;
 }

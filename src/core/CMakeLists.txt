@@ -15,6 +15,8 @@ target_sources(gpuhal_objects PRIVATE
   event.c
   factory.c
   holders.c
+  holdings.c
+  inheritance.c
   kernel.c
   ledger.c
   likeness.c

@@ -2,49 +2,96 @@
 
 #include "core/device.h"
 #include "platform/amounts.h"
-#include "platform/clock.h"
-#include "platform/hash.h"
-
-#include <gpuhal/allocator.h>
 
 #include <inttypes.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-
-static void read_inherited(ghal_account *account) {
-    const char *text = ghal_process_variable(GPUHAL_INHERIT_VARIABLE);
-    for (char *end; text && account->inherited_count < GHAL_MAX_INHERITED;) {
-        uint64_t id = strtoull(text, &end, 10);
-        if (id)
-            account->inherited[account->inherited_count++] = id;
-        text = *end == ',' ? end + 1 : NULL;
-    }
-}
 
 gpuhal_status ghal_account_init(ghal_account *account, gpuhal_context *context,
                                 const gpuhal_context_desc *desc) {
     pthread_mutex_init(&account->deciding, NULL);
     pthread_mutex_init(&account->lock, NULL);
-    read_inherited(account);
-    return ghal_ledger_init(&account->ledger, context, desc);
+    account->holdings.ledger = &account->ledger;
+    GHAL_TRY(ghal_ledger_init(&account->ledger, context, desc));
+    return ghal_inheritance_init(&account->inheritance, &account->ledger);
+}
+
+static bool is_forked(const ghal_account *account) {
+    return account->ledger.self.id != ghal_process_id();
 }
 
 void ghal_account_deinit(ghal_account *account) {
+    if (is_forked(account))
+        return;
+    ghal_inheritance_deinit(&account->inheritance);
+    ghal_holdings_deinit(&account->holdings);
     pthread_mutex_destroy(&account->deciding);
     pthread_mutex_destroy(&account->lock);
 }
 
-gpuhal_status ghal_account_read(ghal_account *account, const ghal_place *place,
+static gpuhal_status fail_forked(void) {
+    return GHAL_FAIL(GPUHAL_ERROR_UNAVAILABLE,
+                     "the context was made before a fork, and stays with the parent; make a new "
+                     "one in the child");
+}
+
+gpuhal_status ghal_account_check(const ghal_account *account) {
+    return is_forked(account) ? fail_forked() : GPUHAL_OK;
+}
+
+bool ghal_account_lock(ghal_account *account) {
+    return !is_forked(account) && pthread_mutex_lock(&account->lock) == 0;
+}
+
+static gpuhal_status refresh(ghal_account *account) {
+    gpuhal_status status = ghal_inheritance_refresh(&account->inheritance, &account->ledger);
+    return ghal_holdings_refresh(&account->holdings) == GPUHAL_OK ? status : GPUHAL_ERROR_IO;
+}
+
+void ghal_account_unlock(ghal_account *account) {
+    ghal_failure earlier;
+    ghal_failure_keep(&earlier, GPUHAL_OK);
+    ghal_ledger_excuse(&account->ledger, refresh(account), &earlier);
+    pthread_mutex_unlock(&account->lock);
+}
+
+gpuhal_status ghal_account_begin_turn(ghal_account *account, ghal_lease_folder *turn) {
+    GHAL_TRY(ghal_account_check(account));
+    pthread_mutex_lock(&account->deciding);
+    ghal_ledger_take_turn(&account->ledger, turn);
+    return GPUHAL_OK;
+}
+
+void ghal_account_end_turn(ghal_account *account, ghal_lease_folder *turn) {
+    ghal_lease_folder_close(turn);
+    pthread_mutex_unlock(&account->deciding);
+}
+
+static gpuhal_status read_own(const ghal_account *account, bool members, ghal_records *records) {
+    gpuhal_context *context = account->ledger.context;
+    for (const ghal_entry *at = account->holdings.entries; at; at = at->next) {
+        GHAL_TRY(ghal_records_add(context, records, &at->record));
+        if (members && at->kind == GHAL_LEASE_SUM)
+            records->items[records->count - 1].bytes = 0;
+    }
+    for (const ghal_holding *at = NULL;
+         members && (at = ghal_holdings_next(&account->holdings, at));)
+        if (at->slot)
+            GHAL_TRY(ghal_records_add(context, records, &at->record));
+    return GPUHAL_OK;
+}
+
+gpuhal_status ghal_account_read(ghal_account *account, const ghal_place *place, uint32_t flags,
                                 ghal_records *records) {
     *records = (ghal_records){0};
-    gpuhal_status status = GPUHAL_OK;
-    pthread_mutex_lock(&account->lock);
-    for (const ghal_holding *at = account->holdings; at && status == GPUHAL_OK; at = at->next)
-        status = ghal_records_add(account->ledger.context, records, &at->record);
-    pthread_mutex_unlock(&account->lock);
+    if (!ghal_account_lock(account))
+        return fail_forked();
+    gpuhal_status status = read_own(account, flags & GHAL_READ_MEMBERS, records);
+    ghal_account_unlock(account);
     GHAL_TRY(status);
-    GHAL_TRY(ghal_ledger_read(&account->ledger, records));
+    ghal_failure earlier;
+    ghal_failure_keep(&earlier, GPUHAL_OK);
+    status = ghal_ledger_read(&account->ledger, flags & GHAL_READ_MEMBERS, records);
+    GHAL_TRY(flags & GHAL_READ_STRICTLY ? status
+                                        : ghal_ledger_excuse(&account->ledger, status, &earlier));
     size_t kept = 0;
     for (size_t i = 0; i < records->count; i++)
         if (ghal_same_pool(&records->items[i].place, place))
@@ -53,80 +100,64 @@ gpuhal_status ghal_account_read(ghal_account *account, const ghal_place *place,
     return GPUHAL_OK;
 }
 
-const ghal_record *ghal_account_find_parent(const ghal_account *account,
-                                            const ghal_records *records) {
-    const ghal_record *parent = NULL;
-    for (uint32_t i = account->inherited_count; i > 0 && !parent; i--)
-        parent = ghal_records_find(records, account->inherited[i - 1]);
-    return parent;
-}
-
-ghal_holding *ghal_account_find(const ghal_account *account, uint64_t id) {
-    ghal_holding *holding = account->holdings;
-    while (holding && holding->record.id != id)
-        holding = holding->next;
-    return holding;
-}
-
-/* 53 bits, which JSON's readers keep whole. */
-static uint64_t next_id(ghal_account *account, ghal_process process) {
-    char seed[128];
-    snprintf(seed, sizeof seed, "%" PRIx64 " %" PRIx64 " %" PRIx64 " %" PRIx64 " %p",
-             account->id_state, ghal_now(), process.id, process.space, (void *)account);
-    account->id_state = ghal_hash(seed, strlen(seed));
-    return (account->id_state >> 11) + 1;
-}
-
-static uint64_t enter(ghal_account *account, ghal_holding *holding, bool publish) {
-    ghal_record *record = &holding->record;
-    record->process = ghal_process_self();
-    if (!record->label[0])
-        snprintf(record->label, sizeof record->label, "%s", ghal_process_name());
-    pthread_mutex_lock(&account->lock);
-    uint64_t id = record->id = next_id(account, record->process);
-    if (publish)
-        ghal_ledger_publish(&account->ledger, record, &holding->lease);
-    ghal_holding **link = &account->holdings;
-    while (*link)
-        link = &(*link)->next;
-    *link = holding;
-    pthread_mutex_unlock(&account->lock);
-    return id;
+static gpuhal_status hold(ghal_account *account, ghal_holding *holding) {
+    GHAL_TRY(ghal_holdings_add(&account->holdings, holding));
+    gpuhal_status status = holding->owner ? refresh(account) : GPUHAL_OK;
+    if (status != GPUHAL_OK)
+        ghal_holdings_remove(&account->holdings, holding);
+    return status;
 }
 
 gpuhal_status ghal_account_hold(ghal_account *account, const void *owner, const ghal_record *wanted,
-                                uint64_t *id) {
+                                uint64_t *id, uint64_t *sum) {
+    if (!ghal_account_lock(account))
+        return fail_forked();
     ghal_holding *holding = gpuhal_host_allocate(account->ledger.context, sizeof *holding);
-    if (!holding)
-        return GPUHAL_ERROR_OUT_OF_HOST_MEMORY;
-    *holding = (ghal_holding){.record = *wanted, .owner = owner};
-    *id = enter(account, holding, true);
-    return GPUHAL_OK;
+    gpuhal_status status = GPUHAL_ERROR_OUT_OF_HOST_MEMORY;
+    if (holding) {
+        *holding = (ghal_holding){.record = *wanted, .owner = owner};
+        status = hold(account, holding);
+    }
+    if (status == GPUHAL_OK) {
+        *id = holding->record.id;
+        *sum = holding->entry->record.id;
+    } else {
+        gpuhal_host_free(account->ledger.context, holding);
+    }
+    ghal_account_unlock(account);
+    return status;
 }
 
 static bool is_reservation_of(const ghal_holding *holding, const void *owner) {
     return holding && holding->record.bytes && holding->owner == owner;
 }
 
+static bool drop_if_owned(ghal_account *account, const void *owner, ghal_holding *holding) {
+    if (!is_reservation_of(holding, owner))
+        return false;
+    if (holding->drawer)
+        ghal_holding_count(
+            &holding->drawer->tab,
+            (ghal_usage){.taken = ghal_record_used(&holding->record) - holding->committed});
+    ghal_holdings_remove(&account->holdings, holding);
+    gpuhal_host_free(account->ledger.context, holding);
+    return true;
+}
+
 size_t ghal_account_drop(ghal_account *account, const void *owner, uint64_t id) {
+    if (!ghal_account_lock(account))
+        return 0;
+    const ghal_holdings *holdings = &account->holdings;
     size_t count = 0;
-    pthread_mutex_lock(&account->lock);
-    for (ghal_holding **link = &account->holdings, *at; (at = *link);) {
-        if (!is_reservation_of(at, owner) || (id && at->record.id != id)) {
-            link = &at->next;
-            continue;
+    if (id) {
+        count = drop_if_owned(account, owner, ghal_holdings_find(holdings, id));
+    } else {
+        for (ghal_holding *at = ghal_holdings_next(holdings, NULL), *next; at; at = next) {
+            next = ghal_holdings_next(holdings, at);
+            count += drop_if_owned(account, owner, at);
         }
-        if (at->drawer) {
-            ghal_holding *tab = &at->drawer->tab;
-            tab->record.usage.taken += ghal_record_used(&at->record) - at->committed;
-            ghal_ledger_update(&tab->record, &tab->lease);
-        }
-        *link = at->next;
-        ghal_ledger_withdraw(&account->ledger, &at->record, &at->lease);
-        gpuhal_host_free(account->ledger.context, at);
-        count++;
     }
-    pthread_mutex_unlock(&account->lock);
+    ghal_account_unlock(account);
     return count;
 }
 
@@ -135,36 +166,66 @@ gpuhal_status ghal_fail_unheld(uint64_t id) {
                      "reservation %" PRIu64 " is unknown to this allocator, or was released", id);
 }
 
-static gpuhal_status commit(ghal_holding *holding, uint64_t bytes) {
+static gpuhal_status commit(ghal_account *account, ghal_holding *holding, uint64_t bytes) {
     GHAL_REQUIRE(bytes <= holding->record.bytes,
                  "%" PRIu64 " bytes cannot be committed to a reservation of %" PRIu64, bytes,
                  holding->record.bytes);
-    holding->record.usage.taken += ghal_less(bytes, holding->committed);
-    holding->record.usage.returned += ghal_less(holding->committed, bytes);
+    ghal_holding_count(holding, (ghal_usage){.taken = ghal_less(bytes, holding->committed),
+                                             .returned = ghal_less(holding->committed, bytes)});
     holding->committed = bytes;
-    ghal_ledger_update(&holding->record, &holding->lease);
-    return GPUHAL_OK;
+    return refresh(account);
 }
 
 gpuhal_status ghal_account_commit(ghal_account *account, const void *owner, uint64_t id,
                                   uint64_t bytes) {
-    pthread_mutex_lock(&account->lock);
-    ghal_holding *holding = ghal_account_find(account, id);
+    if (!ghal_account_lock(account))
+        return fail_forked();
+    ghal_holding *holding = ghal_holdings_find(&account->holdings, id);
     gpuhal_status status =
-        is_reservation_of(holding, owner) ? commit(holding, bytes) : ghal_fail_unheld(id);
-    pthread_mutex_unlock(&account->lock);
+        is_reservation_of(holding, owner) ? commit(account, holding, bytes) : ghal_fail_unheld(id);
+    ghal_account_unlock(account);
     return status;
 }
 
-gpuhal_status ghal_account_pass_on(ghal_account *account, const void *owner, uint64_t id) {
-    pthread_mutex_lock(&account->lock);
-    ghal_holding *holding = ghal_account_find(account, id);
-    gpuhal_status status = GPUHAL_OK;
+static gpuhal_status pass_on(ghal_account *account, const void *owner, uint64_t id) {
+    ghal_holding *holding = ghal_holdings_find(&account->holdings, id);
     if (!is_reservation_of(holding, owner))
-        status = ghal_fail_unheld(id);
-    else if (!holding->lease.is_open || !ghal_lease_keep_across_exec(&holding->lease))
-        status = GHAL_FAIL(GPUHAL_ERROR_UNAVAILABLE,
-                           "a reservation cannot be passed on: the ledger is off or unusable");
+        return ghal_fail_unheld(id);
+    if (account->ledger.is_off)
+        return GHAL_FAIL(GPUHAL_ERROR_UNAVAILABLE,
+                         "a reservation cannot be passed on: the ledger is off");
+    return ghal_holdings_pass_on(&account->holdings, holding);
+}
+
+/* In a turn, since one who is deciding could miss it on its way from one lease to the other. */
+gpuhal_status ghal_account_pass_on(ghal_account *account, const void *owner, uint64_t id) {
+    ghal_lease_folder turn;
+    GHAL_TRY(ghal_account_begin_turn(account, &turn));
+    pthread_mutex_lock(&account->lock);
+    gpuhal_status status = pass_on(account, owner, id);
+    ghal_account_unlock(account);
+    ghal_account_end_turn(account, &turn);
+    return status;
+}
+
+static gpuhal_status check_holding(const ghal_holding *holding, const gpuhal_device *device,
+                                   uint64_t id) {
+    if (!holding || !holding->record.bytes)
+        return GHAL_FAIL(GPUHAL_ERROR_NOT_FOUND,
+                         "reservation %" PRIu64 " is unknown to this context, or was released", id);
+    GHAL_REQUIRE(!device || ghal_same_device(&holding->record.place, &device->tab.record.place),
+                 "reservation %" PRIu64 " is for %s, not %s", id, holding->record.place.id,
+                 device->info.id);
+    return GPUHAL_OK;
+}
+
+gpuhal_status ghal_account_check_reservation(ghal_account *account, const gpuhal_device *device,
+                                             uint64_t id) {
+    if (!id || ghal_inheritance_has(&account->inheritance, id))
+        return GPUHAL_OK;
+    if (!ghal_account_lock(account))
+        return fail_forked();
+    gpuhal_status status = check_holding(ghal_holdings_find(&account->holdings, id), device, id);
     pthread_mutex_unlock(&account->lock);
     return status;
 }
@@ -173,25 +234,25 @@ gpuhal_status ghal_account_attach(gpuhal_device *device) {
     ghal_account *account = &device->context->account;
     ghal_holding *tab = &device->tab;
     *tab = (ghal_holding){.record.place = ghal_place_of(&device->info), .drawer = device};
-    if (account->inherited_count) {
+    if (account->inheritance.count) {
         ghal_records records;
-        gpuhal_status status = ghal_account_read(account, &tab->record.place, &records);
-        const ghal_record *parent = ghal_account_find_parent(account, &records);
+        gpuhal_status status = ghal_account_read(account, &tab->record.place, 0, &records);
+        const ghal_record *parent = ghal_inheritance_find(&account->inheritance, &records);
         tab->record.parent = parent ? parent->id : 0;
         gpuhal_host_free(device->context, records.items);
         GHAL_TRY(status);
     }
-    enter(account, tab, tab->record.parent != 0);
-    return GPUHAL_OK;
+    if (!ghal_account_lock(account))
+        return fail_forked();
+    gpuhal_status status = ghal_holdings_add(&account->holdings, tab);
+    ghal_account_unlock(account);
+    return status;
 }
 
 void ghal_account_detach(gpuhal_device *device) {
     ghal_account *account = &device->context->account;
-    pthread_mutex_lock(&account->lock);
-    ghal_holding **link = &account->holdings;
-    while (*link != &device->tab)
-        link = &(*link)->next;
-    *link = device->tab.next;
-    ghal_ledger_withdraw(&account->ledger, &device->tab.record, &device->tab.lease);
-    pthread_mutex_unlock(&account->lock);
+    if (!ghal_account_lock(account))
+        return;
+    ghal_holdings_remove(&account->holdings, &device->tab);
+    ghal_account_unlock(account);
 }

@@ -1,33 +1,24 @@
-/* What one context has reserved, and how its allocations draw on that. */
+/* What one context has reserved, and how its allocations draw on that. Each call also publishes
+ * again what the ledger has lost.
+ *
+ * A forked child's copy describes its parent, and its locks may be held for good. There, calls with
+ * a status fail, and the others do nothing. */
 #ifndef GHAL_ACCOUNT_H
 #define GHAL_ACCOUNT_H
 
-#include "core/ledger.h"
+#include "core/holdings.h"
+#include "core/inheritance.h"
 
 #include <pthread.h>
 
-enum { GHAL_MAX_INHERITED = 32, GHAL_MAX_DRAWN = 4 };
-
-/* A reservation, or an open device's tab: a record of zero bytes, for the allocations that no
- * reservation covers. A tab is in the ledger only if it has an inherited reservation to draw on. */
-typedef struct ghal_holding {
-    struct ghal_holding *next;
-    ghal_record record;
-    ghal_lease lease;
-    const void *owner;     /* an allocator; NULL for a load's own, which only that load draws on */
-    gpuhal_device *drawer; /* whose allocations are on it; for a tab, always its device */
-    uint64_t committed;
-} ghal_holding;
+enum { GHAL_MAX_DRAWN = 4 };
 
 typedef struct ghal_account {
     ghal_ledger ledger;
-    uint64_t inherited[GHAL_MAX_INHERITED]; /* the innermost last */
-    uint32_t inherited_count;
-
-    pthread_mutex_t deciding; /* held through a claim, before `lock` */
+    pthread_mutex_t deciding; /* held through a turn, before `lock` */
     pthread_mutex_t lock;     /* the rest */
-    ghal_holding *holdings;   /* oldest first */
-    uint64_t id_state;
+    ghal_inheritance inheritance;
+    ghal_holdings holdings;
 } ghal_account;
 
 /* Deinitialise it even after a failure. */
@@ -35,17 +26,27 @@ gpuhal_status ghal_account_init(ghal_account *account, gpuhal_context *context,
                                 const gpuhal_context_desc *desc);
 void ghal_account_deinit(ghal_account *account);
 
+/* Fails in a forked child. */
+gpuhal_status ghal_account_check(const ghal_account *account);
+
+/* These two bracket a decision, and keep out other threads' and processes'. */
+gpuhal_status ghal_account_begin_turn(ghal_account *account, ghal_lease_folder *turn);
+void ghal_account_end_turn(ghal_account *account, ghal_lease_folder *turn);
+
+enum {
+    GHAL_READ_STRICTLY = 1 << 0, /* fail if others' records cannot be read, instead of warning */
+    GHAL_READ_MEMBERS = 1 << 1,  /* see ghal_ledger_read */
+};
+
 /* The records of this context and of the ledger that are in the place's pool. The caller frees
  * records->items even after a failure. */
-gpuhal_status ghal_account_read(ghal_account *account, const ghal_place *place,
+gpuhal_status ghal_account_read(ghal_account *account, const ghal_place *place, uint32_t flags,
                                 ghal_records *records);
-/* The one among them that was passed on to this process, or NULL. */
-const ghal_record *ghal_account_find_parent(const ghal_account *account,
-                                            const ghal_records *records);
 
-/* Adds a reservation with the place, bytes, parent and label of `wanted`, and checks nothing. */
+/* Adds a reservation with the place, bytes, parent and label of `wanted`, whatever room there is.
+ * `sum` is the record that includes it. With an owner, it fails unless others can see it. */
 gpuhal_status ghal_account_hold(ghal_account *account, const void *owner, const ghal_record *wanted,
-                                uint64_t *id);
+                                uint64_t *id, uint64_t *sum);
 /* Returns how many of the owner's reservations it ended: that one, or all for an id of zero. */
 size_t ghal_account_drop(ghal_account *account, const void *owner, uint64_t id);
 gpuhal_status ghal_account_commit(ghal_account *account, const void *owner, uint64_t id,
@@ -53,17 +54,19 @@ gpuhal_status ghal_account_commit(ghal_account *account, const void *owner, uint
 gpuhal_status ghal_account_pass_on(ghal_account *account, const void *owner, uint64_t id);
 gpuhal_status ghal_fail_unheld(uint64_t id);
 
+/* Checks a descriptor's `reservation`: zero, an inherited one, or one of the context's that is for
+ * `device`, unless that is NULL. */
+gpuhal_status ghal_account_check_reservation(ghal_account *account, const gpuhal_device *device,
+                                             uint64_t id);
+
 /* Opens a new device's tab. */
 gpuhal_status ghal_account_attach(gpuhal_device *device);
 void ghal_account_detach(gpuhal_device *device);
 
-/* For draw.c, with `lock` held. */
-ghal_holding *ghal_account_find(const ghal_account *account, uint64_t id);
-
-static inline uint64_t ghal_record_used(const ghal_record *record) {
-    const ghal_usage *usage = &record->usage;
-    return usage->taken > usage->returned ? usage->taken - usage->returned : 0;
-}
+/* For draw.c. False, with nothing locked, in a forked child. */
+bool ghal_account_lock(ghal_account *account);
+/* Refreshes the ledger first, as far as it can. */
+void ghal_account_unlock(ghal_account *account);
 
 /* One allocation's share of each reservation. The rest of `size` is on the device's tab. */
 typedef struct ghal_draw {

@@ -115,6 +115,7 @@ gpuhal_status gpuhal_buffer_create(gpuhal_device *device, const gpuhal_buffer_de
                        GPUHAL_BUFFER_STAGING | GPUHAL_BUFFER_MAPPABLE | GPUHAL_BUFFER_READ_ONLY);
     GHAL_TRY(ghal_device_check(device));
     GHAL_TRY(check_buffer(&device->info, &d));
+    GHAL_TRY(ghal_account_check_reservation(&device->context->account, device, d.reservation));
 
     ghal_reap(device, 0);
     gpuhal_buffer *made = ghal_object_create(device, sizeof *made, destroy_buffer);

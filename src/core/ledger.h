@@ -1,5 +1,9 @@
-/* The user's reservations across processes: one lease each. Nothing that is wrong with the ledger
- * is a failure: it is logged once, and the context goes on with what it can read. */
+/* The user's reservations across processes, as leases. A lease starts with one record, which is all
+ * that a decision reads: a single holding, or the sum of a context's reservations on one device.
+ * A sum's members follow it, each in a slot, for those who list them. A reservation that was
+ * passed on is followed by its process's birth, so that it outlasts a closed descriptor.
+ *
+ * A failure of the ledger is GPUHAL_ERROR_IO. */
 #ifndef GHAL_LEDGER_H
 #define GHAL_LEDGER_H
 
@@ -7,6 +11,7 @@
 #include <gpuhal/device.h>
 
 #include "core/place.h"
+#include "platform/error.h"
 #include "platform/lease.h"
 #include "platform/process.h"
 
@@ -19,7 +24,7 @@ typedef struct ghal_usage {
     uint64_t pending; /* being allocated now */
 } ghal_usage;
 
-/* As it is stored, with no padding. Only `usage` changes. */
+/* As it is stored, with no padding. Only `bytes` and `usage` change. */
 typedef struct ghal_record {
     uint64_t id;
     uint64_t parent;
@@ -30,6 +35,11 @@ typedef struct ghal_record {
     ghal_usage usage;
 } ghal_record;
 
+static inline uint64_t ghal_record_used(const ghal_record *record) {
+    const ghal_usage *usage = &record->usage;
+    return usage->taken > usage->returned ? usage->taken - usage->returned : 0;
+}
+
 typedef struct ghal_records {
     ghal_record *items;
     size_t count;
@@ -38,7 +48,11 @@ typedef struct ghal_records {
 
 typedef struct ghal_ledger {
     gpuhal_context *context;
-    char path[GHAL_PATH_SIZE]; /* empty if it is off */
+    ghal_process self;
+    /* It reads them all, and writes to the first that it can. None if it is off. */
+    char folders[GHAL_MAX_LEASE_FOLDERS][GHAL_PATH_SIZE];
+    size_t folder_count;
+    bool is_off; /* on purpose */
     atomic_bool has_warned;
 } ghal_ledger;
 
@@ -46,17 +60,37 @@ typedef struct ghal_ledger {
 gpuhal_status ghal_ledger_init(ghal_ledger *ledger, gpuhal_context *context,
                                const gpuhal_context_desc *desc);
 
+/* For work that goes on without the ledger: logs the first failure of it, and puts the `earlier`
+ * message back. Any other status passes through. */
+gpuhal_status ghal_ledger_excuse(ghal_ledger *ledger, gpuhal_status status,
+                                 const ghal_failure *earlier);
+
 /* Waits a short while for others who are deciding. Close `turn` to end it. */
 void ghal_ledger_take_turn(ghal_ledger *ledger, ghal_lease_folder *turn);
 
-/* Appends the living records. Fails only for host memory. */
-gpuhal_status ghal_ledger_read(ghal_ledger *ledger, ghal_records *records);
+/* Appends the first record of each living lease, unless `records` has its id. With `members`, those
+ * of a sum follow it, and the sum itself is left with no bytes. */
+gpuhal_status ghal_ledger_read(ghal_ledger *ledger, bool members, ghal_records *records);
+/* Whether any folder has a file for that id. */
+bool ghal_ledger_has(const ghal_ledger *ledger, uint64_t id);
+/* Reads a record that was passed on from the descriptor that came with it. Its bytes are zero if it
+ * has ended. */
+bool ghal_ledger_read_inherited(const ghal_ledger *ledger, uint64_t id, ghal_record *record);
 
-/* Leaves `lease` closed if it cannot, which the next two accept. In a forked child they leave the
- * parent's record as it is. */
-void ghal_ledger_publish(ghal_ledger *ledger, const ghal_record *record, ghal_lease *lease);
-void ghal_ledger_update(const ghal_record *record, const ghal_lease *lease);
-void ghal_ledger_withdraw(ghal_ledger *ledger, const ghal_record *record, ghal_lease *lease);
+typedef enum ghal_lease_kind {
+    GHAL_LEASE_SUM,
+    GHAL_LEASE_SINGLE,
+    GHAL_LEASE_PASSED_ON,
+    GHAL_LEASE_RESTORED, /* by an heir, which does not pass its own descriptor on */
+} ghal_lease_kind;
+
+/* Makes a lease that starts with `record`. */
+gpuhal_status ghal_ledger_publish(ghal_ledger *ledger, const ghal_record *record,
+                                  ghal_lease_kind kind, ghal_lease *lease);
+/* Slot 0 is the first record. NULL empties a slot. */
+gpuhal_status ghal_ledger_write(ghal_lease *lease, size_t slot, const ghal_record *record);
+/* Accepts a closed lease. */
+void ghal_ledger_withdraw(ghal_lease *lease);
 
 gpuhal_status ghal_records_add(gpuhal_context *context, ghal_records *records,
                                const ghal_record *record);

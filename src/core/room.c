@@ -27,6 +27,7 @@ typedef struct look {
     gpuhal_context *context;
     ghal_place place;
     uint64_t headroom;
+    uint32_t read_flags;
     gauge device;
     gauge host; /* the CPU's, for another device that uses its memory */
     ghal_records before;
@@ -54,9 +55,11 @@ static gpuhal_status check_open_device(const gauge *device, bool *is_open) {
 }
 
 static gpuhal_status prepare(gpuhal_context *context, const gpuhal_device_info *info,
-                             uint64_t headroom, look *self, ghal_room *room) {
-    *self = (look){context, ghal_place_of(info), headroom, {.total = info->memory_total}};
+                             uint64_t headroom, uint32_t read_flags, look *self, ghal_room *room) {
+    *self =
+        (look){context, ghal_place_of(info), headroom, read_flags, {.total = info->memory_total}};
     *room = (ghal_room){0};
+    GHAL_TRY(ghal_account_check(&context->account));
     size_t length = strlen(info->backend);
     GHAL_TRY(ghal_backend_find(context, info->backend, length, &self->device.backend));
     self->device.index = (uint32_t)strtoul(info->id + length + 1, NULL, 10);
@@ -83,22 +86,21 @@ static gpuhal_status read_gauge(gauge *self) {
 
 static gpuhal_status begin_look(look *self) {
     self->unsettled = false;
-    GHAL_TRY(ghal_account_read(&self->context->account, &self->place, &self->before));
+    GHAL_TRY(
+        ghal_account_read(&self->context->account, &self->place, self->read_flags, &self->before));
     GHAL_TRY(read_gauge(&self->device));
     return read_gauge(&self->host);
 }
 
-/* `own` is the claim being judged, which is left out. */
-static gpuhal_status end_look(look *self, uint64_t own) {
-    GHAL_TRY(ghal_account_read(&self->context->account, &self->place, &self->after));
+static gpuhal_status end_look(look *self) {
+    GHAL_TRY(
+        ghal_account_read(&self->context->account, &self->place, self->read_flags, &self->after));
     for (size_t i = 0; i < self->after.count; i++) {
         ghal_record *record = &self->after.items[i];
         const ghal_record *earlier = ghal_records_find(&self->before, record->id);
         uint64_t taken = earlier ? earlier->usage.taken : 0;
         self->unsettled |= record->usage.pending || record->usage.taken != taken;
         record->usage.taken = taken;
-        if (record->id == own)
-            record->bytes = 0;
     }
     return GPUHAL_OK;
 }
@@ -141,7 +143,7 @@ static uint64_t left_on(const gauge *self, tally held, uint64_t headroom) {
 
 static void judge(const look *self, const ghal_records *records, ghal_room *room) {
     tally pool = add_up(records, NULL);
-    const ghal_record *parent = ghal_account_find_parent(&self->context->account, records);
+    const ghal_record *parent = ghal_inheritance_find(&self->context->account.inheritance, records);
     gpuhal_memory_stats *stats = &room->stats;
     *stats = (gpuhal_memory_stats){sizeof *stats, self->device.total, self->device.free,
                                    pool.unspent, parent ? unspent(records, parent) : 0};
@@ -155,17 +157,27 @@ static void judge(const look *self, const ghal_records *records, ghal_room *room
                              ghal_min(stats->free, stats->total));
 }
 
-gpuhal_status ghal_room_measure(gpuhal_context *context, const gpuhal_device_info *info,
-                                uint64_t headroom, ghal_room *room) {
+static gpuhal_status measure(gpuhal_context *context, const gpuhal_device_info *info,
+                             uint64_t headroom, uint32_t read_flags, ghal_room *room) {
     look self;
-    GHAL_TRY(prepare(context, info, headroom, &self, room));
+    GHAL_TRY(prepare(context, info, headroom, read_flags, &self, room));
     gpuhal_status status = begin_look(&self);
     if (status == GPUHAL_OK)
-        status = end_look(&self, 0);
+        status = end_look(&self);
     if (status == GPUHAL_OK)
         judge(&self, &self.after, room);
     forget(&self);
     return status;
+}
+
+gpuhal_status ghal_room_measure(gpuhal_context *context, const gpuhal_device_info *info,
+                                uint64_t headroom, ghal_room *room) {
+    return measure(context, info, headroom, 0, room);
+}
+
+gpuhal_status ghal_room_measure_strictly(gpuhal_context *context, const gpuhal_device_info *info,
+                                         uint64_t headroom, ghal_room *room) {
+    return measure(context, info, headroom, GHAL_READ_STRICTLY, room);
 }
 
 static gpuhal_status try_claim(look *self, const ghal_claim *claim, ghal_room *room, uint64_t *id) {
@@ -173,14 +185,18 @@ static gpuhal_status try_claim(look *self, const ghal_claim *claim, ghal_room *r
     GHAL_TRY(begin_look(self));
     judge(self, &self->before, room);
     if (room->offered < claim->bytes)
-        return end_look(self, 0);
+        return end_look(self);
 
-    const ghal_record *parent = ghal_account_find_parent(account, &self->before);
+    const ghal_record *parent = ghal_inheritance_find(&account->inheritance, &self->before);
     ghal_record wanted = {
         .parent = parent ? parent->id : 0, .bytes = claim->bytes, .place = self->place};
     snprintf(wanted.label, sizeof wanted.label, "%s", claim->label ? claim->label : "");
-    GHAL_TRY(ghal_account_hold(account, claim->owner, &wanted, id));
-    gpuhal_status status = end_look(self, *id);
+    uint64_t sum_id = 0;
+    GHAL_TRY(ghal_account_hold(account, claim->owner, &wanted, id, &sum_id));
+    gpuhal_status status = end_look(self);
+    ghal_record *sum = ghal_records_find(&self->after, sum_id);
+    if (sum) /* the claim that is being judged is left out */
+        sum->bytes -= claim->bytes;
     if (status == GPUHAL_OK)
         judge(self, &self->after, room);
     if (status != GPUHAL_OK || room->offered < claim->bytes) {
@@ -194,15 +210,14 @@ gpuhal_status ghal_room_claim(gpuhal_context *context, const gpuhal_device_info 
                               const ghal_claim *claim, ghal_room *room, uint64_t *id) {
     *id = 0;
     look self;
-    GHAL_TRY(prepare(context, info, claim->headroom, &self, room));
+    GHAL_TRY(prepare(context, info, claim->headroom, claim->owner ? GHAL_READ_STRICTLY : 0, &self,
+                     room));
     ghal_account *account = &context->account;
     for (uint64_t deadline = ghal_deadline(SETTLING_TIME);; ghal_sleep(SETTLING_INTERVAL)) {
         ghal_lease_folder turn;
-        pthread_mutex_lock(&account->deciding);
-        ghal_ledger_take_turn(&account->ledger, &turn);
+        GHAL_TRY(ghal_account_begin_turn(account, &turn));
         gpuhal_status status = try_claim(&self, claim, room, id);
-        ghal_lease_folder_close(&turn);
-        pthread_mutex_unlock(&account->deciding);
+        ghal_account_end_turn(account, &turn);
         forget(&self);
         if (status != GPUHAL_OK || *id || !self.unsettled || ghal_now() >= deadline)
             return status;

@@ -12,8 +12,11 @@ typedef struct ghal_room {
     bool is_open;     /* in this context */
 } ghal_room;
 
+/* If the ledger cannot be read, the first goes on with a warning, and the second fails. */
 gpuhal_status ghal_room_measure(gpuhal_context *context, const gpuhal_device_info *info,
                                 uint64_t headroom, ghal_room *room);
+gpuhal_status ghal_room_measure_strictly(gpuhal_context *context, const gpuhal_device_info *info,
+                                         uint64_t headroom, ghal_room *room);
 
 typedef struct ghal_claim {
     const void *owner; /* see ghal_holding */
@@ -23,7 +26,7 @@ typedef struct ghal_claim {
 } ghal_claim;
 
 /* Reserves the bytes if they are on offer. If not it succeeds with an id of zero, and `room` says
- * what there was. */
+ * what there was. A failure of the ledger fails an allocator's claim, and not a load's own. */
 gpuhal_status ghal_room_claim(gpuhal_context *context, const gpuhal_device_info *info,
                               const ghal_claim *claim, ghal_room *room, uint64_t *id);
 

@@ -99,6 +99,7 @@ gpuhal_status ghal_pipeline_prepare(ghal_pipeline *pipeline, gpuhal_device *devi
                                     ghal_cache *cache) {
     pipeline->device = device;
     pipeline->cache = cache;
+    GHAL_TRY(ghal_account_check_reservation(&device->context->account, device, desc->reservation));
     GHAL_TRY(ghal_plan_create(cache->allocator, file, gpuhal_device_get_info(device), desc,
                               &pipeline->plan));
     GHAL_TRY(limit_copies(pipeline));

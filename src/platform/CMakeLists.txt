@@ -6,8 +6,7 @@ target_sources(gpuhal_objects PRIVATE
   disk_cache.c
   error.c
   file_read.c
-  float_mode.c
-  fork.c
+  folders.c
   host_memory.c
   identity.c
   isa.c

@@ -27,10 +27,6 @@ const char *ghal_cache_root(const char **below) {
     return root;
 }
 
-void ghal_cache_make_folder(const char *path) {
-    mkdir(path, S_IRWXU);
-}
-
 /* The contents are code that will run, so only the user's own files count. */
 bool ghal_cache_is_private(const struct stat *facts) {
     return facts->st_uid == geteuid() && !(facts->st_mode & (S_IWGRP | S_IWOTH));

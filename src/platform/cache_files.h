@@ -7,7 +7,6 @@
 
 /* The cache's folder is the result followed by *below. NULL or empty if there is none. */
 const char *ghal_cache_root(const char **below);
-void ghal_cache_make_folder(const char *path);
 bool ghal_cache_is_private(const struct stat *facts);
 
 /* Each gives a descriptor, or -1. A draft's name replaces the Xs that end `pattern`. */

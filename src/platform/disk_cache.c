@@ -1,9 +1,11 @@
 #include "platform/disk_cache.h"
 
 #include "platform/cache_files.h"
+#include "platform/folders.h"
 #include "platform/hash.h"
 #include "platform/numbers.h"
 #include "platform/path.h"
+#include "platform/process.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -111,20 +113,13 @@ bool ghal_disk_cache_read(const ghal_cache_key *key, void *contents, size_t size
     return whole && ghal_hash(contents, size) == found.checksum;
 }
 
-static void make_folders_above(char *path) {
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        ghal_cache_make_folder(path);
-        *slash = '/';
-    }
-}
-
 /* There is no fsync: the checksum catches what a crash leaves. */
 void ghal_disk_cache_write(const ghal_cache_key *key, const void *contents, size_t size) {
     char path[GHAL_PATH_SIZE];
-    if (!size || size > LARGEST_CONTENTS || !find_path(key, path))
+    if (!size || size > LARGEST_CONTENTS || !find_path(key, path) ||
+        !ghal_process_may_write(sizeof(header) + key->size + size))
         return;
-    make_folders_above(path);
+    ghal_make_folders_above(path);
     char draft[GHAL_PATH_SIZE + sizeof ".XXXXXX"];
     snprintf(draft, sizeof draft, "%s.XXXXXX", path);
     int file = ghal_cache_create_draft(draft);

@@ -1,7 +1,11 @@
 """gpuhal reserve, and what gpuhal devices then shows."""
 
 import json
+import os
+import shutil
 import subprocess
+import sys
+import unittest
 from typing import Any
 
 from tool import ToolTest
@@ -70,8 +74,43 @@ class Reserve(ToolTest):
         (holder,) = json.loads(done.stdout)["devices"][-1]["holders"]
         self.assertEqual(holder["bytes"], MIB)
 
-    def test_an_unusable_ledger_stops_no_command(self) -> None:
+    @unittest.skipUnless(sys.platform == "linux", "only Linux tells a process by its start")
+    def test_a_command_that_closes_every_descriptor_keeps_it(self) -> None:
+        code = "import os, sys; os.closerange(3, 1024); os.execv(sys.argv[1], sys.argv[1:])"
+        command = (sys.executable, "-c", code, TOOL, "devices", "--json")
+        done = run("gpuhal", "reserve", "1M", "--device", "cpu", "--", *command)
+        (holder,) = json.loads(done.stdout)["devices"][-1]["holders"]
+        self.assertEqual(holder["bytes"], MIB)
+        self.assertEqual(self.cpu()["holders"], [])
+        self.assertEqual(list(self.ledger.iterdir()), [])
+
+    def test_an_heir_restores_what_was_cleaned_away(self) -> None:
+        script = 'read go; "$0" devices --json'
+        words = [TOOL, "reserve", "1M", "--device", "cpu", "--json", "--", "sh", "-c", script, TOOL]
+        with subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as command:
+            held = json.loads(command.stdout.readline())
+            shutil.rmtree(self.ledger)
+            (holder,) = json.loads(command.communicate(b"\n")[0])["devices"][-1]["holders"]
+        self.assertEqual((holder["id"], holder["pid"]), (held["id"], command.pid))
+        self.assertEqual(self.cpu()["holders"], [])
+
+    def test_a_daemon_outlives_the_command_but_a_stale_id_is_refused(self) -> None:
+        script = 'exec 3<&0; (read go <&3; "$0" devices --json) &'
+        words = [TOOL, "reserve", "1M", "--device", "cpu", "--json", "--", "sh", "-c", script, TOOL]
+        with subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as command:
+            held = json.loads(command.stdout.readline())
+            command.wait()
+            self.assertEqual(json.loads(command.communicate(b"\n")[0])["devices"][-1]["holders"], [])
+        os.environ["GPUHAL_RESERVATIONS"] = str(held["id"])
+        self.assert_refused(1, f"names reservation {held['id']}", "load", self.model)
+
+    def test_an_unusable_ledger_stops_a_reservation_but_no_load(self) -> None:
         self.ledger.write_text("not a folder")
+        self.assert_refused(1, "Not a directory", "reserve", "1M", "--device", "cpu", "--", "echo", "ran")
+        self.text("load", self.model, "--device", "cpu", "--no-map", "--verify")
+
+    def test_without_a_ledger_the_command_runs_after_a_warning(self) -> None:
+        os.environ["GPUHAL_LEDGER_DIR"] = ""
         done = run("gpuhal", "reserve", "1M", "--device", "cpu", "--", "echo", "ran")
         self.assertEqual((done.returncode, done.stdout), (0, b"ran\n"))
         self.assertIn(b"warning", done.stderr)

@@ -10,6 +10,12 @@ allocator_rig allocator_rig_open(const char *ledger) {
     return rig;
 }
 
+allocator_rig allocator_rig_open_gpu(const char *ledger, uint64_t bytes) {
+    allocator_rig rig = allocator_rig_open(ledger);
+    ADD_BACKEND(&rig, "gpu", GPU(bytes));
+    return rig;
+}
+
 void allocator_rig_close(allocator_rig *rig) {
     gpuhal_allocator_release(rig->allocator);
     if (rig->mock)

@@ -34,6 +34,8 @@ typedef struct allocator_rig {
 
 /* With no backends yet. `ledger` is a folder, or "" for none. */
 allocator_rig allocator_rig_open(const char *ledger);
+/* With one backend, "gpu", of one device. */
+allocator_rig allocator_rig_open_gpu(const char *ledger, uint64_t bytes);
 void allocator_rig_close(allocator_rig *rig);
 
 /* Asserts that the request gets that device, and returns the id. */

@@ -3,9 +3,11 @@
 #include "support/scratch.h"
 
 #include <glob.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -124,6 +126,32 @@ static void a_place_that_cannot_be_written_leaves_nothing(void **state) {
     assert_int_equal(find("*", path), 1);
 }
 
+static volatile sig_atomic_t signal_count;
+
+static void count_signal(int number) {
+    (void)number;
+    signal_count++;
+}
+
+static void a_limit_on_the_size_of_files_raises_no_signal(void **state) {
+    (void)state;
+    char path[PATH_SIZE];
+    store("*", path);
+    rlim_t size = (rlim_t)facts_of(path).st_size;
+    assert_int_equal(remove(path), 0);
+    struct rlimit usual;
+    assert_int_equal(getrlimit(RLIMIT_FSIZE, &usual), 0);
+    for (rlim_t limit = 0; limit <= size; limit++) {
+        signal(SIGXFSZ, count_signal);
+        assert_int_equal(setrlimit(RLIMIT_FSIZE, &(struct rlimit){limit, usual.rlim_max}), 0);
+        ghal_disk_cache_write(&key, contents, sizeof contents);
+        assert_int_equal(setrlimit(RLIMIT_FSIZE, &usual), 0);
+        assert_int_equal(signal_count, 0);
+        assert_int_equal(find("*", path), limit == size);
+    }
+    assert_true(hits());
+}
+
 #define IN_FOLDER(test) cmocka_unit_test_setup(test, enter_folder)
 
 int main(void) {
@@ -133,6 +161,7 @@ int main(void) {
         IN_FOLDER(entries_are_private),
         IN_FOLDER(the_environment_moves_it_or_turns_it_off),
         IN_FOLDER(a_place_that_cannot_be_written_leaves_nothing),
+        IN_FOLDER(a_limit_on_the_size_of_files_raises_no_signal),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -3,6 +3,7 @@
 #include "support/random.h"
 #include "support/scratch.h"
 
+#include "core/context.h"
 #include "platform/clock.h"
 #include "platform/lease.h"
 
@@ -20,7 +21,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { TOTAL = 1000, PROCESSES = 16, THREADS_EACH = 4, MICROSECOND = 1000 };
+enum { TOTAL = 1000, PROCESSES = 16, THREADS_EACH = 4, MICROSECOND = 1000, RECORD_SIZE = 384 };
 
 /* In memory that the processes share. */
 typedef struct scoreboard {
@@ -48,19 +49,16 @@ static int tear_down(void **state) {
 }
 
 static allocator_rig open_rig(void) {
-    allocator_rig rig = allocator_rig_open(ledger.text);
-    ADD_BACKEND(&rig, "gpu", GPU(TOTAL));
-    return rig;
+    return allocator_rig_open_gpu(ledger.text, TOTAL);
 }
 
-/* Without a rig to inherit, the child opens its own. */
-static pid_t spawn(void (*body)(allocator_rig *rig), allocator_rig *rig) {
+static pid_t spawn(void (*body)(allocator_rig *rig)) {
     pid_t child = fork();
     assert_true(child >= 0);
     if (child == 0) {
         alarm(300); /* so that a failed test leaves no process behind */
-        allocator_rig own = rig ? *rig : open_rig();
-        body(&own);
+        allocator_rig rig = open_rig();
+        body(&rig);
         _exit(0);
     }
     return child;
@@ -120,7 +118,7 @@ static void sixteen_processes_never_overcommit(void **state) {
     allocator_rig rig = open_rig();
     pid_t children[PROCESSES];
     for (int i = 0; i < PROCESSES; i++)
-        children[i] = spawn(race_on_threads, NULL);
+        children[i] = spawn(race_on_threads);
     for (int i = 0; i < PROCESSES; i++)
         await_success(children[i]);
     assert_int_equal(board->faults, 0);
@@ -145,7 +143,7 @@ static void a_stuck_lock_neither_blocks_nor_overcommits(void **state) {
     assert_int_equal(flock(folder, LOCK_EX), 0);
     pid_t children[PROCESSES];
     for (int i = 0; i < PROCESSES; i++)
-        children[i] = spawn(race_once, NULL);
+        children[i] = spawn(race_once);
     for (int i = 0; i < PROCESSES; i++)
         await_success(children[i]);
     assert_in_range(board->granted, 1, 3);
@@ -170,7 +168,7 @@ static void holders_killed_at_random_leave_nothing(void **state) {
     allocator_rig rig = open_rig();
     uint64_t seed = 1;
     for (unsigned round = 1; round <= 40; round++) {
-        pid_t child = spawn(churn, NULL);
+        pid_t child = spawn(churn);
         await_ready(round);
         assert_true(available_on(&rig, NULL) <= TOTAL - 100);
         ghal_sleep(random_next(&seed) % (2000 * MICROSECOND));
@@ -180,35 +178,6 @@ static void holders_killed_at_random_leave_nothing(void **state) {
             rig.allocator, reserve_on(&rig, "gpu:0", REQUEST(.bytes = TOTAL))));
     }
     allocator_rig_close(&rig);
-}
-
-static void release_everything(allocator_rig *rig) {
-    gpuhal_allocator_release(rig->allocator);
-}
-
-static void hold_and_fork(allocator_rig *rig) {
-    gpuhal_reservation held = {.struct_size = sizeof held};
-    if (gpuhal_allocator_reserve(rig->allocator, REQUEST(.bytes = 100), &held) != GPUHAL_OK)
-        _exit(1);
-    if (fork() == 0) {
-        alarm(300);
-        await_ready(1);
-    }
-}
-
-static void a_reservation_stays_with_the_parent_of_a_fork(void **state) {
-    (void)state;
-    allocator_rig rig = open_rig();
-    allocator_rig observer = open_rig();
-    await_success(spawn(hold_and_fork, NULL));
-    assert_int_equal(available_on(&observer, NULL), TOTAL);
-    board->ready++;
-
-    reserve_on(&rig, "gpu:0", REQUEST(.bytes = 400));
-    await_success(spawn(release_everything, &rig));
-    assert_int_equal(available_on(&observer, NULL), 600);
-    allocator_rig_close(&rig);
-    allocator_rig_close(&observer);
 }
 
 static unsigned count_descriptors_left_to_exec(void) {
@@ -228,7 +197,7 @@ static void heirs_share_what_is_passed_on(void **state) {
     assert_int_equal(count_descriptors_left_to_exec(), descriptors + 1);
 
     char ids[64];
-    snprintf(ids, sizeof ids, "7,%" PRIu64 ",junk", id);
+    snprintf(ids, sizeof ids, "%" PRIu64, id);
     setenv(GPUHAL_INHERIT_VARIABLE, ids, 1);
     allocator_rig first = open_rig();
     allocator_rig second = open_rig();
@@ -261,6 +230,7 @@ static void damage_never_blocks_a_request(void **state) {
     allocator_rig holder = open_rig();
     allocator_rig rig = open_rig();
     uint64_t id = reserve_on(&holder, "gpu:0", REQUEST(.bytes = 600));
+    assert_ok(gpuhal_allocator_pass_on(holder.allocator, id));
     test_path record = scratch_path("ledger/%" PRIu64 ".lease", id);
     struct stat facts;
     assert_int_equal(stat(ledger.text, &facts), 0);
@@ -270,11 +240,11 @@ static void damage_never_blocks_a_request(void **state) {
 
     /* A bad byte voids the record, or in the four last words just what it says is allocated. */
     int file = open(record.text, O_RDWR);
-    for (off_t at = 0; at < facts.st_size; at++) {
+    for (off_t at = 0; at < RECORD_SIZE; at++) {
         char sound;
         assert_int_equal(pread(file, &sound, 1, at), 1);
         assert_int_equal(pwrite(file, &(char){(char)(sound ^ 0x40)}, 1, at), 1);
-        assert_int_equal(available_on(&rig, NULL), at < facts.st_size - 32 ? TOTAL : 400);
+        assert_int_equal(available_on(&rig, NULL), at < RECORD_SIZE - 32 ? TOTAL : 400);
         assert_int_equal(pwrite(file, &sound, 1, at), 1);
     }
     assert_int_equal(ftruncate(file, 100), 0);
@@ -291,37 +261,51 @@ static void damage_never_blocks_a_request(void **state) {
     allocator_rig_close(&rig);
 }
 
-static void a_folder_that_cannot_be_trusted_is_not_used(void **state) {
-    (void)state;
-    assert_int_equal(mkdir(ledger.text, S_IRWXU), 0);
-    save_bytes(scratch_path("file").text, "junk", 4);
-    assert_int_equal(symlink(ledger.text, scratch_path("link").text), 0);
-    const char *const names[] = {"file", "link", "absent/below", "ledger"};
-    for (size_t i = 0; i < 4; i++) {
-        assert_int_equal(chmod(ledger.text, i == 3 ? 0777 : 0700), 0);
-        allocator_rig rig = allocator_rig_open(scratch_path("%s", names[i]).text);
-        ADD_BACKEND(&rig, "gpu", GPU(TOTAL));
-        uint64_t id = reserve_on(&rig, "gpu:0", REQUEST(.bytes = 600));
-        assert_int_equal(available_on(&rig, NULL), 400);
-        assert_fails(gpuhal_allocator_pass_on(rig.allocator, id), GPUHAL_ERROR_UNAVAILABLE, "");
-        allocator_rig_close(&rig);
-    }
-}
-
 static void a_runtime_folder_that_is_not_there_is_passed_over(void **state) {
     (void)state;
-    char path[GHAL_PATH_SIZE];
-    char without[GHAL_PATH_SIZE];
+    char paths[GHAL_MAX_LEASE_FOLDERS][GHAL_PATH_SIZE];
+    char without[GHAL_MAX_LEASE_FOLDERS][GHAL_PATH_SIZE];
+    char of_logins[64];
+    snprintf(of_logins, sizeof of_logins, "/run/user/%u/gpuhal", (unsigned)geteuid());
     unsetenv("XDG_RUNTIME_DIR");
-    assert_true(ghal_lease_folder_path(NULL, without));
+    assert_int_equal(ghal_lease_folder_paths(NULL, without), 2);
+    assert_string_equal(without[1], of_logins);
     setenv("XDG_RUNTIME_DIR", ledger.text, 1);
-    assert_true(ghal_lease_folder_path(NULL, path));
-    assert_string_equal(path, without);
+    assert_int_equal(ghal_lease_folder_paths(NULL, paths), 2);
+    assert_string_equal(paths[0], without[0]);
 
     assert_int_equal(mkdir(ledger.text, S_IRWXU), 0);
-    assert_true(ghal_lease_folder_path(NULL, path));
-    assert_string_equal(path, scratch_path("ledger/gpuhal").text);
+    assert_int_equal(ghal_lease_folder_paths(NULL, paths), 2);
+    assert_string_equal(paths[0], scratch_path("ledger/gpuhal").text);
+    assert_string_equal(paths[1], without[0]);
     unsetenv("XDG_RUNTIME_DIR");
+}
+
+/* As a context has by default, but not the user's own. */
+static allocator_rig open_with_two_folders(const char *first, const char *second) {
+    allocator_rig rig = allocator_rig_open_gpu(first, TOTAL);
+    ghal_ledger *own = &rig.context->account.ledger;
+    snprintf(own->folders[own->folder_count++], GHAL_PATH_SIZE, "%s", second);
+    return rig;
+}
+
+static void a_login_and_a_service_see_each_other(void **state) {
+    (void)state;
+    test_path runtime = scratch_path("runtime");
+    allocator_rig login = open_with_two_folders(runtime.text, ledger.text);
+    allocator_rig service = open_with_two_folders(ledger.text, runtime.text);
+    reserve_on(&login, "gpu:0", REQUEST(.bytes = 600));
+    reserve_on(&service, "gpu:0", REQUEST(.bytes = 300));
+    assert_int_equal(available_on(&login, NULL), 100);
+    assert_int_equal(available_on(&service, NULL), 100);
+
+    /* After a logout, the runtime folder is gone and cannot be made again. */
+    assert_int_equal(rename(runtime.text, scratch_path("gone").text), 0);
+    save_bytes(runtime.text, "junk", 4);
+    assert_int_equal(available_on(&login, NULL), 100);
+    assert_int_equal(available_on(&service, NULL), 100);
+    allocator_rig_close(&login);
+    allocator_rig_close(&service);
 }
 
 #define LEDGER_TEST(function) cmocka_unit_test_setup_teardown(function, set_up, tear_down)
@@ -331,11 +315,10 @@ int main(void) {
         LEDGER_TEST(sixteen_processes_never_overcommit),
         LEDGER_TEST(a_stuck_lock_neither_blocks_nor_overcommits),
         LEDGER_TEST(holders_killed_at_random_leave_nothing),
-        LEDGER_TEST(a_reservation_stays_with_the_parent_of_a_fork),
         LEDGER_TEST(heirs_share_what_is_passed_on),
         LEDGER_TEST(damage_never_blocks_a_request),
-        LEDGER_TEST(a_folder_that_cannot_be_trusted_is_not_used),
         LEDGER_TEST(a_runtime_folder_that_is_not_there_is_passed_over),
+        LEDGER_TEST(a_login_and_a_service_see_each_other),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -12,10 +12,6 @@ const char *ghal_cache_root(const char **below) {
     return root ? root : getenv("LOCALAPPDATA");
 }
 
-void ghal_cache_make_folder(const char *path) {
-    mkdir(path);
-}
-
 /* A file has the rights of its folder, and the user's profile is private. */
 bool ghal_cache_is_private(const struct stat *facts) {
     (void)facts;

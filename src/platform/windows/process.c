@@ -32,6 +32,16 @@ bool ghal_process_has_ended(ghal_process process, ghal_process self) {
     return ended;
 }
 
+uint64_t ghal_process_birth(ghal_process process, ghal_process self) {
+    (void)process, (void)self;
+    return 0;
+}
+
 const char *ghal_process_variable(const char *name) {
     return getenv(name);
+}
+
+bool ghal_process_may_write(uint64_t end) {
+    (void)end;
+    return true;
 }
