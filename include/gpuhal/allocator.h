@@ -10,7 +10,11 @@
  *
  * A reservation takes no memory: it lowers what others are offered. The context's buffers and loads
  * on that device then draw on it, so that nothing counts twice. It binds only programs that use
- * this library. It ends with its process, and stays with the parent across a fork. */
+ * this library. It ends with its process, and stays with the parent across a fork: in the child,
+ * calls on an inherited allocator are GPUHAL_ERROR_UNAVAILABLE, and its release does no harm.
+ *
+ * Processes see each other through the ledger (gpuhal_context_desc.ledger_directory). Where it
+ * cannot be used, reserving, committing and passing on are GPUHAL_ERROR_IO, with the cause. */
 #ifndef GPUHAL_ALLOCATOR_H
 #define GPUHAL_ALLOCATOR_H
 
@@ -128,15 +132,17 @@ GPUHAL_API gpuhal_status gpuhal_allocator_end_reservation(gpuhal_allocator *allo
 
 /* Says how much of it is allocated outside the library now, in all. Raise the figure after
  * allocating, and lower it before freeing. Host memory counts once it is written, and the pages of
- * a mapped file never do, since the system goes on calling them free. */
+ * a mapped file never do, since the system goes on calling them free. After GPUHAL_ERROR_IO the
+ * figure is kept, and published once the ledger works again. */
 GPUHAL_API gpuhal_status gpuhal_allocator_commit(gpuhal_allocator *allocator, uint64_t id,
                                                  uint64_t bytes);
 
-/* A list of reservations' ids, in decimal with commas between. */
+/* A list of reservations' ids, in decimal with commas between. gpuhal_context_create refuses an
+ * unknown one. One that ends while its heir runs only stops being offered. */
 #define GPUHAL_INHERIT_VARIABLE "GPUHAL_RESERVATIONS"
 
 /* Lets it outlast an exec, and be drawn on by programs whose GPUHAL_INHERIT_VARIABLE has its id.
- * That leaves one descriptor open across exec. GPUHAL_ERROR_UNAVAILABLE without a ledger. */
+ * That leaves one descriptor open across exec. GPUHAL_ERROR_UNAVAILABLE if the ledger is off. */
 GPUHAL_API gpuhal_status gpuhal_allocator_pass_on(gpuhal_allocator *allocator, uint64_t id);
 
 GPUHAL_END_DECLS

@@ -69,13 +69,13 @@ static gpuhal_status read_own(const ghal_account *account, bool members, ghal_re
     gpuhal_context *context = account->ledger.context;
     for (const ghal_entry *at = account->holdings.entries; at; at = at->next) {
         GHAL_TRY(ghal_records_add(context, records, &at->record));
-        if (members && at->kind == GHAL_LEASE_SUM)
-            records->items[records->count - 1].bytes = 0;
+        if (!members || at->kind != GHAL_LEASE_SUM)
+            continue;
+        records->items[records->count - 1].bytes = 0;
+        for (size_t i = 1; i <= at->last_slot; i++)
+            if (at->slots[i].member)
+                GHAL_TRY(ghal_records_add(context, records, &at->slots[i].member->record));
     }
-    for (const ghal_holding *at = NULL;
-         members && (at = ghal_holdings_next(&account->holdings, at));)
-        if (at->slot)
-            GHAL_TRY(ghal_records_add(context, records, &at->record));
     return GPUHAL_OK;
 }
 

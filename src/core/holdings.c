@@ -89,15 +89,12 @@ static void withdraw(ghal_entry *entry) {
     ghal_ledger_withdraw(&entry->lease);
 }
 
-static gpuhal_status write_all(const ghal_holdings *holdings, ghal_entry *entry) {
+static gpuhal_status write_all(ghal_entry *entry) {
     GHAL_TRY(ghal_ledger_write(&entry->lease, 0, &entry->record));
-    if (entry->kind != GHAL_LEASE_SUM)
-        return GPUHAL_OK;
-    for (size_t i = 0; i < entry->slot_count - entry->holding_count; i++)
-        GHAL_TRY(ghal_ledger_write(&entry->lease, entry->free_slots[i], NULL));
-    for (const ghal_holding *at = NULL; (at = ghal_holdings_next(holdings, at));)
-        if (at->entry == entry)
-            GHAL_TRY(ghal_ledger_write(&entry->lease, at->slot, &at->record));
+    for (size_t i = 1; i <= entry->last_slot; i++) {
+        const ghal_holding *member = entry->slots[i].member;
+        GHAL_TRY(ghal_ledger_write(&entry->lease, i, member ? &member->record : NULL));
+    }
     return GPUHAL_OK;
 }
 
@@ -108,7 +105,7 @@ static gpuhal_status refresh(const ghal_holdings *holdings, ghal_entry *entry) {
         entry->is_stale = entry->kind == GHAL_LEASE_SUM;
     }
     if (entry->is_stale)
-        GHAL_TRY(write_all(holdings, entry));
+        GHAL_TRY(write_all(entry));
     entry->is_stale = false;
     return GPUHAL_OK;
 }
@@ -171,11 +168,13 @@ void ghal_holding_count(ghal_holding *holding, ghal_usage change) {
 }
 
 static void join(ghal_entry *entry, ghal_holding *holding) {
-    size_t free_count = entry->slot_count - entry->holding_count++;
+    entry->holding_count++;
     holding->entry = entry;
     holding->slot = 0;
     if (entry->kind == GHAL_LEASE_SUM) {
-        holding->slot = free_count ? entry->free_slots[free_count - 1] : ++entry->slot_count;
+        holding->slot = entry->first_free ? entry->first_free : ++entry->last_slot;
+        entry->first_free = entry->slots[holding->slot].next_free;
+        entry->slots[holding->slot] = (ghal_slot){holding};
         entry->record.bytes += holding->record.bytes;
     }
     note_change(holding);
@@ -200,7 +199,7 @@ static void destroy_entry(ghal_holdings *holdings, ghal_entry *entry) {
         link = &(*link)->next;
     *link = entry->next;
     withdraw(entry);
-    gpuhal_host_free(holdings->ledger->context, entry->free_slots);
+    gpuhal_host_free(holdings->ledger->context, entry->slots);
     gpuhal_host_free(holdings->ledger->context, entry);
 }
 
@@ -208,11 +207,12 @@ static void leave(ghal_holdings *holdings, ghal_holding *holding) {
     ghal_entry *entry = holding->entry;
     const ghal_record *record = &holding->record;
     set_open(holding, false);
-    if (entry->holding_count == 1) {
+    if (--entry->holding_count == 0) {
         destroy_entry(holdings, entry);
         return;
     }
-    entry->free_slots[entry->slot_count - entry->holding_count--] = holding->slot;
+    entry->slots[holding->slot] = (ghal_slot){.next_free = entry->first_free};
+    entry->first_free = holding->slot;
     entry->record.bytes -= extent(record);
     add_usage(&entry->record.usage, (ghal_usage){.returned = ghal_record_used(record),
                                                  .pending = 0 - record->usage.pending});
@@ -231,7 +231,7 @@ static void name_after_program(ghal_record *record) {
     snprintf(record->label, sizeof record->label, "%s", ghal_process_name());
 }
 
-/* With room for one more slot to be freed, so that leaving cannot fail. */
+/* With a slot for one more. */
 static ghal_entry *find_sum(ghal_holdings *holdings, const ghal_record *record) {
     ghal_entry *entry = holdings->entries;
     while (entry && !can_join(entry, record))
@@ -241,14 +241,15 @@ static ghal_entry *find_sum(ghal_holdings *holdings, const ghal_record *record) 
         name_after_program(&sum);
         entry = create_entry(holdings, GHAL_LEASE_SUM, &sum);
     }
-    if (!entry || !entry->holding_count)
-        return entry;
-    size_t *slots = ghal_grow(&holdings->ledger->context->desc.host_allocator, entry->free_slots,
-                              &entry->free_capacity, entry->holding_count, sizeof *slots);
-    if (!slots)
+    if (!entry)
         return NULL;
-    entry->free_slots = slots;
-    return entry;
+    ghal_slot *slots = ghal_grow(&holdings->ledger->context->desc.host_allocator, entry->slots,
+                                 &entry->slot_capacity, entry->holding_count + 2, sizeof *slots);
+    if (slots)
+        entry->slots = slots;
+    else if (!entry->holding_count)
+        destroy_entry(holdings, entry);
+    return slots ? entry : NULL;
 }
 
 gpuhal_status ghal_holdings_add(ghal_holdings *holdings, ghal_holding *holding) {

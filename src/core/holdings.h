@@ -22,6 +22,11 @@ typedef struct ghal_holding {
     struct ghal_holding *previous_open;
 } ghal_holding;
 
+typedef struct ghal_slot {
+    ghal_holding *member; /* NULL if it is free */
+    size_t next_free;
+} ghal_slot;
+
 /* What others see: the sum of the reservations that have one place and parent, or alone, a tab or a
  * reservation that was passed on. A tab is in the ledger only if it has a parent to draw on. */
 typedef struct ghal_entry {
@@ -33,10 +38,11 @@ typedef struct ghal_entry {
     ghal_holding *last_open;
 
     ghal_lease lease;
-    bool is_stale; /* a write failed */
-    size_t slot_count;
-    size_t *free_slots; /* slot_count less holding_count of them */
-    size_t free_capacity;
+    bool is_stale;    /* a write failed */
+    ghal_slot *slots; /* a sum's, numbered from 1 as in its lease */
+    size_t slot_capacity;
+    size_t last_slot;
+    size_t first_free; /* or zero */
 } ghal_entry;
 
 typedef struct ghal_holdings {

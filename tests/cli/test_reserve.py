@@ -97,10 +97,13 @@ class Reserve(ToolTest):
     def test_a_daemon_outlives_the_command_but_a_stale_id_is_refused(self) -> None:
         script = 'exec 3<&0; (read go <&3; "$0" devices --json) &'
         words = [TOOL, "reserve", "1M", "--device", "cpu", "--json", "--", "sh", "-c", script, TOOL]
-        with subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as command:
+        pipe = subprocess.PIPE
+        with subprocess.Popen(words, stdin=pipe, stdout=pipe, stderr=pipe) as command:
             held = json.loads(command.stdout.readline())
             command.wait()
-            self.assertEqual(json.loads(command.communicate(b"\n")[0])["devices"][-1]["holders"], [])
+            report, remarks = command.communicate(b"\n")
+        self.assertEqual(json.loads(report)["devices"][-1]["holders"], [])
+        self.assertIn(f"reservation {held['id']} has left the ledger", remarks.decode())
         os.environ["GPUHAL_RESERVATIONS"] = str(held["id"])
         self.assert_refused(1, f"names reservation {held['id']}", "load", self.model)
 

@@ -76,6 +76,13 @@ class Split(ExampleTest):
             self.assertIn(words, result.stderr.decode())
             self.assertEqual(result.returncode, status)
 
+    def test_a_model_runs_without_a_usable_ledger(self) -> None:
+        self.write(metadata_of(SPEC), random_tensors(SPEC))
+        expected = self.llama_text("--tokens", 1, "-n", 2)
+        self.ledger.rmdir()
+        self.ledger.write_text("not a folder")
+        self.assertEqual(self.llama_text("--tokens", 1, "-n", 2), expected)
+
     def test_a_model_that_does_not_fit_is_refused_unless_forced(self) -> None:
         self.write(metadata_of(SPEC), random_tensors(SPEC))
         crowded: list[Argument] = ["--tokens", 1, "-n", 1, "--headroom", "1000T"]

@@ -7,7 +7,6 @@ __attribute__((constructor)) static void leave_the_users_cache_and_ledger_alone(
     setenv("XDG_CACHE_HOME", TEST_CACHE, 1);
     unsetenv("GPUHAL_CACHE_DIR");
     setenv("GPUHAL_LEDGER_DIR", "", 1);
-    unsetenv("GPUHAL_RESERVATIONS");
     unsetenv(GPUHAL_INHERIT_VARIABLE);
 }
 
