@@ -109,7 +109,9 @@ class Reserve(ToolTest):
 
     def test_an_unusable_ledger_stops_a_reservation_but_no_load(self) -> None:
         self.ledger.write_text("not a folder")
-        self.assert_refused(1, "Not a directory", "reserve", "1M", "--device", "cpu", "--", "echo", "ran")
+        self.assert_refused(
+            1, "Not a directory", "reserve", "1M", "--device", "cpu", "--", "echo", "ran"
+        )
         self.text("load", self.model, "--device", "cpu", "--no-map", "--verify")
 
     def test_without_a_ledger_the_command_runs_after_a_warning(self) -> None:
