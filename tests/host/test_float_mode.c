@@ -13,13 +13,15 @@
 enum { HEAD = 128, TOKENS = 16, COUNT = HEAD * TOKENS, CODED = 3 << 16 };
 
 static uint64_t control_register(void) {
-    uint64_t control = (uint64_t)fegetround();
 #if defined(__x86_64__)
-    control = _mm_getcsr() & ~(unsigned)_MM_EXCEPT_MASK;
+    return _mm_getcsr() & ~(unsigned)_MM_EXCEPT_MASK;
 #elif defined(__aarch64__)
+    uint64_t control;
     __asm__ volatile("mrs %0, fpcr" : "=r"(control));
-#endif
     return control;
+#else
+    return (uint64_t)fegetexcept();
+#endif
 }
 
 static void round_upward(void) {

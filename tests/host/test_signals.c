@@ -261,9 +261,11 @@ static void a_kernel_may_divide_by_zero(const char *id) {
     close_rig(r);
 }
 
+static volatile sig_atomic_t host_divides;
+
 static void succeed_if_on_the_host(int number) {
     (void)number;
-    _exit(gettid() != getpid());
+    _exit(!host_divides);
 }
 
 static void the_hosts_division_still_traps(const char *id) {
@@ -273,8 +275,8 @@ static void the_hosts_division_still_traps(const char *id) {
     static volatile int dividend = 2, divisor;
     signal(SIGFPE, succeed_if_on_the_host);
     run_opencl(equip(child_open(NULL, id)), "%");
-    dividend /= divisor; /* NOLINT(clang-analyzer-core.DivideZero) */
-    EXPECT(false);
+    host_divides = true;
+    EXPECT(dividend / divisor == 1); /* NOLINT(clang-analyzer-core.DivideZero): it never returns */
 }
 
 /* ---- A driver that takes long ---- */

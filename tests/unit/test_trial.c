@@ -114,7 +114,8 @@ static void an_absent_backend_keeps_its_mark_and_alias(void **state) {
     assert_invalid(gpuhal_backend_register(b.context, ABSENT(.name = "x", .alias = "first")),
                    "already");
     assert_invalid(gpuhal_backend_register(b.context, ABSENT(.name = "x", .alias = "X")), "a-z");
-    assert_invalid(gpuhal_backend_register(b.context, ABSENT(.name = "x", .flags = 2)), "flags");
+    assert_invalid(gpuhal_backend_register(b.context, ABSENT(.name = "x", .flags = 1u << 31)),
+                   "flags");
     close_bench(b);
 }
 
