@@ -50,10 +50,9 @@ static gpuhal_status start(void *user, gpuhal_context *context, void **state, ui
     return GPUHAL_OK;
 }
 
-/* A driver's failure in a submission or a poll is a panic inside it, which no caller can catch. */
 static gpuhal_status check_default(void *user) {
     (void)user;
-    return GHAL_FAIL(GPUHAL_ERROR_UNAVAILABLE, "wgpu-native ends the process if the GPU is reset");
+    return GHAL_FAIL(GPUHAL_ERROR_UNAVAILABLE, WEBGPU_WHY_NAMED);
 }
 
 gpuhal_status ghal_webgpu_register(gpuhal_context *context) {

@@ -67,6 +67,7 @@ gpuhal_status ghal_webgpu_describe(void *state, uint32_t index, gpuhal_device_in
     info->kind = kind_of(adapter.adapterType);
     backend->api.AdapterInfoFreeMembers(adapter);
 
+    snprintf(info->note, sizeof info->note, "used only when named: " WEBGPU_WHY_NAMED);
     info->dialect = GPUHAL_DIALECT_WEBGPU;
     info->features = GPUHAL_FEATURE_INTEGER_DOT; /* wgpu spells it out where the driver has none */
     if (info->kind != GPUHAL_DEVICE_DISCRETE)

@@ -21,6 +21,9 @@ enum {
     WEBGPU_READS = 32,
 };
 
+/* A driver's failure in a submission or a poll is a panic, which no caller can catch. */
+#define WEBGPU_WHY_NAMED "wgpu-native ends the process if the GPU is reset"
+
 typedef struct webgpu_backend {
     gpuhal_context *context;
     webgpu_api api;
