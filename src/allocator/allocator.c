@@ -11,7 +11,7 @@ gpuhal_status gpuhal_allocator_create(gpuhal_context *context, const gpuhal_allo
     GHAL_REQUIRE_GIVEN(allocator);
     *allocator = NULL;
     GHAL_REQUIRE_GIVEN(context);
-    GHAL_TRY(ghal_account_check(&context->account));
+    GHAL_TRY(ghal_context_check(context));
     gpuhal_allocator_desc d;
     GHAL_TRY(GHAL_READ_DESC(d, desc));
     ghal_backend *backend = NULL;
@@ -53,7 +53,7 @@ gpuhal_context *gpuhal_allocator_context(const gpuhal_allocator *allocator) {
 
 gpuhal_status gpuhal_allocator_end_reservation(gpuhal_allocator *allocator, uint64_t id) {
     GHAL_REQUIRE_GIVEN(allocator);
-    GHAL_TRY(ghal_account_check(&allocator->context->account));
+    GHAL_TRY(ghal_context_check(allocator->context));
     return id && ghal_account_drop(&allocator->context->account, allocator, id)
                ? GPUHAL_OK
                : ghal_fail_unheld(id);

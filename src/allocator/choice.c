@@ -146,7 +146,6 @@ static gpuhal_status refuse(const search *self, bool waited) {
 
 static gpuhal_status check_request(gpuhal_allocator *allocator, const gpuhal_reservation_desc *desc,
                                    const char **name) {
-    GHAL_TRY(ghal_account_check(&allocator->context->account));
     GHAL_REQUIRE_FLAGS(desc->flags, GPUHAL_RESERVE_FALLBACK);
     GHAL_REQUIRE(desc->bytes, "a reservation's size is zero");
     GHAL_REQUIRE(!desc->device || !desc->backend ||

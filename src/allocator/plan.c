@@ -64,7 +64,7 @@ const gpuhal_plan_part *gpuhal_plan_part_at(const gpuhal_plan *plan, uint32_t in
 
 gpuhal_status ghal_plan_check_real(const gpuhal_plan *plan) {
     GHAL_REQUIRE_GIVEN(plan);
-    GHAL_TRY(ghal_account_check(&plan->allocator->context->account));
+    GHAL_TRY(ghal_context_check(plan->allocator->context));
     GHAL_REQUIRE(!plan->is_imaginary, "a plan for an imaginary GPU cannot be reserved or loaded");
     return GPUHAL_OK;
 }

@@ -42,7 +42,6 @@ gpuhal_status gpuhal_allocator_device_list_create(gpuhal_allocator *allocator, u
     *list = NULL;
     GHAL_REQUIRE_GIVEN(allocator);
     GHAL_REQUIRE_FLAGS(flags, GPUHAL_DEVICE_LIST_ALL);
-    GHAL_TRY(ghal_account_check(&allocator->context->account));
     GHAL_TRY(ghal_device_list_create(allocator->context, allocator->backend,
                                      flags | GHAL_LIST_NO_MEMORY, list));
     gpuhal_status status = measure_all(allocator, *list, flags);
@@ -58,7 +57,7 @@ gpuhal_status gpuhal_allocator_default_backend(gpuhal_allocator *allocator, cons
     GHAL_REQUIRE_GIVEN(name);
     *name = NULL;
     GHAL_REQUIRE_GIVEN(allocator);
-    GHAL_TRY(ghal_account_check(&allocator->context->account));
+    GHAL_TRY(ghal_context_check(allocator->context));
     *name = allocator->backend;
     for (ghal_backend *at = allocator->context->backends; at && !*name; at = at->next) {
         gpuhal_device_list *list = NULL;
@@ -84,7 +83,6 @@ gpuhal_status ghal_allocator_check_scope(const gpuhal_allocator *allocator, cons
 
 gpuhal_status ghal_allocator_find(gpuhal_allocator *allocator, const char *name,
                                   gpuhal_device_info *info) {
-    GHAL_TRY(ghal_account_check(&allocator->context->account));
     if (!name)
         GHAL_TRY(gpuhal_allocator_default_backend(allocator, &name));
     GHAL_TRY(ghal_allocator_check_scope(allocator, name));

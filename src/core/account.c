@@ -14,31 +14,11 @@ gpuhal_status ghal_account_init(ghal_account *account, gpuhal_context *context,
     return ghal_inheritance_init(&account->inheritance, &account->ledger);
 }
 
-static bool is_forked(const ghal_account *account) {
-    return account->ledger.self.id != ghal_process_id();
-}
-
 void ghal_account_deinit(ghal_account *account) {
-    if (is_forked(account))
-        return;
     ghal_inheritance_deinit(&account->inheritance);
     ghal_holdings_deinit(&account->holdings);
     pthread_mutex_destroy(&account->deciding);
     pthread_mutex_destroy(&account->lock);
-}
-
-static gpuhal_status fail_forked(void) {
-    return GHAL_FAIL(GPUHAL_ERROR_UNAVAILABLE,
-                     "the context was made before a fork, and stays with the parent; make a new "
-                     "one in the child");
-}
-
-gpuhal_status ghal_account_check(const ghal_account *account) {
-    return is_forked(account) ? fail_forked() : GPUHAL_OK;
-}
-
-bool ghal_account_lock(ghal_account *account) {
-    return !is_forked(account) && pthread_mutex_lock(&account->lock) == 0;
 }
 
 static gpuhal_status refresh(ghal_account *account) {
@@ -53,11 +33,9 @@ void ghal_account_unlock(ghal_account *account) {
     pthread_mutex_unlock(&account->lock);
 }
 
-gpuhal_status ghal_account_begin_turn(ghal_account *account, ghal_lease_folder *turn) {
-    GHAL_TRY(ghal_account_check(account));
+void ghal_account_begin_turn(ghal_account *account, ghal_lease_folder *turn) {
     pthread_mutex_lock(&account->deciding);
     ghal_ledger_take_turn(&account->ledger, turn);
-    return GPUHAL_OK;
 }
 
 void ghal_account_end_turn(ghal_account *account, ghal_lease_folder *turn) {
@@ -82,8 +60,7 @@ static gpuhal_status read_own(const ghal_account *account, bool members, ghal_re
 gpuhal_status ghal_account_read(ghal_account *account, const ghal_place *place, uint32_t flags,
                                 ghal_records *records) {
     *records = (ghal_records){0};
-    if (!ghal_account_lock(account))
-        return fail_forked();
+    pthread_mutex_lock(&account->lock);
     gpuhal_status status = read_own(account, flags & GHAL_READ_MEMBERS, records);
     ghal_account_unlock(account);
     GHAL_TRY(status);
@@ -110,8 +87,7 @@ static gpuhal_status hold(ghal_account *account, ghal_holding *holding) {
 
 gpuhal_status ghal_account_hold(ghal_account *account, const void *owner, const ghal_record *wanted,
                                 uint64_t *id, uint64_t *sum) {
-    if (!ghal_account_lock(account))
-        return fail_forked();
+    pthread_mutex_lock(&account->lock);
     ghal_holding *holding = gpuhal_host_allocate(account->ledger.context, sizeof *holding);
     gpuhal_status status = GPUHAL_ERROR_OUT_OF_HOST_MEMORY;
     if (holding) {
@@ -145,8 +121,7 @@ static bool drop_if_owned(ghal_account *account, const void *owner, ghal_holding
 }
 
 size_t ghal_account_drop(ghal_account *account, const void *owner, uint64_t id) {
-    if (!ghal_account_lock(account))
-        return 0;
+    pthread_mutex_lock(&account->lock);
     const ghal_holdings *holdings = &account->holdings;
     size_t count = 0;
     if (id) {
@@ -178,8 +153,7 @@ static gpuhal_status commit(ghal_account *account, ghal_holding *holding, uint64
 
 gpuhal_status ghal_account_commit(ghal_account *account, const void *owner, uint64_t id,
                                   uint64_t bytes) {
-    if (!ghal_account_lock(account))
-        return fail_forked();
+    pthread_mutex_lock(&account->lock);
     ghal_holding *holding = ghal_holdings_find(&account->holdings, id);
     gpuhal_status status =
         is_reservation_of(holding, owner) ? commit(account, holding, bytes) : ghal_fail_unheld(id);
@@ -200,7 +174,7 @@ static gpuhal_status pass_on(ghal_account *account, const void *owner, uint64_t 
 /* In a turn, since one who is deciding could miss it on its way from one lease to the other. */
 gpuhal_status ghal_account_pass_on(ghal_account *account, const void *owner, uint64_t id) {
     ghal_lease_folder turn;
-    GHAL_TRY(ghal_account_begin_turn(account, &turn));
+    ghal_account_begin_turn(account, &turn);
     pthread_mutex_lock(&account->lock);
     gpuhal_status status = pass_on(account, owner, id);
     ghal_account_unlock(account);
@@ -223,8 +197,7 @@ gpuhal_status ghal_account_check_reservation(ghal_account *account, const gpuhal
                                              uint64_t id) {
     if (!id || ghal_inheritance_has(&account->inheritance, id))
         return GPUHAL_OK;
-    if (!ghal_account_lock(account))
-        return fail_forked();
+    pthread_mutex_lock(&account->lock);
     gpuhal_status status = check_holding(ghal_holdings_find(&account->holdings, id), device, id);
     pthread_mutex_unlock(&account->lock);
     return status;
@@ -242,8 +215,7 @@ gpuhal_status ghal_account_attach(gpuhal_device *device) {
         gpuhal_host_free(device->context, records.items);
         GHAL_TRY(status);
     }
-    if (!ghal_account_lock(account))
-        return fail_forked();
+    pthread_mutex_lock(&account->lock);
     gpuhal_status status = ghal_holdings_add(&account->holdings, tab);
     ghal_account_unlock(account);
     return status;
@@ -251,8 +223,7 @@ gpuhal_status ghal_account_attach(gpuhal_device *device) {
 
 void ghal_account_detach(gpuhal_device *device) {
     ghal_account *account = &device->context->account;
-    if (!ghal_account_lock(account))
-        return;
+    pthread_mutex_lock(&account->lock);
     ghal_holdings_remove(&account->holdings, &device->tab);
     ghal_account_unlock(account);
 }

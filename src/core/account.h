@@ -1,8 +1,5 @@
 /* What one context has reserved, and how its allocations draw on that. Each call also publishes
- * again what the ledger has lost.
- *
- * A forked child's copy describes its parent, and its locks may be held for good. There, calls with
- * a status fail, and the others do nothing. */
+ * again what the ledger has lost. */
 #ifndef GHAL_ACCOUNT_H
 #define GHAL_ACCOUNT_H
 
@@ -26,11 +23,8 @@ gpuhal_status ghal_account_init(ghal_account *account, gpuhal_context *context,
                                 const gpuhal_context_desc *desc);
 void ghal_account_deinit(ghal_account *account);
 
-/* Fails in a forked child. */
-gpuhal_status ghal_account_check(const ghal_account *account);
-
 /* These two bracket a decision, and keep out other threads' and processes'. */
-gpuhal_status ghal_account_begin_turn(ghal_account *account, ghal_lease_folder *turn);
+void ghal_account_begin_turn(ghal_account *account, ghal_lease_folder *turn);
 void ghal_account_end_turn(ghal_account *account, ghal_lease_folder *turn);
 
 enum {
@@ -63,9 +57,7 @@ gpuhal_status ghal_account_check_reservation(ghal_account *account, const gpuhal
 gpuhal_status ghal_account_attach(gpuhal_device *device);
 void ghal_account_detach(gpuhal_device *device);
 
-/* For draw.c. False, with nothing locked, in a forked child. */
-bool ghal_account_lock(ghal_account *account);
-/* Refreshes the ledger first, as far as it can. */
+/* For draw.c: refreshes the ledger as far as it can, and lets go of `lock`. */
 void ghal_account_unlock(ghal_account *account);
 
 /* One allocation's share of each reservation. The rest of `size` is on the device's tab. */

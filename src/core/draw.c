@@ -25,8 +25,7 @@ static ghal_holding *first_open(const ghal_entry *entry, const gpuhal_device *de
 uint64_t ghal_draw_limit(gpuhal_device *device) {
     ghal_account *account = &device->context->account;
     uint64_t limit = 0;
-    if (!ghal_account_lock(account))
-        return 0;
+    pthread_mutex_lock(&account->lock);
     for (const ghal_entry *entry = account->holdings.entries; entry; entry = entry->next)
         for (const ghal_holding *at = first_open(entry, device); at; at = at->next_open)
             limit = ghal_add_capped(limit, room_in(at, device));
@@ -57,8 +56,7 @@ static uint64_t take_part(gpuhal_device *device, ghal_holding *holding, uint64_t
 bool ghal_draw_begin(gpuhal_device *device, uint64_t preferred, uint64_t size, ghal_draw *draw) {
     ghal_account *account = &device->context->account;
     *draw = (ghal_draw){.size = size};
-    if (!ghal_account_lock(account))
-        return false;
+    pthread_mutex_lock(&account->lock);
     ghal_holding *at = ghal_holdings_find(&account->holdings, preferred);
     if (at && serves(at->entry, device))
         size -= take_part(device, at, size, draw);
@@ -77,8 +75,7 @@ bool ghal_draw_begin(gpuhal_device *device, uint64_t preferred, uint64_t size, g
 void ghal_draw_end(gpuhal_device *device, const ghal_draw *draw, bool allocated) {
     ghal_account *account = &device->context->account;
     uint64_t rest = draw->size;
-    if (!ghal_account_lock(account))
-        return;
+    pthread_mutex_lock(&account->lock);
     for (uint32_t i = 0; i < draw->count; i++) {
         ghal_holding *holding = ghal_holdings_find(&account->holdings, draw->parts[i].id);
         uint64_t bytes = holding ? draw->parts[i].bytes : 0;
@@ -93,8 +90,9 @@ void ghal_draw_end(gpuhal_device *device, const ghal_draw *draw, bool allocated)
 void ghal_draw_return(gpuhal_device *device, const ghal_draw *draw) {
     ghal_account *account = &device->context->account;
     uint64_t rest = draw->size;
-    if (!rest || !ghal_account_lock(account))
+    if (!rest)
         return;
+    pthread_mutex_lock(&account->lock);
     for (uint32_t i = 0; i < draw->count; i++) {
         ghal_holding *holding = ghal_holdings_find(&account->holdings, draw->parts[i].id);
         if (holding) {

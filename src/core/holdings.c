@@ -195,7 +195,7 @@ static ghal_entry *create_entry(ghal_holdings *holdings, ghal_lease_kind kind,
 
 static void destroy_entry(ghal_holdings *holdings, ghal_entry *entry) {
     ghal_entry **link = &holdings->entries;
-    while (*link != entry)
+    while (*link && *link != entry)
         link = &(*link)->next;
     *link = entry->next;
     withdraw(entry);

@@ -59,7 +59,6 @@ static gpuhal_status prepare(gpuhal_context *context, const gpuhal_device_info *
     *self =
         (look){context, ghal_place_of(info), headroom, read_flags, {.total = info->memory_total}};
     *room = (ghal_room){0};
-    GHAL_TRY(ghal_account_check(&context->account));
     size_t length = strlen(info->backend);
     GHAL_TRY(ghal_backend_find(context, info->backend, length, &self->device.backend));
     self->device.index = (uint32_t)strtoul(info->id + length + 1, NULL, 10);
@@ -215,7 +214,7 @@ gpuhal_status ghal_room_claim(gpuhal_context *context, const gpuhal_device_info 
     ghal_account *account = &context->account;
     for (uint64_t deadline = ghal_deadline(SETTLING_TIME);; ghal_sleep(SETTLING_INTERVAL)) {
         ghal_lease_folder turn;
-        GHAL_TRY(ghal_account_begin_turn(account, &turn));
+        ghal_account_begin_turn(account, &turn);
         gpuhal_status status = try_claim(&self, claim, room, id);
         ghal_account_end_turn(account, &turn);
         forget(&self);

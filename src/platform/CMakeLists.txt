@@ -6,7 +6,9 @@ target_sources(gpuhal_objects PRIVATE
   disk_cache.c
   error.c
   file_read.c
+  float_mode.c
   folders.c
+  fork.c
   host_memory.c
   identity.c
   isa.c

@@ -26,9 +26,12 @@ static int use_and_release(const allocator_rig *rig, uint64_t id, gpuhal_buffer 
     gpuhal_allocator *allocator = rig->allocator;
     gpuhal_reservation held = {.struct_size = sizeof held};
     gpuhal_memory_stats stats = {.struct_size = sizeof stats};
+    gpuhal_device_list *list;
     bool refused =
         names_the_fork(gpuhal_allocator_reserve(allocator, REQUEST(.bytes = 1), &held)) &&
         names_the_fork(gpuhal_allocator_query_memory(allocator, NULL, &stats)) &&
+        names_the_fork(gpuhal_allocator_query_memory(allocator, "gpu:0", &stats)) &&
+        names_the_fork(gpuhal_allocator_device_list_create(allocator, 0, &list)) &&
         names_the_fork(gpuhal_allocator_commit(allocator, id, 1)) &&
         names_the_fork(gpuhal_allocator_pass_on(allocator, id)) &&
         names_the_fork(gpuhal_allocator_end_reservation(allocator, id));
