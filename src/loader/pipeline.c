@@ -78,8 +78,8 @@ ghal_pipeline_report ghal_pipeline_run(ghal_pipeline *pipeline) {
     report.direct_bytes = ghal_source_direct_bytes(&pipeline->source);
     dismiss(pipeline, workers, report.thread_count);
 
-    /* Pages that were mapped before the file shrank are gone now. */
-    gpuhal_status status = ghal_source_check_sizes(&pipeline->source);
+    /* A change after a shard's last read still reaches the pages that are mapped. */
+    gpuhal_status status = ghal_source_require_unchanged(&pipeline->source);
     if (status != GPUHAL_OK)
         ghal_cache_fail(pipeline->cache, status);
     return report;

@@ -7,7 +7,6 @@
 #include "platform/numbers.h"
 #include "platform/pages.h"
 
-#include <inttypes.h>
 #include <stdatomic.h>
 
 /* Below this, leaving the file in the cache for the next load is worth more than a faster read. */
@@ -53,7 +52,7 @@ gpuhal_status ghal_source_open(const ghal_plan *plan, gpuhal_direct_io mode, gha
         reader->end = piece->file_offset + piece->file_size;
         reader->is_read |= piece->tensor->route != GHAL_ROUTE_MAP;
     }
-    GHAL_TRY(ghal_source_check_sizes(source));
+    GHAL_TRY(ghal_source_require_unchanged(source));
     for (uint32_t shard = 0; shard < shard_count(source); shard++)
         choose_reads(source, shard, mode);
     return GPUHAL_OK;
@@ -67,22 +66,12 @@ void ghal_source_close(ghal_source *source) {
     *source = (ghal_source){0};
 }
 
-static gpuhal_status check_size(const ghal_source *source, uint32_t shard) {
-    const ghal_gguf_storage *storage = ghal_gguf_shard_storage(source->plan->file, shard);
-    uint64_t size = storage->size;
-    if (!storage->memory)
-        GHAL_TRY(ghal_file_current_size(&storage->file, &size));
-    if (size < source->shards[shard].end)
-        return GHAL_FAIL(GPUHAL_ERROR_BAD_FILE,
-                         "%s was truncated while it was open: expected %" PRIu64
-                         " bytes, found %" PRIu64,
-                         storage->name, storage->size, size);
-    return GPUHAL_OK;
-}
-
-gpuhal_status ghal_source_check_sizes(const ghal_source *source) {
-    for (uint32_t shard = 0; shard < shard_count(source); shard++)
-        GHAL_TRY(check_size(source, shard));
+gpuhal_status ghal_source_require_unchanged(const ghal_source *source) {
+    for (uint32_t shard = 0; shard < shard_count(source); shard++) {
+        const ghal_gguf_storage *storage = ghal_gguf_shard_storage(source->plan->file, shard);
+        if (!storage->memory)
+            GHAL_TRY(ghal_file_require_unchanged(&storage->file));
+    }
     return GPUHAL_OK;
 }
 
@@ -122,12 +111,11 @@ gpuhal_status ghal_source_touch(const ghal_source *source, uint32_t shard, const
     if (storage->memory)
         return GPUHAL_OK;
     ghal_populate_result result = ghal_populate_pages(bytes, size);
-    if (result == GHAL_POPULATED)
-        return GPUHAL_OK;
-    GHAL_TRY(check_size(source, shard));
+    GHAL_TRY(ghal_file_require_unchanged(&storage->file));
     if (result == GHAL_POPULATE_FAULTED)
         return GHAL_FAIL(GPUHAL_ERROR_IO, "cannot read the mapped pages of %s", storage->name);
-    ghal_touch_pages(bytes, size);
+    if (result == GHAL_POPULATE_UNAVAILABLE)
+        ghal_touch_pages(bytes, size);
     return GPUHAL_OK;
 }
 

@@ -16,8 +16,8 @@ typedef struct ghal_source {
 gpuhal_status ghal_source_open(const ghal_plan *plan, gpuhal_direct_io mode, ghal_source *source);
 void ghal_source_close(ghal_source *source);
 
-/* Fails if a shard no longer holds all that the plan takes from it. */
-gpuhal_status ghal_source_check_sizes(const ghal_source *source);
+/* Fails if any shard has changed since it was opened. Each read checks its own. */
+gpuhal_status ghal_source_require_unchanged(const ghal_source *source);
 
 /* Reads a chunk into page-aligned memory of the chunk size, in little-endian form. Its first byte
  * lands at *bytes. */

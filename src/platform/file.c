@@ -12,6 +12,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#ifdef __APPLE__
+#define st_mtim st_mtimespec
+#endif
+
+static uint64_t time_written(const struct stat *facts) {
+    return (uint64_t)facts->st_mtim.tv_sec * 1000000000 + (uint64_t)facts->st_mtim.tv_nsec;
+}
+
 static const char *describe_kind(mode_t mode) {
     if (S_ISDIR(mode))
         return "a directory, not a file";
@@ -36,8 +44,11 @@ static gpuhal_status adopt(int descriptor, const char *name, ghal_file *file) {
         close(descriptor);
         return status;
     }
-    *file = (ghal_file){
-        .is_open = true, .descriptor = descriptor, .size = (uint64_t)facts.st_size, .name = name};
+    *file = (ghal_file){.is_open = true,
+                        .descriptor = descriptor,
+                        .size = (uint64_t)facts.st_size,
+                        .written = time_written(&facts),
+                        .name = name};
     return GPUHAL_OK;
 }
 
@@ -104,11 +115,12 @@ void ghal_file_close(ghal_file *file) {
     *file = (ghal_file){0};
 }
 
-gpuhal_status ghal_file_current_size(const ghal_file *file, uint64_t *size) {
+gpuhal_status ghal_file_examine(const ghal_file *file, uint64_t *size, uint64_t *written) {
     struct stat facts;
     if (fstat(file->descriptor, &facts) != 0)
         return ghal_fail_errno(GPUHAL_ERROR_IO, errno, "cannot examine %s", file->name);
     *size = (uint64_t)facts.st_size;
+    *written = time_written(&facts);
     return GPUHAL_OK;
 }
 

@@ -15,6 +15,7 @@ typedef struct ghal_file {
     bool direct;
     int descriptor;
     uint64_t size;    /* when it was opened */
+    uint64_t written; /* the same, from ghal_file_examine */
     const char *name; /* for messages; borrowed, so it must outlive the file */
 } ghal_file;
 
@@ -28,16 +29,21 @@ gpuhal_status ghal_file_duplicate(int descriptor, const char *name, ghal_file *f
 bool ghal_file_open_direct(const ghal_file *file, ghal_file *twin);
 void ghal_file_close(ghal_file *file);
 
-/* The size now, which differs from file->size if another program has changed the file. */
-gpuhal_status ghal_file_current_size(const ghal_file *file, uint64_t *size);
+/* Its size now, and the time of its last write in the system's own ticks. Renaming it, or changing
+ * its links or permissions, alters neither. */
+gpuhal_status ghal_file_examine(const ghal_file *file, uint64_t *size, uint64_t *written);
 
-/* GPUHAL_ERROR_BAD_FILE ("truncated") unless the file still holds the range. */
+/* GPUHAL_ERROR_BAD_FILE, naming the change, if either differs from that at the open. A write sets
+ * the time before it sets any byte, so what was read before a success is the opened file's. */
+gpuhal_status ghal_file_require_unchanged(const ghal_file *file);
+
+/* GPUHAL_ERROR_BAD_FILE ("truncated") unless the file is unchanged and holds the range. */
 gpuhal_status ghal_file_require_range(const ghal_file *file, uint64_t offset, uint64_t size);
 
 /* One read by the system, which fails unless it gives some bytes. */
 gpuhal_status ghal_file_read_some(const ghal_file *file, void *target, uint64_t offset,
                                   uint32_t size, uint32_t *count);
-/* Reads exactly `size` bytes. A file that ends first is GPUHAL_ERROR_BAD_FILE ("truncated"). */
+/* Reads exactly `size` bytes. A file that ends first, or has changed, is GPUHAL_ERROR_BAD_FILE. */
 gpuhal_status ghal_file_read(const ghal_file *file, void *target, uint64_t offset, uint64_t size);
 /* Asks for `capacity` bytes and is content with `needed`: an aligned read of a file's end. */
 gpuhal_status ghal_file_read_at_least(const ghal_file *file, void *target, uint64_t offset,
@@ -50,7 +56,7 @@ typedef struct ghal_mapping {
     size_t length;       /* from `base` */
 } ghal_mapping;
 
-/* Maps a range read-only, from any offset, after checking that the file still holds it. */
+/* Maps a range read-only, from any offset, after ghal_file_require_range. */
 gpuhal_status ghal_file_map(const ghal_file *file, uint64_t offset, uint64_t size,
                             ghal_mapping *mapping);
 void ghal_file_unmap(ghal_mapping *mapping);

@@ -1,4 +1,4 @@
-/* Whole reads, on every system. */
+/* Whole reads of a file as it was opened, on every system. */
 #include "platform/file.h"
 
 #include "platform/error.h"
@@ -8,15 +8,30 @@
 
 enum { LARGEST_READ = 1 << 30 }; /* macOS refuses reads of 2 GiB */
 
+gpuhal_status ghal_file_require_unchanged(const ghal_file *file) {
+    uint64_t size = 0;
+    uint64_t written = 0;
+    GHAL_TRY(ghal_file_examine(file, &size, &written));
+    if (size == file->size && written == file->written)
+        return GPUHAL_OK;
+    if (size < file->size)
+        return GHAL_FAIL(GPUHAL_ERROR_BAD_FILE,
+                         "%s was truncated while in use, or is being overwritten: expected %" PRIu64
+                         " bytes, found %" PRIu64,
+                         file->name, file->size, size);
+    return GHAL_FAIL(GPUHAL_ERROR_BAD_FILE,
+                     "%s was changed while in use: it has been modified since it was opened, "
+                     "so open it again",
+                     file->name);
+}
+
 gpuhal_status ghal_file_require_range(const ghal_file *file, uint64_t offset, uint64_t size) {
-    uint64_t found = 0;
-    GHAL_TRY(ghal_file_current_size(file, &found));
-    if (ghal_fits(offset, size, found))
+    GHAL_TRY(ghal_file_require_unchanged(file));
+    if (ghal_fits(offset, size, file->size))
         return GPUHAL_OK;
     return GHAL_FAIL(GPUHAL_ERROR_BAD_FILE,
-                     "%s was truncated while in use: expected at least %" PRIu64
-                     " bytes, found %" PRIu64,
-                     file->name, offset + size, found);
+                     "%s was truncated: expected at least %" PRIu64 " bytes, found %" PRIu64,
+                     file->name, offset + size, file->size);
 }
 
 gpuhal_status ghal_file_read_at_least(const ghal_file *file, void *target, uint64_t offset,
@@ -31,7 +46,7 @@ gpuhal_status ghal_file_read_at_least(const ghal_file *file, void *target, uint6
             return status;
         }
     }
-    return GPUHAL_OK;
+    return ghal_file_require_unchanged(file);
 }
 
 gpuhal_status ghal_file_read(const ghal_file *file, void *target, uint64_t offset, uint64_t size) {

@@ -38,7 +38,7 @@ static gpuhal_status adopt(HANDLE handle, const char *name, ghal_file *file) {
     *file = (ghal_file){.is_open = true, .descriptor = HandleToLong(handle), .name = name};
     gpuhal_status status = require_regular(handle, name);
     if (status == GPUHAL_OK)
-        status = ghal_file_current_size(file, &file->size);
+        status = ghal_file_examine(file, &file->size, &file->written);
     if (status != GPUHAL_OK)
         ghal_file_close(file);
     return status;
@@ -84,11 +84,13 @@ void ghal_file_close(ghal_file *file) {
     *file = (ghal_file){0};
 }
 
-gpuhal_status ghal_file_current_size(const ghal_file *file, uint64_t *size) {
-    LARGE_INTEGER found;
-    if (!GetFileSizeEx(handle_of(file), &found))
+gpuhal_status ghal_file_examine(const ghal_file *file, uint64_t *size, uint64_t *written) {
+    BY_HANDLE_FILE_INFORMATION facts;
+    if (!GetFileInformationByHandle(handle_of(file), &facts))
         return ghal_fail_windows(GPUHAL_ERROR_IO, GetLastError(), "cannot examine %s", file->name);
-    *size = (uint64_t)found.QuadPart;
+    *size = (uint64_t)facts.nFileSizeHigh << 32 | facts.nFileSizeLow;
+    *written =
+        (uint64_t)facts.ftLastWriteTime.dwHighDateTime << 32 | facts.ftLastWriteTime.dwLowDateTime;
     return GPUHAL_OK;
 }
 
