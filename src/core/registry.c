@@ -70,8 +70,17 @@ static gpuhal_status copy_backend(ghal_backend *backend, const gpuhal_backend_de
     return check_slots(backend);
 }
 
+/* Not tolower, by which "HIP" is not "hip" in a Turkish locale. */
+static int lower_case(char letter) {
+    return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter;
+}
+
+/* In any case. */
 static bool is_spelt(const char *known, const char *name, size_t length) {
-    return length && strlen(known) == length && memcmp(known, name, length) == 0;
+    size_t same = 0;
+    while (same < length && known[same] && lower_case(known[same]) == lower_case(name[same]))
+        same++;
+    return length && same == length && !known[same];
 }
 
 static ghal_backend *find_by_name(gpuhal_context *context, const char *name, size_t length) {
