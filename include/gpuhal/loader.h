@@ -41,11 +41,15 @@ typedef enum gpuhal_direct_io {
     GPUHAL_DIRECT_IO_OFF = 2,
 } gpuhal_direct_io;
 
+/* With neither flag, a file's tensors are copied, and a finished load no longer depends on the
+ * file. One that was opened from memory is used in place where the device can. */
 enum {
-    /* Copy the tensors, even to a device that could use the file's pages in place, as the CPU does.
-     * If a mapped file shrinks or its disk goes away, using a weight raises SIGBUS; if it is
-     * rewritten, the weight changes. A copy is safe from both. */
+    /* Copy the tensors, even from memory. */
     GPUHAL_LOAD_NO_MAP = 1 << 0,
+    /* Use the file's pages in place, on a device that can, as the CPU does: processes then share
+     * them, and they need not fit in memory. The file must not change while a weight lives. If it
+     * is rewritten, so is the weight; if it shrinks or its disk goes away, use raises SIGBUS. */
+    GPUHAL_LOAD_MAP = 1 << 1,
 };
 
 /* What each of several ranks loads, and reads, of a model. */
@@ -124,7 +128,8 @@ typedef struct gpuhal_load_desc {
 } gpuhal_load_desc;
 
 /* Returns when every tensor is on the device. A load that cannot fit, beside what others have
- * reserved, fails before it allocates. */
+ * reserved, fails before it allocates. If a shard changes between its opening and the load's end,
+ * the load fails with GPUHAL_ERROR_BAD_FILE. */
 GPUHAL_API gpuhal_status gpuhal_model_load(gpuhal_device *device, const gpuhal_load_desc *desc,
                                            gpuhal_model **model);
 

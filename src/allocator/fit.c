@@ -33,6 +33,24 @@ gpuhal_status ghal_part_weigh(ghal_part_load *load, const gpuhal_device_info *de
     return status;
 }
 
+gpuhal_status ghal_part_suggest_mapping(const gpuhal_plan *plan, const gpuhal_plan_part *part,
+                                        gpuhal_status status) {
+    ghal_failure failure;
+    ghal_failure_keep(&failure, status);
+    ghal_part_load load;
+    ghal_part_load_init(&load, plan, part);
+    gpuhal_device_info device;
+    ghal_plan placed = {0};
+    bool planned = ghal_allocator_find(plan->allocator, part->device, &device) == GPUHAL_OK &&
+                   ghal_plan_create(&plan->allocator->context->desc.host_allocator, plan->load.file,
+                                    &device, &load.desc, &placed) == GPUHAL_OK;
+    ghal_failure_raise(&failure);
+    if (planned)
+        ghal_plan_suggest_mapping(&placed, status);
+    ghal_plan_destroy(&placed);
+    return status;
+}
+
 static gpuhal_status measure(const gpuhal_plan *plan, const ghal_site *site, uint32_t first,
                              uint32_t count, bool has_input, gpuhal_plan_part *part) {
     const gpuhal_device_info *device = &site->info;

@@ -58,6 +58,10 @@ void ghal_part_load_init(ghal_part_load *load, const gpuhal_plan *plan,
 gpuhal_status ghal_part_weigh(ghal_part_load *load, const gpuhal_device_info *device,
                               gpuhal_plan_part *part);
 
+/* ghal_plan_suggest_mapping, for a part that could not be reserved. */
+gpuhal_status ghal_part_suggest_mapping(const gpuhal_plan *plan, const gpuhal_plan_part *part,
+                                        gpuhal_status status);
+
 void ghal_end_reservations(gpuhal_plan *plan);
 
 #endif

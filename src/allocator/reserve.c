@@ -33,9 +33,10 @@ static gpuhal_status reserve_part(gpuhal_plan *plan, uint32_t index, uint64_t ti
     uint64_t bytes = part->bytes + part->driver_bytes;
     uint64_t deadline = ghal_deadline(timeout);
     gpuhal_status status = reserve_bytes(plan->allocator, part, bytes, timeout);
-    if (status != GPUHAL_ERROR_OUT_OF_DEVICE_MEMORY || part->kind != GPUHAL_DEVICE_CPU ||
-        !part->mapped_bytes)
+    if (status != GPUHAL_ERROR_OUT_OF_DEVICE_MEMORY || part->kind != GPUHAL_DEVICE_CPU)
         return status;
+    if (!part->mapped_bytes)
+        return ghal_part_suggest_mapping(plan, part, status);
     GHAL_TRY(reserve_bytes(plan->allocator, part, bytes - part->mapped_bytes,
                            ghal_less(deadline, ghal_now())));
     gpuhal_log(

@@ -5,6 +5,7 @@
 #include "gguf/escape.h"
 #include "gguf/storage.h"
 #include "loader/stage.h"
+#include "platform/amounts.h"
 #include "platform/error.h"
 #include "platform/memory.h"
 #include "platform/numbers.h"
@@ -72,6 +73,13 @@ static bool can_map(const ghal_plan *plan, const gpuhal_load_desc *desc,
            !(desc->flags & GPUHAL_LOAD_NO_MAP) && desc->direct_io != GPUHAL_DIRECT_IO_ON &&
            !tensor->request.buffer && !storage->big_endian && splits_in_place(plan, tensor) &&
            ((uintptr_t)storage->memory + tensor->file_offset) % GHAL_WEIGHT_ALIGNMENT == 0;
+}
+
+/* Any program can change a file. Memory is the caller's, who has promised not to. */
+static bool may_map(const ghal_plan *plan, const gpuhal_load_desc *desc,
+                    const ghal_planned_tensor *tensor) {
+    return (desc->flags & GPUHAL_LOAD_MAP) ||
+           ghal_gguf_shard_storage(plan->file, tensor->source->shard)->memory;
 }
 
 /* A GPU decodes faster than its link carries the result, so it gets the packed bytes. */
@@ -190,6 +198,9 @@ static gpuhal_status plan_tensor(const ghal_plan *plan, const gpuhal_load_desc *
     tensor->type = loaded_type(tensor->source->type, tensor->request.expansion);
     GHAL_TRY(measure_rows(tensor, total));
     tensor->route = choose_route(plan, desc, tensor);
+    tensor->lacks_flag = tensor->route == GHAL_ROUTE_MAP && !may_map(plan, desc, tensor);
+    if (tensor->lacks_flag)
+        tensor->route = GHAL_ROUTE_COPY;
     tensor->mappable = tensor->route == GHAL_ROUTE_MAP;
     tensor->in_bands = tensor->request.layout == GPUHAL_LAYOUT_OPTIMAL && !tensor->request.buffer &&
                        tensor->rows &&
@@ -262,6 +273,21 @@ gpuhal_status ghal_plan_limit_copies(ghal_plan *plan, uint64_t limit) {
         }
     }
     return ghal_plan_place(plan);
+}
+
+gpuhal_status ghal_plan_suggest_mapping(const ghal_plan *plan, gpuhal_status status) {
+    if (status != GPUHAL_ERROR_OUT_OF_DEVICE_MEMORY && status != GPUHAL_ERROR_OUT_OF_HOST_MEMORY)
+        return status;
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < plan->tensor_count; i++)
+        if (plan->tensors[i].lacks_flag)
+            bytes += plan->tensors[i].rows * plan->tensors[i].row_size;
+    if (bytes == 0)
+        return status;
+    return GHAL_FAIL(status,
+                     "%s; with GPUHAL_LOAD_MAP (--map), %.2f GiB of weights can stay in the file "
+                     "instead of being copied",
+                     gpuhal_last_error(), ghal_gibibytes(bytes));
 }
 
 static void count_tensor(const ghal_planned_tensor *tensor, gpuhal_load_stats *stats) {

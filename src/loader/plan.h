@@ -21,6 +21,7 @@ typedef struct ghal_planned_tensor {
     ghal_route route;
     bool in_bands;    /* repacked for the CPU as it is copied */
     bool mappable;    /* were it not repacked */
+    bool lacks_flag;  /* it would be mappable with GPUHAL_LOAD_MAP */
     gpuhal_type type; /* as loaded */
     uint64_t rows;    /* zero if it is empty */
     uint64_t shape[GPUHAL_MAX_RANK];
@@ -91,6 +92,10 @@ static inline uint64_t ghal_copy_limit(uint64_t available) {
 
 /* Maps what it would have repacked, if its allocations pass `limit`. */
 gpuhal_status ghal_plan_limit_copies(ghal_plan *plan, uint64_t limit);
+
+/* Returns `status`. If that is a want of memory which GPUHAL_LOAD_MAP would lessen, the thread's
+ * message goes on to say so. */
+gpuhal_status ghal_plan_suggest_mapping(const ghal_plan *plan, gpuhal_status status);
 
 /* Sets the figures from tensor_count to mapped_bytes, and expanded_on. */
 void ghal_plan_count(const ghal_plan *plan, gpuhal_load_stats *stats);

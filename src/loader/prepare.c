@@ -107,12 +107,13 @@ gpuhal_status ghal_pipeline_prepare(ghal_pipeline *pipeline, gpuhal_device *devi
     GHAL_TRY(map_or_give_up(pipeline, file, desc));
     GHAL_TRY(ghal_cache_expect(cache, &pipeline->plan));
     uint64_t own = 0;
-    GHAL_TRY(secure_room(pipeline, &own));
-    gpuhal_status status = ghal_targets_allocate(&pipeline->targets, device,
-                                                 own ? own : desc->reservation, cache->weights);
+    gpuhal_status status = secure_room(pipeline, &own);
+    if (status == GPUHAL_OK)
+        status = ghal_targets_allocate(&pipeline->targets, device, own ? own : desc->reservation,
+                                       cache->weights);
     if (own)
         ghal_account_drop(&device->context->account, NULL, own);
-    return status;
+    return ghal_plan_suggest_mapping(&pipeline->plan, status);
 }
 
 void ghal_pipeline_destroy(ghal_pipeline *pipeline) {

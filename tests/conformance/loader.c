@@ -27,6 +27,7 @@ static void require_ops(const fixture *f) {
 static void keeps_every_type_as_stored(fixture *f) {
     sample_model *sample = keep(f, sample_of_all_types());
     assert_sample_loads(sample, f->device, SAMPLE_LOAD(sample, .layout = GPUHAL_LAYOUT_OPTIMAL));
+    assert_sample_loads(sample, f->device, SAMPLE_LOAD(sample, .flags = GPUHAL_LOAD_MAP));
     assert_sample_loads(sample, f->device,
                         SAMPLE_LOAD(sample, .flags = GPUHAL_LOAD_NO_MAP, .thread_count = 3,
                                     .chunk_size = SMALL_CHUNK));

@@ -201,7 +201,7 @@ static void sweep_routes(void **state, resource what, size_t fewest_failures) {
     size_t failures = 0;
     for (size_t i = 0; i < (what >= BACKEND_CALL ? 2 : 3); i++) {
         journey_route route = routes[i];
-        route.how.flags = what == FILE_END ? GPUHAL_LOAD_NO_MAP : 0; /* or using it is a SIGBUS */
+        route.how.flags = what == FILE_END ? 0 : GPUHAL_LOAD_MAP; /* or using it is a SIGBUS */
         route.how.thread_count = 2;
         route.how.chunk_size = 4 * SMALL_CHUNK;
         failures += sweep(*state, route, (fault){what});

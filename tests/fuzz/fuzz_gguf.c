@@ -40,7 +40,7 @@ static gpuhal_device_info pick_device(uint64_t *random, uint64_t file_size) {
 
 static gpuhal_load_desc pick_settings(uint64_t *random) {
     gpuhal_load_desc desc = {.struct_size = sizeof desc};
-    desc.flags = random_below(random, 2) ? GPUHAL_LOAD_NO_MAP : 0;
+    desc.flags = random_below(random, 2) ? GPUHAL_LOAD_NO_MAP : GPUHAL_LOAD_MAP;
     desc.expansion = (gpuhal_expansion)random_below(random, 4);
     desc.expand_on = (gpuhal_expansion_place)random_below(random, 3);
     desc.thread_count = (uint32_t)random_below(random, 5);

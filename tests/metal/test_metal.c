@@ -92,31 +92,34 @@ static void keeps_within_the_working_set(void **state) {
     gpuhal_buffer_release(first);
 }
 
-static gpuhal_load_stats load_sample(rig *r) {
+static gpuhal_load_stats load_sample(rig *r, uint32_t flags) {
     sample_model *sample = sample_mixed();
-    gpuhal_load_stats stats = assert_sample_loads(sample, r->device, SAMPLE_LOAD(sample));
+    gpuhal_load_stats stats =
+        assert_sample_loads(sample, r->device, SAMPLE_LOAD(sample, .flags = flags));
     sample_free(sample);
     return stats;
 }
 
-static void wraps_the_mapped_file_in_unified_memory(void **state) {
+static void wraps_the_file_in_unified_memory_only_when_told_to(void **state) {
     rig *r = open_rig(state, "metal:0");
-    gpuhal_load_stats stats = load_sample(r);
+    gpuhal_load_stats stats = load_sample(r, GPUHAL_LOAD_MAP);
     assert_int_equal(stats.mapped_bytes, stats.weight_bytes);
     assert_int_equal(stats.device_bytes, 0);
+    stats = load_sample(r, 0);
+    assert_int_equal(stats.mapped_bytes + stats.ring_size, 0);
     assert_int_equal(stand_in.encoders, 0);
 }
 
 static void copies_the_file_if_it_cannot_be_wrapped(void **state) {
     rig *r = open_rig(state, "metal:0");
     stand_in.refuses_wrapping = true;
-    assert_int_equal(load_sample(r).mapped_bytes, 0);
+    assert_int_equal(load_sample(r, GPUHAL_LOAD_MAP).mapped_bytes, 0);
 }
 
 static void stages_into_private_buffers_without_unified_memory(void **state) {
     rig *r = open_rig(state, "metal:1");
     assert_null(ghal_mtl_buffer_contents((mtl_buffer *)(uintptr_t)gpuhal_buffer_native(r->buffer)));
-    gpuhal_load_stats stats = load_sample(r);
+    gpuhal_load_stats stats = load_sample(r, GPUHAL_LOAD_MAP);
     assert_int_equal(stats.mapped_bytes, 0);
     assert_true(stats.ring_size > 0);
 }
@@ -238,7 +241,7 @@ int main(void) {
         TEST(gives_way_after_a_wrong_answer),
         TEST(says_when_there_is_no_device),
         TEST(keeps_within_the_working_set),
-        TEST(wraps_the_mapped_file_in_unified_memory),
+        TEST(wraps_the_file_in_unified_memory_only_when_told_to),
         TEST(copies_the_file_if_it_cannot_be_wrapped),
         TEST(stages_into_private_buffers_without_unified_memory),
         TEST(a_token_is_one_command_buffer),

@@ -87,8 +87,9 @@ static uint64_t mapped_bytes(loader_rig *rig, gpuhal_layout layout, uint64_t mem
     gpuhal_device_info info = *gpuhal_device_get_info(rig->cpu);
     info.memory_available = memory;
     gpuhal_load_stats stats = {.struct_size = sizeof stats};
-    assert_ok(gpuhal_model_measure(rig->context, &info, SAMPLE_LOAD(rig->sample, .layout = layout),
-                                   &stats));
+    assert_ok(gpuhal_model_measure(
+        rig->context, &info, SAMPLE_LOAD(rig->sample, .layout = layout, .flags = GPUHAL_LOAD_MAP),
+        &stats));
     return stats.mapped_bytes;
 }
 

@@ -18,26 +18,25 @@ static void assert_loads_everywhere(loader_rig *rig, const gpuhal_load_desc *sou
     desc.chunk_size = SMALL_CHUNK;
     for (int i = 0; i < 2; i++) {
         desc.expansion = i ? GPUHAL_EXPAND_BF16 : GPUHAL_EXPAND_NONE;
+        desc.flags = 0;
         assert_sample_loads(rig->sample, rig->cpu, &desc);
         assert_sample_loads(rig->sample, rig->gpu, &desc);
+        desc.flags = GPUHAL_LOAD_MAP;
+        assert_sample_loads(rig->sample, rig->cpu, &desc);
     }
 }
 
-static void the_cpu_maps_unless_told_not_to(void **state) {
+static void the_cpu_maps_only_when_told_to(void **state) {
     loader_rig *rig = *state;
     sample_model *sample = rig->sample;
-    gpuhal_load_stats stats = assert_sample_loads(sample, rig->cpu, SAMPLE_LOAD(sample));
+    gpuhal_load_stats stats =
+        assert_sample_loads(sample, rig->cpu, SAMPLE_LOAD(sample, .flags = GPUHAL_LOAD_MAP));
     assert_int_equal(stats.mapped_bytes, stats.file_bytes);
     assert_int_equal(stats.device_bytes + stats.host_bytes, 0);
-
-    gpuhal_model *model = NULL;
-    assert_ok(
-        gpuhal_model_load(rig->cpu, SAMPLE_LOAD(sample, .flags = GPUHAL_LOAD_NO_MAP), &model));
-    assert_int_equal(stats_of(model).mapped_bytes, 0);
-    assert_int_equal(stats_of(model).ring_size, 0);
-    assert_int_equal(truncate(sample->path.text, 0), 0);
-    assert_sample_loaded(sample, model, GPUHAL_EXPAND_NONE);
-    gpuhal_model_release(model);
+    for (uint32_t flags = 0; flags <= GPUHAL_LOAD_NO_MAP; flags++) {
+        stats = assert_sample_loads(sample, rig->cpu, SAMPLE_LOAD(sample, .flags = flags));
+        assert_int_equal(stats.mapped_bytes + stats.ring_size, 0);
+    }
 }
 
 static void under_aligned_tensors_are_copied(void **state) {
@@ -45,7 +44,7 @@ static void under_aligned_tensors_are_copied(void **state) {
     sample_model *sample = rig->sample;
     sample_save(sample, (gguf_writer){.alignment = 8});
     gpuhal_model *model = NULL;
-    assert_ok(gpuhal_model_load(rig->cpu, SAMPLE_LOAD(sample), &model));
+    assert_ok(gpuhal_model_load(rig->cpu, SAMPLE_LOAD(sample, .flags = GPUHAL_LOAD_MAP), &model));
     assert_in_range(stats_of(model).mapped_bytes, 1, stats_of(model).file_bytes - 1);
     for (size_t i = 0; i < sample->count; i++) {
         gpuhal_weight *weight = NULL;
@@ -151,6 +150,8 @@ static void a_file_in_memory_loads_at_any_address(void **state) {
         assert_loads_everywhere(rig, desc);
         gpuhal_load_stats stats = assert_sample_loads(rig->sample, rig->cpu, desc);
         assert_int_equal(stats.mapped_bytes, shift ? 0 : stats.file_bytes);
+        desc = GPUHAL_DESC(gpuhal_load_desc, .file = file, .flags = GPUHAL_LOAD_NO_MAP);
+        assert_int_equal(assert_sample_loads(rig->sample, rig->cpu, desc).mapped_bytes, 0);
         gpuhal_gguf_release(file);
     }
     bytes_free(&bytes);
@@ -249,7 +250,8 @@ static void a_file_that_cannot_be_mapped_is_copied(void **state) {
                                             .max_allocation_size = UINT64_C(1) << 60,
                                             .max_buffer_size = UINT64_C(1) << 60));
     gpuhal_gguf *file = open_on_tmpfs(rig->sample, UINT64_C(1) << 58);
-    const gpuhal_load_desc *desc = GPUHAL_DESC(gpuhal_load_desc, .file = file);
+    const gpuhal_load_desc *desc =
+        GPUHAL_DESC(gpuhal_load_desc, .file = file, .flags = GPUHAL_LOAD_MAP);
     gpuhal_load_stats planned = {.struct_size = sizeof planned};
     assert_ok(gpuhal_model_measure(rig->context, gpuhal_device_get_info(rig->gpu), desc, &planned));
     assert_int_equal(planned.mapped_bytes, planned.file_bytes);
@@ -266,7 +268,7 @@ static bool cut_the_file(void *path, uint64_t done, uint64_t total) {
 #ifdef _WIN32 /* which lets no one cut a mapped file */
 enum { FLAGS_FOR_CUTTING = GPUHAL_LOAD_NO_MAP };
 #else
-enum { FLAGS_FOR_CUTTING = 0 };
+enum { FLAGS_FOR_CUTTING = GPUHAL_LOAD_MAP };
 #endif
 
 static void a_file_that_shrinks_gets_a_message(void **state) {
@@ -341,7 +343,7 @@ static void an_unknown_type_fails_unless_it_is_skipped(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        LOADER_TEST(the_cpu_maps_unless_told_not_to),
+        LOADER_TEST(the_cpu_maps_only_when_told_to),
         LOADER_TEST(under_aligned_tensors_are_copied),
         LOADER_TEST(large_alignments_load),
         LOADER_TEST(tensors_out_of_order_and_with_gaps_load),

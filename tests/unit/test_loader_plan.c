@@ -178,7 +178,8 @@ static void tight_limits_split_weights_by_rows(void **state) {
             gpuhal_model *model = NULL;
             gpuhal_weight *weight = NULL;
             assert_ok(gpuhal_model_load(rig->gpu,
-                                        SAMPLE_LOAD(rig->sample, .expansion = expansion,
+                                        SAMPLE_LOAD(rig->sample, .flags = GPUHAL_LOAD_MAP,
+                                                    .expansion = expansion,
                                                     .expand_on = (gpuhal_expansion_place)place),
                                         &model));
             assert_sample_loaded(rig->sample, model, expansion);

@@ -210,12 +210,13 @@ static void a_cpu_maps_the_weights_that_it_has_no_room_for(void **state) {
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         allocator_rig rig = open_mapping_cpu(cases[i].memory);
         gpuhal_plan *plan;
-        assert_ok(gpuhal_plan_create(
-            rig.allocator,
-            GPUHAL_DESC(gpuhal_plan_desc,
-                        .load = SAMPLE_LOAD(sample, .layout = GPUHAL_LAYOUT_OPTIMAL),
-                        .estimator = fixed_cache, .user = &cases[i].cache),
-            &plan));
+        assert_ok(
+            gpuhal_plan_create(rig.allocator,
+                               GPUHAL_DESC(gpuhal_plan_desc,
+                                           .load = SAMPLE_LOAD(sample, .flags = GPUHAL_LOAD_MAP,
+                                                               .layout = GPUHAL_LAYOUT_OPTIMAL),
+                                           .estimator = fixed_cache, .user = &cases[i].cache),
+                               &plan));
         assert_int_equal(gpuhal_plan_part_at(plan, 0)->mapped_bytes, cases[i].mapped);
         assert_int_equal(gpuhal_plan_reserve(plan, 0),
                          cases[i].held ? GPUHAL_OK : GPUHAL_ERROR_OUT_OF_DEVICE_MEMORY);
@@ -230,6 +231,39 @@ static void a_cpu_maps_the_weights_that_it_has_no_room_for(void **state) {
     sample_free(sample);
 }
 
+static void a_default_plan_counts_copies_and_never_maps(void **state) {
+    (void)state;
+    sample_model *sample = make_repackable_model();
+    const gpuhal_load_desc *load = SAMPLE_LOAD(sample, .layout = GPUHAL_LAYOUT_OPTIMAL);
+    for (int fits = 0; fits < 2; fits++) {
+        allocator_rig rig = open_mapping_cpu(fits ? MATRIX_BYTES + 1000 : MATRIX_BYTES / 2);
+        gpuhal_plan *plan;
+        gpuhal_model *model;
+        assert_ok(
+            gpuhal_plan_create(rig.allocator,
+                               GPUHAL_DESC(gpuhal_plan_desc, .load = load, .estimator = fixed_cache,
+                                           .user = &(uint64_t){1000}),
+                               &plan));
+        assert_int_equal(gpuhal_plan_part_at(plan, 0)->mapped_bytes, 0);
+        if (fits) {
+            assert_ok(gpuhal_plan_reserve(plan, 0));
+            assert_int_equal(status_of(&rig, NULL).reserved, MATRIX_BYTES + 1000);
+            assert_ok(gpuhal_plan_load(plan, &model));
+            assert_int_equal(stats_of(model).device_bytes, MATRIX_BYTES);
+            assert_int_equal(status_of(&rig, NULL).reserved, 1000);
+            gpuhal_model_release(model);
+        } else {
+            const gpuhal_status full = GPUHAL_ERROR_OUT_OF_DEVICE_MEMORY;
+            assert_fails(gpuhal_plan_reserve(plan, 0), full, "no room for");
+            assert_fails(gpuhal_plan_reserve(plan, 0), full, "GPUHAL_LOAD_MAP");
+            assert_fails(gpuhal_plan_load(plan, &model), full, "GPUHAL_LOAD_MAP");
+        }
+        gpuhal_plan_release(plan);
+        allocator_rig_close(&rig);
+    }
+    sample_free(sample);
+}
+
 static void a_second_load_maps_where_the_first_took_the_room(void **state) {
     (void)state;
     sample_model *sample = make_repackable_model();
@@ -238,8 +272,9 @@ static void a_second_load_maps_where_the_first_took_the_room(void **state) {
     gpuhal_model *models[2];
     assert_ok(gpuhal_device_open(rig.context, "cpu:0", &device));
     for (int i = 0; i < 2; i++) {
-        assert_ok(gpuhal_model_load(device, SAMPLE_LOAD(sample, .layout = GPUHAL_LAYOUT_OPTIMAL),
-                                    &models[i]));
+        assert_ok(gpuhal_model_load(
+            device, SAMPLE_LOAD(sample, .flags = GPUHAL_LOAD_MAP, .layout = GPUHAL_LAYOUT_OPTIMAL),
+            &models[i]));
         assert_int_equal(stats_of(models[i]).mapped_bytes, i ? MATRIX_BYTES : 0);
     }
     gpuhal_model_release(models[0]);
@@ -280,6 +315,7 @@ int main(void) {
         LAYERED_TEST(gpus_are_filled_best_first_and_share_the_host),
         cmocka_unit_test(a_load_follows_the_plan_and_its_reservations),
         cmocka_unit_test(a_cpu_maps_the_weights_that_it_has_no_room_for),
+        cmocka_unit_test(a_default_plan_counts_copies_and_never_maps),
         cmocka_unit_test(a_second_load_maps_where_the_first_took_the_room),
         LAYERED_TEST(bad_plans_are_refused),
     };
