@@ -105,6 +105,19 @@ gpuhal_status ghal_source_read(ghal_source *source, const ghal_chunk *chunk, uin
     return GPUHAL_OK;
 }
 
+bool ghal_source_is_plain(const ghal_source *source, const ghal_chunk *chunk) {
+    uint32_t shard = chunk->pieces->tensor->source->shard;
+    return !source->shards[shard].direct.is_open &&
+           !ghal_gguf_shard_storage(source->plan->file, shard)->big_endian;
+}
+
+gpuhal_status ghal_source_read_part(const ghal_source *source, const ghal_part *part,
+                                    uint8_t *target) {
+    uint32_t shard = part->piece->tensor->source->shard;
+    return ghal_gguf_storage_read(ghal_gguf_shard_storage(source->plan->file, shard), target,
+                                  part->file_offset, part->size);
+}
+
 gpuhal_status ghal_source_touch(const ghal_source *source, uint32_t shard, const uint8_t *bytes,
                                 uint64_t size) {
     const ghal_gguf_storage *storage = ghal_gguf_shard_storage(source->plan->file, shard);

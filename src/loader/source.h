@@ -24,6 +24,12 @@ gpuhal_status ghal_source_require_unchanged(const ghal_source *source);
 gpuhal_status ghal_source_read(ghal_source *source, const ghal_chunk *chunk, uint8_t *window,
                                uint8_t **bytes);
 
+/* Whether the chunk's shard is read with no rule of alignment, and needs no swapping. Then each of
+ * its parts can be read to any address. */
+bool ghal_source_is_plain(const ghal_source *source, const ghal_chunk *chunk);
+gpuhal_status ghal_source_read_part(const ghal_source *source, const ghal_part *part,
+                                    uint8_t *target);
+
 /* Brings in the pages of a mapped range of a shard. */
 gpuhal_status ghal_source_touch(const ghal_source *source, uint32_t shard, const uint8_t *bytes,
                                 uint64_t size);

@@ -112,7 +112,30 @@ static gpuhal_status touch_pages(ghal_worker *self, const ghal_chunk *chunk) {
     return GPUHAL_OK;
 }
 
+/* A read for each part saves a copy, which repays it unless the parts are small. */
+static bool skips_workspace(const ghal_worker *self, const ghal_chunk *chunk) {
+    enum { BYTES_WORTH_A_READ = 32 << 10 };
+    for (size_t i = 0; i < chunk->piece_count; i++)
+        if (chunk->pieces[i].tensor->route != GHAL_ROUTE_COPY || chunk->pieces[i].tensor->in_bands)
+            return false;
+    return ghal_source_is_plain(&self->pipeline->source, chunk) &&
+           (chunk->piece_count - 1) * BYTES_WORTH_A_READ <= chunk->end - chunk->begin;
+}
+
+static gpuhal_status read_in_place(ghal_worker *self, const ghal_chunk *chunk) {
+    uint64_t start = ghal_now();
+    for (size_t i = 0; i < chunk->piece_count; i++) {
+        ghal_part part = ghal_chunk_part(chunk, i);
+        GHAL_TRY(ghal_source_read_part(&self->pipeline->source, &part,
+                                       target_of(self, &part).memory + part.target_offset));
+    }
+    self->busy_time += ghal_now() - start;
+    return GPUHAL_OK;
+}
+
 static gpuhal_status write_in_place(ghal_worker *self, const ghal_chunk *chunk) {
+    if (skips_workspace(self, chunk))
+        return read_in_place(self, chunk);
     uint8_t *bytes = NULL;
     GHAL_TRY(read_chunk(self, chunk, self->workspace, &bytes));
     for (size_t i = 0; i < chunk->piece_count; i++) {
