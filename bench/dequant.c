@@ -232,9 +232,9 @@ int bench_dequant(int argc, char **argv) {
     const cli_option options[] = {
         {"--type", "TYPE", "default: all in the cache, and Q4_K in memory", .text = &set.type},
         GGML_OPTION(&set.peer_path),
-        {"--cache-weights", "N", "weights a call in the cache; default 4096",
+        {"--cache-weights", "N", "weights a call in the cache; default 4096", .may_be_small = true,
          .size = &set.cache_weights},
-        {"--memory-weights", "N", "weights a call in memory; default 128M",
+        {"--memory-weights", "N", "weights a call in memory; default 128M", .may_be_small = true,
          .size = &set.memory_weights},
         {"--as", "f32|f16|bf16", "the output in memory; default f16", .choice = &set.sweep_output},
         {"--threads", "N,...", "default: powers of two up to the cores", .numbers = &set.threads},

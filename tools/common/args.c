@@ -55,19 +55,57 @@ static bool parse_choice(const char *words, const char *text, uint64_t *index) {
     return false;
 }
 
+static uint64_t parse_size(const char *usage, const cli_option *option, const char *text) {
+    /* Whoever writes less with no unit means GiB or MiB, as in 24 or 81920. */
+    enum { SMALLEST_BARE_SIZE = 256 << 10 };
+    uint64_t bytes = 0;
+    if (!option->may_be_small && cli_parse_number(text, &bytes) && bytes > 0 &&
+        bytes < SMALLEST_BARE_SIZE)
+        cli_usage_error(usage,
+                        "%s: '%s' has no unit, and so few bytes cannot be meant; "
+                        "write %sG, %sM or %sB",
+                        option->name, text, text, text, text);
+    if (!cli_parse_size(text, &bytes))
+        cli_usage_error(usage, "%s takes a size such as 512M or 1.5GiB, not '%s'", option->name,
+                        text);
+    return bytes;
+}
+
 static uint64_t parse_value(const char *usage, const cli_option *option, const char *text) {
     uint64_t value = 0;
+    if (option->size || option->sizes)
+        return parse_size(usage, option, text);
     if (option->choice || option->choices) {
         if (!parse_choice(option->value, text, &value))
             cli_usage_error(usage, "%s takes %s, not '%s'", option->name, option->value, text);
-    } else if (option->size || option->sizes) {
-        if (!cli_parse_size(text, &value))
-            cli_usage_error(usage, "%s takes a size such as 4096, 512K or 1.5GiB, not '%s'",
-                            option->name, text);
-    } else if (!cli_parse_number(text, &value) || value > UINT32_MAX) {
-        cli_usage_error(usage, "%s takes a whole number below 2^32, not '%s'", option->name, text);
+    } else if (option->seconds) { /* where "5m" is not five million */
+        if (!cli_parse_number(text, &value) || value > UINT32_MAX)
+            cli_usage_error(usage, "%s takes whole seconds, not '%s'", option->name, text);
+    } else if (!cli_parse_count(text, &value) || value > UINT32_MAX) {
+        cli_usage_error(usage, "%s takes a whole number below 2^32, such as 8 or 128k, not '%s'",
+                        option->name, text);
     }
     return value;
+}
+
+/* "1,5G" and "0,5G" would otherwise be two sizes. The first of "1048576,5G" is too long to be the
+ * whole part of one. */
+static void refuse_decimal_comma(const char *usage, const cli_option *option, const char *text) {
+    static const char digits[] = "0123456789";
+    for (const char *item = text; item; item = strchr(item, ',')) {
+        item += strspn(item, ", ");
+        size_t whole = strspn(item, digits);
+        if (whole == 0 || whole > 3 || item[whole] != ',')
+            continue;
+        const char *rest = item + whole + 1;
+        size_t fraction = strspn(rest, digits);
+        bool is_default = option->may_be_small && strncmp(item, "0,", 2) == 0; /* --chunk 0,1M */
+        if (fraction > 0 && fraction < strcspn(rest, ",") && !is_default)
+            cli_usage_error(usage,
+                            "%s: '%.*s' has no unit before the comma in '%s'; give each size a "
+                            "unit, and write a fraction with a point, as in 1.5G",
+                            option->name, (int)whole, item, text);
+    }
 }
 
 static void parse_list(const char *usage, const cli_option *option, const char *text,
@@ -85,12 +123,16 @@ static void store(const char *usage, const cli_option *option, const char *text)
     cli_list *list = option->numbers ? option->numbers
                      : option->sizes ? option->sizes
                                      : option->choices;
+    if (option->size || option->sizes)
+        refuse_decimal_comma(usage, option, text);
     if (list)
         parse_list(usage, option, text, list);
     else if (option->text)
         *option->text = text;
     else if (option->number)
         *option->number = (uint32_t)parse_value(usage, option, text);
+    else if (option->seconds)
+        *option->seconds = (uint32_t)parse_value(usage, option, text);
     else if (option->size)
         *option->size = parse_value(usage, option, text);
     else if (option->choice)

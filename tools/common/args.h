@@ -22,10 +22,12 @@ typedef struct cli_option {
     const char *help;
     const char *alias; /* "-d" */
     bool required;
+    bool may_be_small; /* a size for which a few thousand, with no unit, is no mistake */
 
     bool *flag;
     const char **text;
-    uint32_t *number;
+    uint32_t *number; /* perhaps with k or M */
+    uint32_t *seconds;
     uint64_t *size; /* bytes, or with a unit */
     int *choice;    /* the index of the word */
     cli_list *numbers;

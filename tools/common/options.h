@@ -14,6 +14,6 @@
 #define CLI_HEADROOM_OPTION(target) \
     { "--headroom", "SIZE", "leave this much of each device free", .size = (target) }
 #define CLI_WAIT_OPTION(target) \
-    { "--wait", "SECONDS", "wait this long for room", .number = (target) }
+    { "--wait", "SECONDS", "wait this long for room", .seconds = (target) }
 
 #endif

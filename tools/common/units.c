@@ -21,38 +21,47 @@ bool cli_parse_number(const char *text, uint64_t *value) {
     return end && !*end;
 }
 
-/* Zero for an unknown unit. */
-static uint64_t unit_bytes(const char *unit) {
-    if (!*unit || strcasecmp(unit, "B") == 0)
+/* Zero for an unknown unit. A count has no B in its unit. */
+static uint64_t unit_value(const char *unit, bool is_bytes) {
+    if (!*unit || (is_bytes && strcasecmp(unit, "B") == 0))
         return 1;
-    bool decimal = strcasecmp(unit + 1, "B") == 0;
-    if (!decimal && unit[1] && strcasecmp(unit + 1, "iB") != 0)
-        return 0;
-    uint64_t bytes = 1;
-    for (const char *prefix = "KMGT"; *prefix; prefix++) {
-        bytes *= decimal ? 1000 : 1024;
+    const char *ending = unit + 1;
+    bool decimal = is_bytes && strcasecmp(ending, "B") == 0;
+    bool binary =
+        !*ending || strcasecmp(ending, "i") == 0 || (is_bytes && strcasecmp(ending, "iB") == 0);
+    uint64_t value = 1;
+    for (const char *prefix = "KMGT"; *prefix && (decimal || binary); prefix++) {
+        value *= decimal ? 1000 : 1024;
         if (strncasecmp(unit, prefix, 1) == 0)
-            return bytes;
+            return value;
     }
     return 0;
 }
 
-bool cli_parse_size(const char *text, uint64_t *bytes) {
+static bool parse_amount(const char *text, bool is_bytes, uint64_t *value) {
     uint64_t whole = 0;
     uint64_t fraction = 0;
     double denominator = 1;
-    const char *at = read_digits(text, &whole);
+    const char *at = *text == '.' ? text : read_digits(text, &whole);
     if (at && *at == '.') {
         const char *digit = at + 1;
         for (at = read_digits(digit, &fraction); at && digit < at; digit++)
             denominator *= 10;
     }
-    uint64_t unit = at ? unit_bytes(at + strspn(at, " ")) : 0;
+    uint64_t unit = at ? unit_value(at + strspn(at, " "), is_bytes) : 0;
     if (unit == 0 || (unit == 1 && fraction))
         return false;
     uint64_t part = (uint64_t)((double)fraction * (double)unit / denominator);
-    return !__builtin_mul_overflow(whole, unit, bytes) &&
-           !__builtin_add_overflow(*bytes, part, bytes);
+    return !__builtin_mul_overflow(whole, unit, value) &&
+           !__builtin_add_overflow(*value, part, value);
+}
+
+bool cli_parse_size(const char *text, uint64_t *bytes) {
+    return parse_amount(text, true, bytes);
+}
+
+bool cli_parse_count(const char *text, uint64_t *count) {
+    return parse_amount(text, false, count);
 }
 
 cli_size_text cli_format_size(uint64_t bytes) {
