@@ -10,6 +10,8 @@ import gguf
 import numpy as np
 from numpy.typing import NDArray
 
+from output_file import replacing
+
 Json = dict[str, Any]
 Floats = NDArray[np.float32]
 
@@ -106,7 +108,7 @@ def add_tensors(writer: gguf.GGUFWriter, config: Json, folder: Path) -> None:
             writer.add_tensor(name, values if values.ndim == 1 else values.astype(np.float16))
 
 
-def convert(folder: Path, name: str, target: Path) -> None:
+def write_model(folder: Path, name: str, target: Path) -> None:
     config = read_json(folder / "config.json")
     tokenizer = read_json(folder / "tokenizer.json")
     check_supported(config, tokenizer)
@@ -121,3 +123,9 @@ def convert(folder: Path, name: str, target: Path) -> None:
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
     writer.close()
+
+
+def convert(folder: Path, name: str, target: Path) -> None:
+    inputs = [path for pattern in CHECKPOINT_FILES for path in folder.glob(pattern)]
+    with replacing(target, inputs) as partial:
+        write_model(folder, name, partial)

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from html import escape
 from pathlib import Path
 
+from output_file import replacing
+
 WIDTH, LABELS, BARS, ROW, MARGIN = 760, 250, 440, 26, 14
 OURS, PEER, INK = "#2563a8", "#8a8f98", "#1f2328"
 
@@ -73,7 +75,11 @@ def main() -> None:
             sys.exit(f"cannot chart {path}: {error}")
     if not any(group.ratios for group in groups):
         sys.exit("the reports hold no results")
-    arguments.output.write_text(draw(groups), encoding="utf-8")
+    try:
+        with replacing(arguments.output, arguments.reports) as partial:
+            partial.write_text(draw(groups), encoding="utf-8")
+    except OSError as error:
+        sys.exit(f"cannot write the chart: {error}")
 
 
 if __name__ == "__main__":

@@ -7,6 +7,8 @@ from typing import Any
 
 from gguf import quants
 
+from output_file import replacing
+
 TARGET = Path(__file__).resolve().parent.parent / "kernels/formats/codebooks.h"
 
 HEAD = """\
@@ -49,7 +51,8 @@ def users() -> str:
 
 def main() -> None:
     tables = "".join(table(name, quant) for name, quant in GRIDS.items())
-    TARGET.write_text(HEAD + users() + tables + "/* clang-format on */\n")
+    with replacing(TARGET) as partial:
+        partial.write_text(HEAD + users() + tables + "/* clang-format on */\n")
 
 
 if __name__ == "__main__":

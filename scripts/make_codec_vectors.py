@@ -15,6 +15,8 @@ import numpy as np
 from gguf import GGML_QUANT_SIZES, GGMLQuantizationType, quants
 from numpy.typing import NDArray
 
+from output_file import replacing
+
 Bytes = NDArray[np.uint8]
 Floats = NDArray[np.float32]
 
@@ -101,9 +103,11 @@ def quantize_record(known: GGMLQuantizationType) -> bytes:
 def main() -> None:
     np.seterr(all="ignore")
     type_ids = sorted([*PACKAGE_TYPES, *LAYOUT_TYPES])
-    (DATA / "decode.bin").write_bytes(b"".join(map(decode_record, type_ids)))
+    with replacing(DATA / "decode.bin") as partial:
+        partial.write_bytes(b"".join(map(decode_record, type_ids)))
     quantized = [GGMLQuantizationType.Q8_0, GGMLQuantizationType.Q4_0]
-    (DATA / "quantize.bin").write_bytes(b"".join(map(quantize_record, quantized)))
+    with replacing(DATA / "quantize.bin") as partial:
+        partial.write_bytes(b"".join(map(quantize_record, quantized)))
 
 
 if __name__ == "__main__":

@@ -8,14 +8,42 @@ from xml.etree import ElementTree
 
 from programs import ProgramTest
 
+SCRIPT = Path(__file__).parents[2] / "scripts/draw_chart.py"
+
 
 class Chart(ProgramTest):
-    def test_the_chart_is_drawn_to_scale(self) -> None:
+    def setUp(self) -> None:
+        super().setUp()
         rows = [{"test": "decode", "tokens": 8, "depth": 0, "ratio": ratio} for ratio in (0.5, 2)]
-        report, chart = self.folder / "report.json", self.folder / "chart.svg"
-        report.write_text(json.dumps({"device": "cuda:0", "name": "<A&B>", "results": rows}))
-        script = Path(__file__).parents[2] / "scripts/draw_chart.py"
-        subprocess.run([sys.executable, script, report, "-o", chart], check=True)
+        self.figures = self.folder / "report.json"
+        self.figures.write_text(json.dumps({"device": "cuda:0", "name": "<A&B>", "results": rows}))
+
+    def draw(self, output: Path) -> subprocess.CompletedProcess[bytes]:
+        words = [sys.executable, "-B", SCRIPT, self.figures, "-o", output]
+        return subprocess.run(words, capture_output=True, check=False)
+
+    def test_a_report_is_not_overwritten(self) -> None:
+        before = self.figures.read_bytes()
+        link = self.folder / "link.svg"
+        link.symlink_to(self.figures)
+        for output in (self.figures, link):
+            done = self.draw(output)
+            self.assertEqual(self.figures.read_bytes(), before)
+            self.assertIn(b"is an input", done.stderr)
+            self.assertEqual(done.returncode, 1)
+
+    def test_an_old_chart_is_replaced_by_renaming(self) -> None:
+        chart = self.folder / "chart.svg"
+        chart.write_bytes(b"old")
+        with chart.open("rb") as reader:
+            self.assertEqual(self.draw(chart).returncode, 0)
+            self.assertEqual(reader.read(), b"old")
+        self.assertEqual(self.draw(Path("/dev/stdout")).stdout, chart.read_bytes())
+        self.assertEqual(set(self.folder.iterdir()), {chart, self.figures})
+
+    def test_the_chart_is_drawn_to_scale(self) -> None:
+        chart = self.folder / "chart.svg"
+        self.assertEqual(self.draw(chart).returncode, 0)
         drawn = ElementTree.parse(chart).getroot()
         self.assertIn("cuda:0: <A&B>", list(drawn.itertext()))
         short, long = (int(bar.attrib["width"]) for bar in drawn.findall("{*}rect[@x]"))
