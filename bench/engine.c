@@ -2,6 +2,8 @@
 #include "child.h"
 #include "run.h"
 
+#include "common/loading.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -12,6 +14,7 @@ typedef struct options {
     cli_list prefills;
     cli_list depths;
     uint32_t decoded;
+    uint32_t load_flags;
 } options;
 
 /* A prompt alone, or tokens decoded after `depth` others. */
@@ -59,6 +62,8 @@ static gpuhal_status time_ours(const session *s, const options *o, workload work
     child c = {0};
     child_add_word(&c, program);
     add_shared_options(&c, s, o);
+    if (o->load_flags)
+        child_add_word(&c, o->load_flags == GPUHAL_LOAD_MAP ? "--map" : "--no-map");
     /* Its first token comes from the prompt, which cannot be empty. */
     uint32_t prompt = work.prompt + work.depth ? work.prompt + work.depth : 1;
     child_add(&c, " --random-tokens %u -n %u --context %u --repeat %u --ignore-eos --json --device",
@@ -113,6 +118,7 @@ int bench_engine(int argc, char **argv) {
     const char *usage = "gpuhal-bench engine";
     options o = {
         .session = SESSION_DEFAULTS, .prefills = {1, {512}}, .depths = {1}, .decoded = 128};
+    cli_mapping mapping = {0};
     const cli_option known[] = {
         {"FILE", NULL, "a GGUF model that gpuhal-llama runs", .required = true, .text = &o.model},
         {"--llama-bench", "PATH", "llama.cpp's benchmark, to compare with", .text = &o.peer},
@@ -120,11 +126,13 @@ int bench_engine(int argc, char **argv) {
         {"--after", "N,...", "tokens in the context before decoding; default: 0",
          .numbers = &o.depths},
         {"--prefill", "N,...", "prompt lengths, or 0; default: 512", .numbers = &o.prefills},
+        CLI_MAPPING_OPTIONS(&mapping),
         SESSION_ROTATE_OPTION(o.session),
         SESSION_OPTIONS(o.session),
         {0},
     };
     cli_parse(usage, known, argc, argv);
+    o.load_flags = cli_mapping_flags(usage, mapping);
     uint64_t largest = o.decoded;
     for (uint32_t i = 0; i < CLI_MAX_LIST; i++)
         largest |= o.depths.values[i] | o.prefills.values[i];

@@ -17,7 +17,7 @@ typedef struct session {
     cli_list knobs[KNOB_COUNT];
     uint32_t runs;
     bool cold;
-    bool no_map;
+    uint32_t flags;
     bool json;
 
     gpuhal_device *device;
@@ -37,6 +37,7 @@ typedef struct result {
 
 static void parse(int argc, char **argv, session *self) {
     cli_list *knobs = self->knobs;
+    cli_mapping mapping = {0};
     for (int i = 0; i < KNOB_COUNT; i++)
         knobs[i].count = 1;
     const cli_option options[] = {
@@ -47,15 +48,16 @@ static void parse(int argc, char **argv, session *self) {
         {"--direct", CLI_DIRECT_IO_MODES, "bypass the page cache", .choices = &knobs[DIRECT]},
         {"--threads", "N", "0, the default, tunes itself", .numbers = &knobs[THREADS]},
         {"--queues", "N", "the same", .numbers = &knobs[QUEUES]},
-        {"--chunk", "SIZE", "the same", .sizes = &knobs[CHUNK]},
-        {"--ring", "SIZE", "the same", .sizes = &knobs[RING]},
-        {"--no-map", NULL, "copy the weights, even to the CPU", .flag = &self->no_map},
+        {"--chunk", "SIZE", "the same", .may_be_small = true, .sizes = &knobs[CHUNK]},
+        {"--ring", "SIZE", "the same", .may_be_small = true, .sizes = &knobs[RING]},
+        CLI_MAPPING_OPTIONS(&mapping),
         {"--cold", NULL, "drop the file from the page cache before each run", .flag = &self->cold},
         {"--runs", "N", "timed runs of each; default: 5, or 1 when cold", .number = &self->runs},
         CLI_JSON_OPTION(&self->json),
         {0},
     };
     cli_parse("gpuhal-bench load", options, argc, argv);
+    self->flags = cli_mapping_flags("gpuhal-bench load", mapping);
     if (self->runs > MAX_RUNS)
         cli_usage_error("gpuhal-bench load", "--runs is at most %d", MAX_RUNS);
     if (self->runs == 0)
@@ -246,13 +248,13 @@ static gpuhal_load_desc describe(const session *self, const uint32_t *at) {
     uint64_t values[KNOB_COUNT];
     for (int i = 0; i < KNOB_COUNT; i++)
         values[i] = self->knobs[i].values[at[i]];
-    return *GPUHAL_DESC(
-        gpuhal_load_desc, .path = self->path, .flags = self->no_map ? GPUHAL_LOAD_NO_MAP : 0,
-        .expansion = (gpuhal_expansion)values[EXPANSION],
-        .expand_on = (gpuhal_expansion_place)values[PLACE],
-        .direct_io = (gpuhal_direct_io)values[DIRECT], .thread_count = (uint32_t)values[THREADS],
-        .queue_count = (uint32_t)values[QUEUES], .chunk_size = values[CHUNK],
-        .ring_size = values[RING]);
+    return *GPUHAL_DESC(gpuhal_load_desc, .path = self->path, .flags = self->flags,
+                        .expansion = (gpuhal_expansion)values[EXPANSION],
+                        .expand_on = (gpuhal_expansion_place)values[PLACE],
+                        .direct_io = (gpuhal_direct_io)values[DIRECT],
+                        .thread_count = (uint32_t)values[THREADS],
+                        .queue_count = (uint32_t)values[QUEUES], .chunk_size = values[CHUNK],
+                        .ring_size = values[RING]);
 }
 
 /* Counts through the combinations; false after the last. */

@@ -15,6 +15,7 @@ add_library(gpuhal_cli STATIC
   common/progress.c
   common/random.c
   common/reference.c
+  common/replacement.c
   common/same_file.c
   common/subcommands.c
   common/synthetic.c

@@ -3,7 +3,6 @@
 #include "common/cli.h"
 #include "common/loading.h"
 #include "common/output.h"
-#include "common/same_file.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -15,11 +14,13 @@ typedef struct request {
     const char *device;
     int expansion;
     int place;
+    uint32_t flags;
     bool json;
 } request;
 
 static request parse(int argc, char **argv) {
     request asked = {0};
+    cli_mapping mapping = {0};
     const cli_option options[] = {
         CLI_FILE_OPTION(&asked.path),
         {"TENSOR", NULL, "a tensor's name", .required = true, .text = &asked.name},
@@ -28,21 +29,15 @@ static request parse(int argc, char **argv) {
         CLI_DEVICE_OPTION(&asked.device),
         {"--as", CLI_EXPANSIONS, "expand it to this type", .choice = &asked.expansion},
         {"--expand", CLI_EXPANSION_PLACES, "where to expand it", .choice = &asked.place},
+        CLI_MAPPING_OPTIONS(&mapping),
         CLI_JSON_OPTION(&asked.json),
         {0},
     };
     cli_parse("gpuhal dump", options, argc, argv);
+    asked.flags = cli_mapping_flags("gpuhal dump", mapping);
     if (asked.json && strcmp(asked.output, "-") == 0)
         cli_usage_error("gpuhal dump", "--json and -o - both need standard output");
     return asked;
-}
-
-static gpuhal_status check_output(const gpuhal_gguf *file, const char *path) {
-    for (uint32_t shard = 0; gpuhal_gguf_shard_path(file, shard); shard++)
-        if (cli_same_file(gpuhal_gguf_shard_path(file, shard), path))
-            return gpuhal_fail(GPUHAL_ERROR_IO, "%s is the model itself, which would be lost",
-                               path);
-    return GPUHAL_OK;
 }
 
 static gpuhal_status find_tensor(const gpuhal_gguf *file, const request *asked, uint32_t *index) {
@@ -106,15 +101,17 @@ typedef struct handles {
 static gpuhal_status dump(const request *asked, handles *held) {
     uint32_t index = 0;
     CLI_TRY(gpuhal_gguf_open(asked->path, &held->file));
-    CLI_TRY(check_output(held->file, asked->output));
+    CLI_TRY(cli_output_check(strcmp(asked->output, "-") == 0 ? "/dev/stdout" : asked->output,
+                             held->file));
     CLI_TRY(find_tensor(held->file, asked, &index));
     CLI_TRY(cli_open_device(asked->device, 0, &held->device));
-    CLI_TRY(gpuhal_model_load(held->device,
-                              GPUHAL_DESC(gpuhal_load_desc, .file = held->file,
-                                          .expansion = (gpuhal_expansion)asked->expansion,
-                                          .expand_on = (gpuhal_expansion_place)asked->place,
-                                          .filter = keep_one, .user = &index),
-                              &held->model));
+    CLI_TRY(
+        gpuhal_model_load(held->device,
+                          GPUHAL_DESC(gpuhal_load_desc, .file = held->file, .flags = asked->flags,
+                                      .expansion = (gpuhal_expansion)asked->expansion,
+                                      .expand_on = (gpuhal_expansion_place)asked->place,
+                                      .filter = keep_one, .user = &index),
+                          &held->model));
     gpuhal_weight *weight = NULL;
     CLI_TRY(gpuhal_model_weight_at(held->model, index, &weight));
     CLI_TRY(save(weight, asked->output));

@@ -18,7 +18,7 @@ static request parse(int argc, char **argv) {
     int expansion = 0;
     int place = 0;
     int direct = 0;
-    bool no_map = false;
+    cli_mapping mapping = {0};
     const cli_option options[] = {
         CLI_FILE_OPTION(&desc->path),
         CLI_DEVICE_OPTION(&asked.device),
@@ -26,10 +26,12 @@ static request parse(int argc, char **argv) {
         {"--expand", CLI_EXPANSION_PLACES, "where to expand them", .choice = &place},
         {"--threads", "N", "default: tuned", .number = &desc->thread_count},
         {"--queues", "N", "default: tuned", .number = &desc->queue_count},
-        {"--chunk", "SIZE", "of one read; default: tuned", .size = &desc->chunk_size},
-        {"--ring", "SIZE", "of all staging memory; default: tuned", .size = &desc->ring_size},
+        {"--chunk", "SIZE", "of one read; default: tuned", .may_be_small = true,
+         .size = &desc->chunk_size},
+        {"--ring", "SIZE", "of all staging memory; default: tuned", .may_be_small = true,
+         .size = &desc->ring_size},
         {"--direct", CLI_DIRECT_IO_MODES, "bypass the page cache", .choice = &direct},
-        {"--no-map", NULL, "copy the weights, even to the CPU", .flag = &no_map},
+        CLI_MAPPING_OPTIONS(&mapping),
         {"--verify", NULL, "compare what is on the device with the file", .flag = &asked.verify},
         CLI_JSON_OPTION(&asked.json),
         {0},
@@ -38,7 +40,7 @@ static request parse(int argc, char **argv) {
     desc->expansion = (gpuhal_expansion)expansion;
     desc->expand_on = (gpuhal_expansion_place)place;
     desc->direct_io = (gpuhal_direct_io)direct;
-    desc->flags = no_map ? GPUHAL_LOAD_NO_MAP : 0;
+    desc->flags = cli_mapping_flags("gpuhal load", mapping);
     return asked;
 }
 

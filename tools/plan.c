@@ -22,7 +22,7 @@ static void print_part(const gpuhal_plan_part *part) {
            cli_format_size(part->bytes).text, cli_format_size(part->budget).text);
 }
 
-static void print_table(const gpuhal_plan *plan) {
+static void print_table(const gpuhal_plan *plan, const gpuhal_load_desc *load) {
     const gpuhal_plan_info *info = gpuhal_plan_get_info(plan);
     printf(ROW_FORMAT, "DEVICE", "LAYERS", "WEIGHTS", "KV CACHE", "SCRATCH", "TOTAL", "BUDGET");
     for (uint32_t i = 0; i < info->part_count; i++)
@@ -37,6 +37,10 @@ static void print_table(const gpuhal_plan *plan) {
         if (part->bytes > part->budget)
             printf("it does not fit: %s is %s short\n", part->device,
                    cli_format_size(part->bytes - part->budget).text);
+        if (part->bytes > part->budget && part->kind == GPUHAL_DEVICE_CPU && !load->flags &&
+            !load->expansion)
+            printf("with --map, %s can read its weights from the file as they are used\n",
+                   part->device);
     }
     if (!info->has_estimates)
         printf("the cache is not counted: the file lacks the keys that give its size\n");
@@ -53,6 +57,7 @@ int command_plan(int argc, char **argv) {
     gpuhal_load_desc load = {.struct_size = sizeof load};
     gpuhal_plan_desc desc = {.struct_size = sizeof desc, .load = &load};
     cli_placing placing = {0};
+    cli_mapping mapping = {0};
     int expansion = 0;
     bool json = false;
     const cli_option options[] = {
@@ -66,10 +71,12 @@ int command_plan(int argc, char **argv) {
         CLI_SPLIT_OPTION(&placing.split),
         CLI_HEADROOM_OPTION(&placing.headroom),
         {"--as", CLI_EXPANSIONS, "expand the weights to this type", .choice = &expansion},
+        CLI_MAPPING_OPTIONS(&mapping),
         CLI_JSON_OPTION(&json),
         {0},
     };
     cli_parse(usage, options, argc, argv);
+    load.flags = cli_mapping_flags(usage, mapping);
     load.expansion = (gpuhal_expansion)expansion;
     cli_targets targets;
     cli_read_targets(usage, &placing, &targets);
@@ -84,8 +91,10 @@ int command_plan(int argc, char **argv) {
     if (status == GPUHAL_OK)
         status = gpuhal_plan_create(allocator, &desc, &plan);
     int exit_status = cli_report(status);
-    if (status == GPUHAL_OK)
-        (json ? write_json : print_table)(plan);
+    if (status == GPUHAL_OK && json)
+        write_json(plan);
+    else if (status == GPUHAL_OK)
+        print_table(plan, &load);
     gpuhal_plan_release(plan);
     gpuhal_allocator_release(allocator);
     return exit_status;

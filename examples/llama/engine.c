@@ -1,5 +1,7 @@
 #include "engine.h"
 
+#include "common/output.h"
+
 static uint32_t smaller(uint64_t a, uint64_t b) {
     return (uint32_t)(a < b ? a : b);
 }
@@ -19,6 +21,8 @@ static gpuhal_status open_tokenizer(engine *e) {
 gpuhal_status engine_prepare(engine *e) {
     const options *o = &e->options;
     CLI_TRY(gpuhal_gguf_open(o->model, &e->file));
+    CLI_TRY(cli_output_check(o->logits, e->file));
+    CLI_TRY(cli_output_check(o->final_logits, e->file));
     CLI_TRY(config_read(e->file, &e->config));
     CLI_TRY(open_tokenizer(e));
     CLI_TRY(endings_read(&e->endings, e->file, e->config.vocabulary));

@@ -6,6 +6,7 @@ void options_check(const options *o) {
     const char *program = o->program;
     cli_targets targets;
     cli_read_targets(program, &o->placing, &targets);
+    cli_mapping_flags(program, o->mapping);
     if ((o->text != NULL) + (o->tokens != NULL) + (o->random_tokens > 0) != 1)
         cli_usage_error(program, "give one of -p, --tokens and --random-tokens");
     if (o->tokens && !prompt_is_id_list(o->tokens))
@@ -29,6 +30,7 @@ options options_parse(int argc, char **argv) {
         CLI_HEADROOM_OPTION(&o.placing.headroom),
         CLI_WAIT_OPTION(&o.wait),
         {"--no-reserve", NULL, "run even if the plan does not fit", .flag = &o.no_reserve},
+        CLI_MAPPING_OPTIONS(&o.mapping),
         {"--threads", "N", "CPU threads; default: the cores", "-t", .number = &o.threads},
         {"--prompt", "TEXT", "the text to continue", "-p", .text = &o.text},
         {"--tokens", "1,2,3", "the prompt as token ids", .text = &o.tokens},

@@ -36,6 +36,7 @@ gpuhal_status placement_create(placement *p, const options *o, gpuhal_gguf *file
         targets.items[0].layer_count = GPUHAL_ALL_LAYERS; /* a name never falls back */
 
     gpuhal_load_desc load = weights_load_desc(file);
+    load.flags = cli_mapping_flags(o->program, o->mapping);
     gpuhal_plan_desc desc = {.struct_size = sizeof desc,
                              .load = &load,
                              .context_length = shape->capacity,

@@ -21,6 +21,7 @@ static options parse(int argc, char **argv) {
     const cli_option table[] = {
         {"--model", "FILE", "a GGUF file", "-m", .required = true, .text = &o.model},
         CLI_DEVICE_OPTION(&o.placing.devices),
+        CLI_MAPPING_OPTIONS(&o.mapping),
         {"--threads", "N", "CPU threads of each rank", "-t", .number = &o.threads},
         {"--prompt", "TEXT", "the text to continue", "-p", .text = &o.text},
         {"--tokens", "1,2,3", "the prompt as token ids", .text = &o.tokens},
@@ -58,10 +59,14 @@ static gpuhal_status reserve(rank *r, const gpuhal_load_desc *load, gpuhal_reser
                     .batch_size = e->shape.max_batch, .targets = targets, .target_count = count),
         &plan));
     const gpuhal_plan_part *part = gpuhal_plan_part_at(plan, own->has_input ? 0 : 1);
-    uint64_t bytes = part->bytes + part->driver_bytes;
+    bool on_cpu = part->kind == GPUHAL_DEVICE_CPU; /* whose mapped weights need no room */
+    uint64_t bytes = part->bytes + part->driver_bytes - (on_cpu ? part->mapped_bytes : 0);
     gpuhal_plan_release(plan);
-    return gpuhal_allocator_reserve(
+    gpuhal_status status = gpuhal_allocator_reserve(
         r->allocator, GPUHAL_DESC(gpuhal_reservation_desc, .bytes = bytes, .device = device), held);
+    if (status == GPUHAL_ERROR_OUT_OF_DEVICE_MEMORY && on_cpu && !load->flags)
+        gpuhal_fail(status, "%s (see --map)", gpuhal_last_error());
+    return status;
 }
 
 static gpuhal_status load_share(rank *r) {
@@ -76,6 +81,7 @@ static gpuhal_status load_share(rank *r) {
                          r->index == 0, r->index == r->count - 1};
 
     gpuhal_load_desc load = weights_load_desc(e->file);
+    load.flags = cli_mapping_flags(e->options.program, e->options.mapping);
     gpuhal_reservation held = {.struct_size = sizeof held};
     gpuhal_device *device;
     CLI_TRY(cli_create_allocator(e->options.threads, 0, &r->allocator));

@@ -20,7 +20,8 @@ class Plan(ToolTest):
         self.assertEqual((plan["n_gpu_layers"], plan["fits"], part["id"]), (0, True, "cpu:0"))
         values = key["block_count"] * 2 * key["attention.head_count_kv"] * head * 100
         self.assertEqual(part["kv_bytes"], 2 * values)
-        self.assertEqual(part["weight_bytes"], sum(item["bytes"] for item in file["tensors"]))
+        padded = sum(item["bytes"] + -item["bytes"] % 256 for item in file["tensors"])
+        self.assertEqual(part["weight_bytes"], padded)
         kinds = ("weight_bytes", "kv_bytes", "scratch_bytes")
         self.assertEqual(plan["bytes"], sum(part[kind] for kind in kinds))
         self.assertFalse(self.ledger.exists())

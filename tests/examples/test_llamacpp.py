@@ -39,7 +39,10 @@ class Provider(ExampleTest):
         reserved = dict(re.findall(rb"(\w+): (\d+) bytes", result.stderr))
         self.assertEqual(reserved[b"unloaded"], b"0")
         if b"n_gpu_layers: 0" in result.stderr:
-            self.assertGreater(int(reserved[b"loaded"]), self.model.stat().st_size)
+            plan = self.report("plan", self.model, "--device", "cpu", "--context", 256)
+            (part,) = plan["devices"]
+            beyond_scratch = int(reserved[b"loaded"]) - part["scratch_bytes"]
+            self.assertTrue(0 <= beyond_scratch < part["weight_bytes"], beyond_scratch)
 
     def test_a_failed_reservation_is_the_load_error(self) -> None:
         result = run("example-llamacpp", *self.words, "--headroom", "1000T")

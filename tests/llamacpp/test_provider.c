@@ -1,5 +1,6 @@
 /* The libllama provider, given an allocator over mock devices. */
 #include "support/allocator_rig.h"
+#include "support/process.h"
 
 #include "provider.h"
 
@@ -36,6 +37,7 @@ static void a_second_model_is_refused_until_the_first_is_unloaded(void **state) 
     assert_ok(load(&rig, &first));
     const gpuhal_plan_info *plan = gpuhal_plan_get_info(provider_plan(first));
     assert_int_equal(plan->n_gpu_layers, 0);
+    assert_false(process_maps(MODEL));
     assert_int_equal(available_on(&rig, NULL), 64 * MIB - plan->bytes);
 
     reserve_on(&rig, "cpu:0", REQUEST(.bytes = available_on(&rig, NULL)));

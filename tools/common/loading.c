@@ -1,5 +1,13 @@
 #include "common/loading.h"
 
+#include "common/failure.h"
+
+uint32_t cli_mapping_flags(const char *usage, cli_mapping mapping) {
+    if (mapping.map && mapping.no_map)
+        cli_usage_error(usage, "give --map or --no-map, not both");
+    return mapping.map ? GPUHAL_LOAD_MAP : mapping.no_map ? GPUHAL_LOAD_NO_MAP : 0;
+}
+
 const char *cli_expansion_name(gpuhal_expansion expansion) {
     static const char *const names[] = {"file", "f32", "f16", "bf16"};
     return names[expansion];
