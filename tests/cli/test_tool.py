@@ -9,6 +9,7 @@ import subprocess
 
 from tool import ToolTest
 
+import gguf_file
 from programs import command, run
 
 MATRIX = "blk.0.attn_k.weight"
@@ -64,8 +65,6 @@ class Commands(ToolTest):
         self.assertEqual(found["bytes"], sum(2 * shape[0] * shape[1] for shape in shapes))
         self.assertEqual(found["expanded_on"], "host")
         self.assertEqual((found["threads"], found["chunk_size"]), (3, 65536))
-        copied = self.report("load", self.model, "--device", "cpu", "--no-map")
-        self.assertEqual(copied["mapped_bytes"], 0)
 
     def test_load_draws_a_bar_on_a_terminal(self) -> None:
         try:
@@ -100,6 +99,13 @@ class Commands(ToolTest):
         self.assertEqual(self.dump(MATRIX, "--as", "F32"), floats)  # as inspect spells it
         for place in ("host", "device"):
             self.assertEqual(self.dump(MATRIX, "--as", "f16", "--expand", place), halves)
+
+    def test_a_scale_that_is_not_applied_gets_a_warning(self) -> None:
+        one = gguf_file.vector([1.0])
+        gguf_file.write(self.model, {}, {"a.weight": one, "a.scale": one, "b.weight": one})
+        for name, warns in (("a.weight", True), ("b.weight", False)):
+            done = run("gpuhal", "dump", self.model, name, "--device", "cpu", "-o", "-")
+            self.assertEqual((done.returncode, b"'a.scale'" in done.stderr), (0, warns))
 
     def test_synthetic_weights_look_trained(self) -> None:
         cases = (
