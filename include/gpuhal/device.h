@@ -102,8 +102,8 @@ GPUHAL_API const gpuhal_device_info *gpuhal_device_list_at(const gpuhal_device_l
 GPUHAL_API void gpuhal_device_list_release(gpuhal_device_list *list);
 
 /* `id` is a device ("cuda:1"), a backend ("cuda": its best device), or NULL for the best of all.
- * A name never falls back to another, and WebGPU is used only when named. Opening an open device
- * gives the same handle, to be released once more. */
+ * A name, here and elsewhere, may be in any case, and never falls back to another. WebGPU is used
+ * only when named. Opening an open device gives the same handle, to be released once more. */
 GPUHAL_API gpuhal_status gpuhal_device_open(gpuhal_context *context, const char *id,
                                             gpuhal_device **device);
 /* Adds an owner, who releases it in turn. Returns `device`. */

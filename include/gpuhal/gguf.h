@@ -1,6 +1,6 @@
 /* Reads GGUF files: versions 1 to 3, either byte order, whole or in shards. No context or device is
- * needed. An open file never changes, so everything here is thread-safe, and every pointer that it
- * yields is valid until its last release.
+ * needed. The header is copied at the open, so everything here is thread-safe, and every pointer
+ * that a file yields is valid until its last release.
  *
  *     gpuhal_gguf *file;
  *     uint32_t layers;
@@ -197,7 +197,8 @@ GPUHAL_API const gpuhal_gguf_tensor *gpuhal_gguf_find_tensor(const gpuhal_gguf *
 GPUHAL_API gpuhal_status gpuhal_gguf_check_tensor(const gpuhal_gguf *file,
                                                   const gpuhal_gguf_tensor *tensor);
 
-/* Copies any `size` bytes from `offset` in a tensor, always in its little-endian form. */
+/* Copies any `size` bytes from `offset` in a tensor, always in its little-endian form. It is
+ * GPUHAL_ERROR_BAD_FILE if the shard's size or modification time has changed since the open. */
 GPUHAL_API gpuhal_status gpuhal_gguf_read_tensor(const gpuhal_gguf *file,
                                                  const gpuhal_gguf_tensor *tensor, void *target,
                                                  uint64_t offset, uint64_t size);
