@@ -1,4 +1,5 @@
 /* gpuhal-bench matvec and matmul: one random matrix, in enough copies that no cache holds them. */
+#include "common/loading.h"
 #include "data.h"
 #include "model.h"
 #include "product.h"
@@ -12,6 +13,7 @@ typedef struct matmul_options {
     const char *type_names;
     cli_list rows, columns, tokens;
     int layout;
+    cli_mapping mapping;
     bool precise;
 } matmul_options;
 
@@ -46,8 +48,7 @@ static gpuhal_status measure(session *s, table *t, double ceiling, const gpuhal_
         return GPUHAL_ERROR_OUT_OF_HOST_MEMORY;
     product p;
     CLI_TRY(random_weights(s, desc, copies, weights));
-    const float *input = session_random_floats(s, desc->shape[0] * tokens);
-    CLI_TRY(product_prepare(s, weights[0], input, tokens, precise, &p));
+    CLI_TRY(product_prepare(s, weights[0], tokens, precise, &p));
     /* They share one output, so each depends on the one before, as in a model. */
     for (uint64_t i = 0; i < copies; i++) {
         p.desc.weight = weights[i];
@@ -108,13 +109,12 @@ static int run(const matmul_options *o) {
     return bench_run(&o->session, table_columns, measure_all, &plan);
 }
 
-/* The two subcommands differ in their defaults, and in one option. */
-static void parse(matmul_options *o, cli_option own, int argc, char **argv) {
+/* The two subcommands differ in their defaults, and in `own`, which may end early. */
+static void parse(matmul_options *o, const cli_option own[3], int argc, char **argv) {
     o->session = (session_options)SESSION_DEFAULTS;
     o->rows = (cli_list){1, {14336}};
     o->columns = (cli_list){1, {4096}};
     const cli_option options[] = {
-        own,
         {"--type", "TYPES", "weight types with commas, or all", .text = &o->type_names},
         {"--rows", "N,...", "default: 14336", .numbers = &o->rows},
         {"--columns", "N,...", "paired with --rows; default: 4096", .numbers = &o->columns},
@@ -122,6 +122,9 @@ static void parse(matmul_options *o, cli_option own, int argc, char **argv) {
         {"--layout", "file|optimal", "whether weights may be repacked", .choice = &o->layout},
         SESSION_ROTATE_OPTION(o->session),
         SESSION_OPTIONS(o->session),
+        own[0],
+        own[1],
+        own[2],
         {0},
     };
     cli_parse(o->usage, options, argc, argv);
@@ -131,16 +134,22 @@ int bench_matvec(int argc, char **argv) {
     const char *model = NULL;
     matmul_options o = {"gpuhal-bench matvec", .type_names = "Q4_K,Q6_K", .tokens = {1, {1}}};
     parse(&o,
-          (cli_option){"--model", "FILE", "use this GGUF file's matrices instead", .text = &model},
+          (cli_option[3]){
+              {"--model", "FILE", "use this GGUF file's matrices instead", .text = &model},
+              CLI_MAPPING_OPTIONS(&o.mapping)},
           argc, argv);
     if (model)
-        return bench_model(&o.session, model, (gpuhal_layout)o.layout, o.precise);
+        return bench_model(&o.session,
+                           GPUHAL_DESC(gpuhal_load_desc, .path = model,
+                                       .layout = (gpuhal_layout)o.layout,
+                                       .flags = cli_mapping_flags(o.usage, o.mapping)),
+                           o.precise);
     return run(&o);
 }
 
 int bench_matmul(int argc, char **argv) {
     matmul_options o = {"gpuhal-bench matmul", .type_names = "Q4_K", .tokens = {2, {8, 512}}};
-    parse(&o, (cli_option){"--tokens", "N,...", "default: 8,512", .numbers = &o.tokens}, argc,
+    parse(&o, (cli_option[3]){{"--tokens", "N,...", "default: 8,512", .numbers = &o.tokens}}, argc,
           argv);
     return run(&o);
 }

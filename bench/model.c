@@ -5,13 +5,10 @@
 #include "product.h"
 #include "run.h"
 
-#include <gpuhal/loader.h>
-
 #include <math.h>
 
 typedef struct model_options {
-    const char *path;
-    gpuhal_layout layout;
+    const gpuhal_load_desc *load;
     bool precise;
 } model_options;
 
@@ -43,21 +40,9 @@ static gpuhal_status choose_expert(session *s, gpuhal_matmul_desc *desc) {
     return GPUHAL_OK;
 }
 
-/* Random values that 8 bits hold exactly. A trained matrix may have few rows, or nearly parallel
- * ones, and whether rounding its input stayed within the bound would then be a matter of luck. */
-static const float *exact_input(session *s, uint64_t count) {
-    float *values = session_allocate(s, count, sizeof *values);
-    for (uint64_t i = 0; values && i < count; i++) {
-        int level = i % 16 ? (int)(session_random(s) % 255) - 127 : 127;
-        values[i] = (float)level / 64;
-    }
-    return values;
-}
-
 static gpuhal_status record_matvec(session *s, const gpuhal_weight *weight, bool precise,
                                    product *p) {
-    const float *input = exact_input(s, gpuhal_weight_get_info(weight)->shape[0]);
-    CLI_TRY(product_prepare(s, weight, input, 1, precise, p));
+    CLI_TRY(product_prepare(s, weight, 1, precise, p));
     if (gpuhal_weight_get_info(weight)->shape[2] > 1)
         CLI_TRY(choose_expert(s, &p->desc));
     return gpuhal_op_matmul(gpuhal_command_list_recorder(s->list), &p->desc);
@@ -129,15 +114,12 @@ static gpuhal_status measure_loaded(session *s, table *t, double ceiling, gpuhal
 static gpuhal_status measure_model(session *s, table *t, double ceiling, const void *user) {
     const model_options *o = user;
     gpuhal_model *model;
-    CLI_TRY(gpuhal_model_load(
-        s->device, GPUHAL_DESC(gpuhal_load_desc, .path = o->path, .layout = o->layout), &model));
+    CLI_TRY(gpuhal_model_load(s->device, o->load, &model));
     gpuhal_status status = measure_loaded(s, t, ceiling, model, o->precise);
     gpuhal_model_release(model);
     return status;
 }
 
-int bench_model(const session_options *options, const char *path, gpuhal_layout layout,
-                bool precise) {
-    return bench_run(options, table_columns, measure_model,
-                     &(model_options){path, layout, precise});
+int bench_model(const session_options *options, const gpuhal_load_desc *load, bool precise) {
+    return bench_run(options, table_columns, measure_model, &(model_options){load, precise});
 }

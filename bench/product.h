@@ -7,13 +7,16 @@
 typedef struct product {
     gpuhal_matmul_desc desc;
     const float *input;
+    uint64_t tokens; /* in the buffers: those of `desc`, and more for the check */
 } product;
 
-/* Makes an output for `weight`, and uploads `input`, which is NULL if it could not be allocated. */
-gpuhal_status product_prepare(session *s, const gpuhal_weight *weight, const float *input,
-                              uint64_t tokens, bool precise, product *p);
+/* Makes an input and an output for `weight`. Unless it is precise, the input has outliers, and
+ * each has its negative half a row on. */
+gpuhal_status product_prepare(session *s, const gpuhal_weight *weight, uint64_t tokens,
+                              bool precise, product *p);
 
-/* Compares a sample of the output with float64, and fails past the bound in ops.h. */
+/* Compares a sample of the output with float64, and fails past the bound in ops.h. The error is
+ * relative to the size that the product would have without outliers, which would hide it. */
 gpuhal_status product_check(session *s, const product *p, double *error);
 
 #endif

@@ -12,7 +12,8 @@ static uint8_t draw_byte(void *s) {
 }
 
 /* Each row is a window on one run of random blocks, so a large matrix costs little more than a
- * copy. */
+ * copy. Its halves are equal, so that the input's opposite outliers cancel, and a kernel that
+ * rounds the weights is not charged for a thousand times that rounding. */
 static gpuhal_status random_matrix(session *s, const gpuhal_weight_desc *desc, uint8_t *matrix) {
     const gpuhal_type_info *type = gpuhal_type_get_info(desc->type);
     uint64_t row_blocks = desc->shape[0] / type->block_weights;
@@ -23,9 +24,11 @@ static gpuhal_status random_matrix(session *s, const gpuhal_weight_desc *desc, u
     float values[MAX_BLOCK_WEIGHTS];
     for (uint64_t i = 0; i < row_blocks + SPARE_BLOCKS; i++)
         CLI_TRY(cli_random_block(type, 0.5, 8, draw_byte, s, run + i * type->block_bytes, values));
-    for (uint64_t row = 0; row < desc->shape[1]; row++)
-        memcpy(matrix + row * row_size, run + session_random(s) % SPARE_BLOCKS * type->block_bytes,
-               row_size);
+    const uint64_t half = row_blocks / 2 * type->block_bytes;
+    for (uint64_t i = 0; i < desc->shape[1]; i++, matrix += row_size) {
+        memcpy(matrix, run + session_random(s) % SPARE_BLOCKS * type->block_bytes, row_size);
+        memcpy(matrix + half, matrix, half);
+    }
     return GPUHAL_OK;
 }
 

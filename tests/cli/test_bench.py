@@ -37,6 +37,7 @@ class Bench(ToolTest):
         matvec = found["results"][1]
         self.assertEqual((matvec["tensors"], matvec["bytes"]), (len(matrices), sum(matrices)))
         self.assertLess(matvec["error"], 1e-2)
+        self.assertGreater(matvec["error"], 0, "the inputs were too easy")
 
     def test_the_bench_runs_on_every_device(self) -> None:
         options = "--type Q8_0 --rows 512 --columns 256 --repeats 1 --rotate 128K --device"
