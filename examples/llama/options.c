@@ -41,7 +41,7 @@ options options_parse(int argc, char **argv) {
          .number = &o.context},
         {"--batch", "N", "prompt tokens in one pass; default: 512", .number = &o.batch},
         {"--stepwise", NULL, "feed the prompt through the decoding list", .flag = &o.stepwise},
-        {"--precise", NULL, "keep activations in f32 rather than 8 bits", .flag = &o.precise},
+        {"--precise", NULL, "keep activations in f32 rather than round them", .flag = &o.precise},
         {"--ignore-eos", NULL, "go on past the end of the text", .flag = &o.ignore_eos},
         {"--logits", "OUT", "write the f32 logits that follow the prompt", .text = &o.logits},
         {"--final-logits", "OUT", "write those that chose the last token; implies --ignore-eos",

@@ -6,9 +6,10 @@
  * Both hold for two buffers that wrap or borrow the same memory, as for one buffer.
  * An op with no tokens does nothing. A view spans less than 2^32 elements.
  *
- * Relative L2 error against float64: at most 2e-3 for attention, and 1e-5 for a precise matmul and
- * the other ops. Any other matmul holds 1e-2 on inputs without strong outliers: its rounding moves
- * an input by up to 1/254 of the largest in its run of 32. */
+ * Relative L2 error against float64: at most 1e-2 for a matmul, 2e-3 for attention, and 1e-5 for a
+ * precise matmul and the other ops. The matmul's bound holds with outliers: one input in 256,
+ * wherever they fall, may be up to 1,000 times the others, and meet weights as much smaller. On the
+ * CPU, a token is rounded the same way in a batch of any size. */
 #ifndef GPUHAL_OPS_H
 #define GPUHAL_OPS_H
 
@@ -22,7 +23,7 @@ typedef enum gpuhal_activation {
 } gpuhal_activation;
 
 enum {
-    GPUHAL_MATMUL_PRECISE = 1 << 0, /* keep the input in f32 rather than round it to 8 bits */
+    GPUHAL_MATMUL_PRECISE = 1 << 0, /* keep the input in f32 rather than round it to fewer bits */
 };
 
 typedef struct gpuhal_projection {

@@ -80,7 +80,7 @@ gpuhal_status ghal_launch_norm(const ghal_op *op, gpuhal_norm_kind kind, float e
                                const ghal_tensor *summaries);
 gpuhal_status ghal_portable_matmul(const ghal_op *op, const ghal_matmul *matmul);
 
-/* A dialect's products over an input that it first rounds to 8 bits, in a layout of its own. They
+/* A dialect's products over an input that it first rounds, in a layout of its own. They
  * take the portable matmul's bindings and scalars. */
 typedef struct ghal_rounded_route {
     const ghal_kernel *(*kernel_for)(gpuhal_type type); /* NULL for a type that has none */
