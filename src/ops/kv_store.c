@@ -75,8 +75,9 @@ gpuhal_status ghal_op_kv_store(const ghal_op *op, const gpuhal_kv_store_desc *de
     uint64_t groups = (uint64_t)args.kv_heads * store.keys.shape[2];
     uint64_t jobs = 2 + ghal_divide_up(args.query_heads, args.kv_heads);
     bool too_long = jobs * ghal_round_up(args.head_size, PORTABLE_THREADS) > LONGEST_RUN;
-    if (op->dialect->language != GPUHAL_LANGUAGE_HOST &&
-        (groups <= MOST_GROUPS_IN_PARTS || too_long)) {
+    if (op->dialect->language == GPUHAL_LANGUAGE_HOST) {
+        groups = groups ? store.keys.shape[2] : 0;
+    } else if (groups <= MOST_GROUPS_IN_PARTS || too_long) {
         args.options |= WITH_PARTS;
         groups *= jobs;
     }
