@@ -133,14 +133,15 @@ INLINE void finish_rows(float *totals, const factors sums[ACROSS], band_block sp
 
 INLINE void add_remainders(float *totals, band_block span, const ghal_cpu_span *input,
                            integer_type type) {
-    for (unsigned left = input->refined; left; left &= left - 1) {
+    const ghal_cpu_group *remainder = input->remainders;
+    for (unsigned left = input->refined; left; left &= left - 1, remainder++) {
         const size_t group = (size_t)__builtin_ctz(left);
         const band_block block = {
             span.memory + group / type.block_groups * type.block_bytes * GHAL_BAND_ROWS, span.row};
         factors sums[ACROSS] = {0};
         UNROLL
         for (size_t set = 0; set < type.sets; set++)
-            add_set(sums, block, group % type.block_groups, set, &input->remainders[group], type);
+            add_set(sums, block, group % type.block_groups, set, remainder, type);
         finish_rows(totals, sums, span, type);
     }
 }

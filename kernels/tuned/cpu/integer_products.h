@@ -49,18 +49,11 @@ INLINE void unpack_rows(panel *target, size_t row, band_block block, integer_typ
 
 INLINE void unpack_panel(const ghal_cpu_product *product, size_t at, span_interleaver interleave,
                          integer_type type) {
-    const size_t bytes = span_bytes(type);
     for (size_t first = 0; first < ghal_round_up(product->row_count, TILE_ROWS);
          first += GHAL_BAND_ROWS) {
         const uint8_t *rows[GHAL_BAND_ROWS];
         find_rows(product, first < product->row_count ? first : 0, rows);
         const uint8_t *span = fetch_span(product, rows, at, interleave);
-        ROLLED
-        for (size_t i = 0; i < GHAL_BAND_ROWS; i++)
-            prefetch(rows[product->in_bands ? 0 : i],
-                     product->in_bands ? (at + bytes) * GHAL_BAND_ROWS + i * bytes
-                                       : at + bytes + 63,
-                     bytes);
         ROLLED
         for (size_t row = 0; row < GHAL_BAND_ROWS; row += WIDTH)
             unpack_rows(product->workspace, first + row, (band_block){span, row}, type);
@@ -73,7 +66,8 @@ typedef struct tile {
     size_t row, tokens;
     code_range range;
     size_t sets;
-    const ghal_cpu_group *inputs[TILE_TOKENS]; /* each token's groups */
+    const ghal_cpu_group *inputs[TILE_TOKENS]; /* each token's groups, from `first` */
+    size_t first, count;
     float (*totals)[GHAL_CPU_PANEL_ROWS];
 } tile;
 
@@ -81,15 +75,18 @@ typedef struct tile {
 INLINE void add_columns(uints chains[TILE_TOKENS][2], const tile *at, size_t group, size_t word) {
     uints codes[2][2];
     UNROLL
-    for (size_t i = 0; i < 4; i++)
+    for (size_t i = 0; i < 4; i++) {
         codes[i / 2][i % 2] =
             load_words(&at->weights->codes[group][word + i % 2][at->row + i / 2 * WIDTH]);
+        KEEP_IN_REGISTER(codes[i / 2][i % 2]);
+    }
     UNROLL
     for (size_t token = 0; token < at->tokens; token++) {
         UNROLL
         for (size_t i = 0; i < 2; i++)
-            chains[token][i] = add_to_chain(chains[token][i], codes[i],
-                                            at->inputs[token][group].codes + 4 * word, at->range);
+            chains[token][i] =
+                add_to_chain(chains[token][i], codes[i],
+                             at->inputs[token][group - at->first].codes + 4 * word, at->range);
     }
 }
 
@@ -105,7 +102,7 @@ INLINE void add_products(factors sums[TILE_TOKENS][2], const tile *at, size_t gr
         for (size_t token = 0; token < at->tokens; token++)
             sums[token][i].scale =
                 add_scaled(sums[token][i].scale, end_chain(chains[token][i], at->range), scales,
-                           &at->inputs[token][group]);
+                           &at->inputs[token][group - at->first]);
     }
 }
 
@@ -116,13 +113,15 @@ INLINE void add_set_offsets(factors sums[TILE_TOKENS][2], const tile *at, size_t
         const floats offsets = load_floats(&at->weights->offsets[group][set][at->row + i * WIDTH]);
         UNROLL
         for (size_t token = 0; token < at->tokens; token++)
-            sums[token][i].offset = add_offsets(sums[token][i].offset, offsets,
-                                                &at->inputs[token][group], at->sets, set);
+            sums[token][i].offset =
+                add_offsets(sums[token][i].offset, offsets, &at->inputs[token][group - at->first],
+                            at->sets, set);
     }
 }
 
 /* The offsets have a loop of their own, in which registers are free for their sums. */
-INLINE void add_groups(const tile *at, size_t first, size_t count) {
+INLINE void add_groups(const tile *at) {
+    const size_t first = at->first, count = at->count;
     factors sums[TILE_TOKENS][2] = {0};
     ROLLED
     for (size_t group = first; group - first < count; group++) {
@@ -153,48 +152,84 @@ INLINE const ghal_cpu_span *span_of(const ghal_cpu_product *product, size_t toke
 INLINE void add_panel_remainders(const ghal_cpu_product *product, size_t span, size_t first,
                                  code_range range, size_t sets) {
     uint64_t left = 0;
-    for (size_t i = 0; i < ghal_min(8, product->token_count - first); i++)
-        left |= (uint64_t)span_of(product, first + i, span)->refined << 8 * i;
-    for (; left; left &= left - 1) {
-        const size_t bit = (size_t)__builtin_ctzll(left), token = first + bit / 8;
-        tile at = {
-            product->workspace,   0, 1, range, sets, {span_of(product, token, span)->remainders},
-            product->sums + token};
-        for (; at.row < product->row_count; at.row += TILE_ROWS)
-            add_groups(&at, bit % 8, 1);
+    const ghal_cpu_group *next[8];
+    for (size_t i = 0; i < ghal_min(8, product->token_count - first); i++) {
+        const ghal_cpu_span *input = span_of(product, first + i, span);
+        left |= (uint64_t)input->refined << 8 * i;
+        next[i] = input->remainders;
+    }
+    tile at = {
+        .weights = product->workspace, .tokens = 1, .range = range, .sets = sets, .count = 1};
+    for (const size_t rows = product->row_count; left; left &= left - 1) {
+        const size_t bit = (size_t)__builtin_ctzll(left);
+        at.inputs[0] = next[bit / 8]++;
+        at.first = bit % 8;
+        at.totals = product->sums + first + bit / 8;
+        UNROLL
+        for (at.row = 0; at.row < GHAL_CPU_PANEL_ROWS; at.row += TILE_ROWS)
+            if (at.row < rows)
+                add_groups(&at);
     }
 }
 
-INLINE void multiply_panel(const ghal_cpu_product *product, size_t span, code_range range,
-                           size_t sets) {
+/* Rows' shares of the span after `span`, which may be the next panel's first. */
+INLINE void prefetch_rows(const ghal_cpu_product *product, size_t span, size_t bytes, size_t first,
+                          size_t count) {
+    const size_t row_size = product->row_size, next = (span + 1) * bytes;
+    const size_t at = next < row_size ? next : 0;
+    const size_t skipped = next < row_size ? 0 : GHAL_CPU_PANEL_ROWS * row_size;
+    for (size_t row = first; row < ghal_min(first + count, GHAL_CPU_PANEL_ROWS); row++) {
+        const size_t within = row % GHAL_BAND_ROWS;
+        const size_t offset = product->in_bands
+                                  ? (row - within) * row_size + at * GHAL_BAND_ROWS + within * bytes
+                                  : row * row_size + at + 63;
+        for (size_t line = 0; line < bytes; line += 64)
+            prefetch(product->rows, skipped + offset + line, 1);
+    }
+}
+
+/* Each tile asks for a few of the next weights, so that they arrive while it multiplies. */
+INLINE void multiply_panel(const ghal_cpu_product *product, size_t span, size_t bytes,
+                           code_range range, size_t sets) {
+    const size_t share =
+        ghal_divide_up(GHAL_CPU_PANEL_ROWS, ghal_divide_up(product->token_count, TILE_TOKENS));
     for (size_t token = 0; token < product->token_count; token += TILE_TOKENS) {
-        tile at = {
-            product->workspace, 0, TILE_TOKENS, range, sets, .totals = product->sums + token};
+        tile at = {.weights = product->workspace,
+                   .tokens = TILE_TOKENS,
+                   .range = range,
+                   .sets = sets,
+                   .count = 8,
+                   .totals = product->sums + token};
         UNROLL
-        for (size_t i = 0; i < TILE_TOKENS; i++)
-            at.inputs[i] =
-                span_of(product, ghal_min(token + i, product->token_count - 1), span)->groups;
+        for (size_t i = 0; i < TILE_TOKENS; i++) {
+            const ghal_cpu_span *input =
+                span_of(product, ghal_min(token + i, product->token_count - 1), span);
+            at.inputs[i] = input->groups;
+            prefetch((const uint8_t *)input->remainders, 0, 128);
+        }
+        prefetch_rows(product, span, bytes, token / TILE_TOKENS * share, share);
         for (; at.row < product->row_count; at.row += TILE_ROWS)
-            add_groups(&at, 0, 8);
+            add_groups(&at);
         if (token % 8 == TILE_TOKENS || token + TILE_TOKENS >= product->token_count)
             add_panel_remainders(product, span, token - token % 8, range, sets);
     }
 }
 
 /* Not inlined, so that types of the same kind share their code. */
-__attribute__((noinline)) static void
-multiply_any_panel(const ghal_cpu_product *product, size_t span, code_range range, size_t sets) {
+__attribute__((noinline)) static void multiply_any_panel(const ghal_cpu_product *product,
+                                                         size_t span, size_t bytes,
+                                                         code_range range, size_t sets) {
 #ifdef HAS_DOTS
     range = has_offsets(range) ? CODES_TO_15 : CODES_SIGNED;
 #endif
     if (range == CODES_TO_15)
-        sets == 1 ? multiply_panel(product, span, CODES_TO_15, 1)
-                  : multiply_panel(product, span, CODES_TO_15, 2);
+        sets == 1 ? multiply_panel(product, span, bytes, CODES_TO_15, 1)
+                  : multiply_panel(product, span, bytes, CODES_TO_15, 2);
     else if (range == CODES_TO_63)
-        sets == 1 ? multiply_panel(product, span, CODES_TO_63, 1)
-                  : multiply_panel(product, span, CODES_TO_63, 2);
+        sets == 1 ? multiply_panel(product, span, bytes, CODES_TO_63, 1)
+                  : multiply_panel(product, span, bytes, CODES_TO_63, 2);
     else
-        multiply_panel(product, span, CODES_SIGNED, 1);
+        multiply_panel(product, span, bytes, CODES_SIGNED, 1);
 }
 
 INLINE void multiply_integers(const ghal_cpu_product *product, span_interleaver interleave,
@@ -210,7 +245,7 @@ INLINE void multiply_integers(const ghal_cpu_product *product, span_interleaver 
     const size_t last_span = product->row_size - span_bytes(type);
     for (size_t span = 0; span * GHAL_CPU_SPAN < product->columns; span++) {
         unpack_panel(product, ghal_min(span * span_bytes(type), last_span), interleave, type);
-        multiply_any_panel(product, span, type.range, type.sets);
+        multiply_any_panel(product, span, span_bytes(type), type.range, type.sets);
     }
 }
 

@@ -39,7 +39,7 @@ typedef struct ghal_cpu_group {
  * is zero where it overlaps the one before. No loop then needs a tail. */
 typedef struct ghal_cpu_span {
     _Alignas(64) ghal_cpu_group groups[8];
-    /* What rounding took from each group whose bit is set in `refined`, as a second 8 bits. */
+    /* What rounding took from each group whose bit is set in `refined`, in order. */
     const ghal_cpu_group *remainders;
     uint8_t refined;
 } ghal_cpu_span;

@@ -98,9 +98,12 @@ INLINE size_t span_start(const ghal_cpu_token *token, size_t span) {
 INLINE void round_remainder(const ghal_cpu_token *token, size_t column,
                             const ghal_cpu_group *rounded, ghal_cpu_group *remainder) {
     float values[32];
-    load_group(token, column, values);
-    for (size_t i = 0; i < 32; i++)
-        values[i] -= rounded->scale * (float)rounded->codes[i];
+    UNROLL
+    for (size_t i = 0; i < 32; i += WIDTH) {
+        const uints raised = load_octets(rounded->codes + i) << 24;
+        store_floats(values + i, values_at(token, column + i) -
+                                     to_floats((uints)((ints)raised >> 24)) * rounded->scale);
+    }
     round_group(values, remainder);
 }
 
@@ -129,7 +132,7 @@ static void round_input(const ghal_cpu_token *token, ghal_cpu_span *spans, size_
     while (too_coarse < COARSENESS_LEVELS && errors[too_coarse] <= budget)
         budget -= errors[too_coarse++];
 
-    for (size_t s = 0; s < span_count; s++, remainders += 8) {
+    for (size_t s = 0; s < span_count; s++) {
         ghal_cpu_span *span = spans + s * span_stride;
         const size_t start = span_start(token, s), overlap = s * GHAL_CPU_SPAN - start;
         u32 refined = 0;
@@ -139,7 +142,7 @@ static void round_input(const ghal_cpu_token *token, ghal_cpu_span *spans, size_
         span->remainders = remainders;
         for (; refined; refined &= refined - 1) {
             const size_t group = (size_t)__builtin_ctz(refined);
-            round_remainder(token, start + 32 * group, &span->groups[group], &remainders[group]);
+            round_remainder(token, start + 32 * group, &span->groups[group], remainders++);
         }
     }
 }
