@@ -91,15 +91,17 @@ float multiply_q4_k(fetched f, uint piece) {
     uint small =
         QUARTER < 2u ? direct & 0x3f3f3f3fu : (extra & NIBBLES) | (direct >> 2 & 0x30303030u);
     vec4 factors = rounded_factors[piece];
-    vec2 sums = vec2(0.0f);
-    UNROLL for (uint i = 0u; i < 2u; i++) {
-        int product = dot_two_runs(f.quads[1] >> 4u * i & NIBBLES, f.quads[2] >> 4u * i & NIBBLES,
-                                   piece + 2u * i * PITCH);
-        sums.x += factors[2u * i] * float(product * int(small >> 8u * i & 63u));
-        sums.y += factors[2u * i + 1u] * float(small >> (16u + 8u * i) & 63u);
-    }
+    // High nibbles stay in place with their top bit flipped, which makes 16 * (code - 8). NVIDIA's
+    // compiler does that in one instruction only if it cannot see one of the constants.
+    uint flip = 0x80808080u | hidden_zero();
+    int low = dot_two_runs(f.quads[1] & NIBBLES, f.quads[2] & NIBBLES, piece);
+    int high = dot_two_runs((f.quads[1] ^ flip) & ~NIBBLES, (f.quads[2] ^ flip) & ~NIBBLES,
+                            piece + 2u * PITCH);
+    vec4 sizes = vec4(uvec4(small, small >> 8, small >> 16, small >> 24) & 0xffu);
+    float scaled = sizes.x * (factors.x * float(low)) +
+                   sizes.y * (factors.z * 0.0625f * float(high) + 8.0f * factors.w);
     vec2 d = unpackHalf2x16(f.quads[0].x);
-    return d.x * sums.x - d.y * sums.y;
+    return d.x * scaled - d.y * dot(sizes.zw, factors.yw);
 }
 
 // A code goes to the top of its byte with its top bit flipped, which makes 4 * (code - 32).

@@ -10,7 +10,7 @@ extern const ghal_blob ghal_spirv_tuned_matvec;
 DECLARE_SCALARS(matvec, 0)
 _Static_assert(sizeof(matvec_args) <= GPUHAL_MAX_SCALAR_SIZE, "the scalars are push constants");
 
-enum { THREADS_PER_UNIT = 1024, MOST_ROWS_PER_TEAM = 64 };
+enum { THREADS_PER_UNIT = 1024, MOST_ROWS_PER_TEAM = 128 };
 
 static const ghal_kernel sizes[VULKAN_SIZES] = VULKAN_EVERY_SIZE(matvec);
 
