@@ -57,7 +57,7 @@ static void parse(int argc, char **argv, session *self) {
         {0},
     };
     cli_parse("gpuhal-bench load", options, argc, argv);
-    self->flags = cli_mapping_flags("gpuhal-bench load", mapping);
+    self->flags = cli_mapping_flags("gpuhal-bench load", mapping) | GPUHAL_LOAD_NO_SCALES;
     if (self->runs > MAX_RUNS)
         cli_usage_error("gpuhal-bench load", "--runs is at most %d", MAX_RUNS);
     if (self->runs == 0)

@@ -139,11 +139,11 @@ int bench_matvec(int argc, char **argv) {
               CLI_MAPPING_OPTIONS(&o.mapping)},
           argc, argv);
     if (model)
-        return bench_model(&o.session,
-                           GPUHAL_DESC(gpuhal_load_desc, .path = model,
-                                       .layout = (gpuhal_layout)o.layout,
-                                       .flags = cli_mapping_flags(o.usage, o.mapping)),
-                           o.precise);
+        return bench_model(
+            &o.session,
+            GPUHAL_DESC(gpuhal_load_desc, .path = model, .layout = (gpuhal_layout)o.layout,
+                        .flags = cli_mapping_flags(o.usage, o.mapping) | GPUHAL_LOAD_NO_SCALES),
+            o.precise);
     return run(&o);
 }
 

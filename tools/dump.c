@@ -35,6 +35,8 @@ static request parse(int argc, char **argv) {
     };
     cli_parse("gpuhal dump", options, argc, argv);
     asked.flags = cli_mapping_flags("gpuhal dump", mapping);
+    if (!asked.expansion) /* the bytes as stored */
+        asked.flags |= GPUHAL_LOAD_NO_SCALES;
     if (asked.json && strcmp(asked.output, "-") == 0)
         cli_usage_error("gpuhal dump", "--json and -o - both need standard output");
     return asked;

@@ -40,7 +40,8 @@ static request parse(int argc, char **argv) {
     desc->expansion = (gpuhal_expansion)expansion;
     desc->expand_on = (gpuhal_expansion_place)place;
     desc->direct_io = (gpuhal_direct_io)direct;
-    desc->flags = cli_mapping_flags("gpuhal load", mapping);
+    /* Nothing is computed with the weights, and --verify compares each with its own bytes. */
+    desc->flags = cli_mapping_flags("gpuhal load", mapping) | GPUHAL_LOAD_NO_SCALES;
     return asked;
 }
 

@@ -15,6 +15,20 @@ static const gpuhal_gguf_tensor *find(binder *b, const char *name, const char *s
     return gpuhal_gguf_find_tensor(b->file, b->name);
 }
 
+/* The loader applies a NAME.scale of one value. NAME.input_scale is for engines that round their
+ * activations to 4 bits. */
+static void accept_scales(binder *b) {
+    static const char *const endings[] = {"scale", "input_scale"};
+    const char *ending = strrchr(b->name, '.');
+    for (size_t i = 0; strcmp(ending, ".weight") == 0 && i < CLI_COUNT(endings); i++) {
+        char name[sizeof b->name + 8];
+        snprintf(name, sizeof name, "%.*s.%s", (int)(ending - b->name), b->name, endings[i]);
+        const gpuhal_gguf_tensor *scale = gpuhal_gguf_find_tensor(b->file, name);
+        if (scale && scale->shape[0] * scale->shape[1] * scale->shape[2] * scale->shape[3] == 1)
+            b->used[scale->index] = true;
+    }
+}
+
 /* `tensor` is what find() last gave. */
 static gpuhal_status take(binder *b, const gpuhal_gguf_tensor *tensor, uint64_t columns,
                           uint64_t rows, gpuhal_weight **weight) {
@@ -26,8 +40,10 @@ static gpuhal_status take(binder *b, const gpuhal_gguf_tensor *tensor, uint64_t 
                            "tensor %s is %" PRIu64 " x %" PRIu64 " x %" PRIu64
                            ", but the metadata calls for %" PRIu64 " x %" PRIu64,
                            b->name, shape[0], shape[1], shape[2] * shape[3], columns, rows);
-    if (b->used)
+    if (b->used) {
         b->used[tensor->index] = true;
+        accept_scales(b);
+    }
     return b->model ? gpuhal_model_weight_at(b->model, tensor->index, weight) : GPUHAL_OK;
 }
 

@@ -41,8 +41,8 @@ typedef enum gpuhal_direct_io {
     GPUHAL_DIRECT_IO_OFF = 2,
 } gpuhal_direct_io;
 
-/* With neither flag, a file's tensors are copied, and a finished load no longer depends on the
- * file. One that was opened from memory is used in place where the device can. */
+/* With neither of the first two, a file's tensors are copied, and a finished load no longer depends
+ * on the file. One that was opened from memory is used in place where the device can. */
 enum {
     /* Copy the tensors, even from memory. */
     GPUHAL_LOAD_NO_MAP = 1 << 0,
@@ -50,6 +50,10 @@ enum {
      * them, and they need not fit in memory. The file must not change while a weight lives. If it
      * is rewritten, so is the weight; if it shrinks or its disk goes away, use raises SIGBUS. */
     GPUHAL_LOAD_MAP = 1 << 1,
+    /* The caller applies each NAME.scale tensor itself. Otherwise one that is a single float is
+     * part of NAME.weight's scale, or of its expansion. With any other, such as one for each
+     * expert, getting or expanding NAME.weight is GPUHAL_ERROR_UNSUPPORTED. */
+    GPUHAL_LOAD_NO_SCALES = 1 << 2,
 };
 
 /* What each of several ranks loads, and reads, of a model. */

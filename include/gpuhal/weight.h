@@ -28,7 +28,7 @@ typedef struct gpuhal_weight_info {
     uint64_t row_size;               /* in bytes */
     uint64_t size;                   /* as stored in a file, the type's tail included */
     gpuhal_layout layout;            /* what it is, whatever was allowed */
-    float scale;                     /* multiplies every decoded value; 1 but for I2_S */
+    float scale;                     /* multiplies each value: I2_S's, or a NAME.scale */
     uint32_t segment_count;
     const gpuhal_segment *segments;
 } gpuhal_weight_info;
@@ -57,8 +57,8 @@ GPUHAL_API void gpuhal_weight_release(gpuhal_weight *weight);
 GPUHAL_API const gpuhal_weight_info *gpuhal_weight_get_info(const gpuhal_weight *weight);
 GPUHAL_API gpuhal_device *gpuhal_weight_device(const gpuhal_weight *weight);
 
-/* A view to read it through, as norm weights and biases need. It must be one segment in the file
- * layout. */
+/* A view of its stored values, which `scale` has yet to multiply, as norm weights and biases need.
+ * It must be one segment in the file layout. */
 GPUHAL_API gpuhal_status gpuhal_weight_view(const gpuhal_weight *weight, gpuhal_view *view);
 
 /* Copies `size` bytes from `offset` in the tensor's file form to the host, and waits for them. */

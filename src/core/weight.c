@@ -115,7 +115,6 @@ gpuhal_status ghal_weight_assemble(gpuhal_device *device, const gpuhal_weight_de
     }
     if (tail)
         memcpy((*weight)->tail, tail, (*weight)->tail_size);
-    settle_scale(*weight);
     return GPUHAL_OK;
 }
 

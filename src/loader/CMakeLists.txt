@@ -8,6 +8,7 @@ target_sources(gpuhal_objects PRIVATE
   plan.c
   prepare.c
   ranks.c
+  scale.c
   source.c
   stage.c
   targets.c

@@ -25,7 +25,8 @@ gpuhal_status ghal_cache_expect(ghal_cache *cache, const ghal_plan *plan) {
         if (tensor->route == GHAL_ROUTE_SKIP)
             continue;
         uint64_t missing = tensor->rows * tensor->source_row_size;
-        cache->entries[i] = (ghal_cache_entry){.missing = missing, .wanted = true};
+        cache->entries[i] =
+            (ghal_cache_entry){.missing = missing, .scale = tensor->scale, .wanted = true};
         cache->total += ghal_source_size(tensor);
         cache->done += ghal_source_size(tensor) - missing; /* a tail is read with the plan */
     }

@@ -11,7 +11,8 @@
 #include <stdatomic.h>
 
 typedef struct ghal_cache_entry {
-    uint64_t missing; /* bytes of the file that have yet to arrive */
+    uint64_t missing;                /* bytes of the file that have yet to arrive */
+    const gpuhal_gguf_tensor *scale; /* as planned */
     bool wanted;
     bool handed_out;
 } ghal_cache_entry;

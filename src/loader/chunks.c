@@ -6,16 +6,12 @@
 /* Reading through a gap this small is cheaper than a second read. */
 enum { MAX_GAP = 4096 };
 
-static bool is_expanded(const ghal_planned_tensor *tensor) {
-    return tensor->type != tensor->source->type;
-}
-
 /* How many of a piece's bytes from `begin` can go into a chunk that must end by `limit`. */
 static uint64_t bytes_that_fit(const ghal_plan *plan, const ghal_piece *piece, uint64_t begin,
                                uint64_t limit, uint64_t chunk_size) {
     const ghal_planned_tensor *tensor = piece->tensor;
     uint64_t size = ghal_min(limit, piece->file_offset + piece->file_size) - begin;
-    if (!is_expanded(tensor) && !tensor->in_bands &&
+    if (!ghal_is_expanded(tensor) && !tensor->in_bands &&
         !ghal_gguf_shard_storage(plan->file, tensor->source->shard)->big_endian)
         return size;
     uint64_t block_size = gpuhal_type_get_info(tensor->source->type)->block_bytes;
@@ -33,7 +29,7 @@ static bool can_join(const ghal_plan *plan, const ghal_chunk *chunk, const ghal_
                      uint64_t limit) {
     const ghal_planned_tensor *first = chunk->pieces->tensor;
     const ghal_planned_tensor *next = piece->tensor;
-    return !is_expanded(first) && next->route == first->route &&
+    return !ghal_is_expanded(first) && next->route == first->route &&
            next->source->shard == first->source->shard &&
            ghal_plan_writes_in_place(plan, next) == ghal_plan_writes_in_place(plan, first) &&
            piece->file_offset - chunk->end <= MAX_GAP && piece->file_offset < limit;

@@ -10,8 +10,8 @@
 static gpuhal_status check_desc(const gpuhal_load_desc *desc) {
     GHAL_REQUIRE(!desc->path != !desc->file, "a load needs either a path or a file");
     const uint32_t both = GPUHAL_LOAD_MAP | GPUHAL_LOAD_NO_MAP;
-    GHAL_REQUIRE(!(desc->flags & ~both), "the load's flags are unknown");
-    GHAL_REQUIRE(desc->flags != both,
+    GHAL_REQUIRE(!(desc->flags & ~(both | GPUHAL_LOAD_NO_SCALES)), "the load's flags are unknown");
+    GHAL_REQUIRE((desc->flags & both) != both,
                  "a load cannot have both GPUHAL_LOAD_MAP and GPUHAL_LOAD_NO_MAP");
     GHAL_REQUIRE((unsigned)desc->expansion <= GPUHAL_EXPAND_BF16, "the expansion is unknown");
     GHAL_REQUIRE((unsigned)desc->expand_on <= GPUHAL_EXPAND_ON_DEVICE, "expand_on is unknown");

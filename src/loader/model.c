@@ -4,6 +4,7 @@
 #include "gguf/storage.h"
 #include "loader/desc.h"
 #include "loader/pipeline.h"
+#include "loader/scale.h"
 #include "platform/clock.h"
 #include "platform/descriptor.h"
 #include "platform/memory.h"
@@ -137,6 +138,7 @@ gpuhal_status gpuhal_model_weight_at(gpuhal_model *model, size_t index, gpuhal_w
         return GHAL_FAIL(GPUHAL_ERROR_NOT_FOUND,
                          "tensor '%s' was skipped by the load's filter or split",
                          ghal_quote(tensor->name).text);
+    GHAL_TRY(ghal_check_scale(tensor, model->cache.entries[index].scale));
     return ghal_cache_take(&model->cache, index, weight);
 }
 

@@ -4,6 +4,7 @@
 #include "core/weight.h"
 #include "gguf/escape.h"
 #include "gguf/storage.h"
+#include "loader/scale.h"
 #include "loader/stage.h"
 #include "platform/amounts.h"
 #include "platform/error.h"
@@ -92,7 +93,10 @@ static bool expands_on_device(const gpuhal_device_info *device, gpuhal_expansion
 
 static ghal_route choose_route(const ghal_plan *plan, const gpuhal_load_desc *desc,
                                const ghal_planned_tensor *tensor) {
-    if (tensor->type == tensor->source->type)
+    /* An expansion includes the scale, even where the type stays. */
+    bool multiplies = tensor->scale && tensor->request.expansion != GPUHAL_EXPAND_NONE &&
+                      gpuhal_type_get_info(tensor->type)->has_decoder;
+    if (tensor->type == tensor->source->type && !multiplies)
         return can_map(plan, desc, tensor) ? GHAL_ROUTE_MAP : GHAL_ROUTE_COPY;
     return expands_on_device(plan->device, desc->expand_on) ? GHAL_ROUTE_DEVICE_EXPAND
                                                             : GHAL_ROUTE_HOST_EXPAND;
@@ -197,6 +201,8 @@ static gpuhal_status plan_tensor(const ghal_plan *plan, const gpuhal_load_desc *
     GHAL_TRY(gpuhal_gguf_check_tensor(plan->file, tensor->source));
     tensor->type = loaded_type(tensor->source->type, tensor->request.expansion);
     GHAL_TRY(measure_rows(tensor, total));
+    if (!(desc->flags & GPUHAL_LOAD_NO_SCALES))
+        GHAL_TRY(ghal_find_scale(plan, tensor));
     tensor->route = choose_route(plan, desc, tensor);
     tensor->lacks_flag = tensor->route == GHAL_ROUTE_MAP && !may_map(plan, desc, tensor);
     if (tensor->lacks_flag)

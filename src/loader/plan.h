@@ -17,6 +17,7 @@ typedef enum ghal_route {
 
 typedef struct ghal_planned_tensor {
     const gpuhal_gguf_tensor *source;
+    const gpuhal_gguf_tensor *scale; /* see scale.h; NULL if there is none to heed */
     gpuhal_tensor_request request;
     ghal_route route;
     bool in_bands;    /* repacked for the CPU as it is copied */
@@ -31,6 +32,10 @@ typedef struct ghal_planned_tensor {
     size_t first_piece;
     uint32_t piece_count;
 } ghal_planned_tensor;
+
+static inline bool ghal_is_expanded(const ghal_planned_tensor *tensor) {
+    return tensor->route == GHAL_ROUTE_HOST_EXPAND || tensor->route == GHAL_ROUTE_DEVICE_EXPAND;
+}
 
 #define GHAL_CALLERS_BUFFER SIZE_MAX
 

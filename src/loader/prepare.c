@@ -3,15 +3,13 @@
 
 #include "core/device.h"
 #include "core/room.h"
-#include "gguf/escape.h"
+#include "loader/scale.h"
 #include "platform/amounts.h"
 #include "platform/topology.h"
 
 #include <gpuhal/backend.h>
 
 #include <inttypes.h>
-#include <stdio.h>
-#include <string.h>
 
 void ghal_pipeline_count(const ghal_pipeline *pipeline, gpuhal_load_stats *stats) {
     ghal_plan_count(&pipeline->plan, stats);
@@ -97,26 +95,11 @@ static gpuhal_status map_or_give_up(ghal_pipeline *pipeline, gpuhal_gguf *file,
     return ghal_targets_map(&pipeline->plan, file, pipeline->device, &pipeline->targets);
 }
 
-/* NVFP4 files, among others, keep a factor for NAME.weight in NAME.scale. */
-static void warn_of_scales(const ghal_pipeline *pipeline) {
-    const ghal_plan *plan = &pipeline->plan;
-    const size_t ending = strlen(".weight");
-    for (size_t i = 0; i < plan->tensor_count; i++) {
-        gpuhal_string name = plan->tensors[i].source->name;
-        if (plan->tensors[i].route == GHAL_ROUTE_SKIP || name.size < ending ||
-            strcmp(name.data + name.size - ending, ".weight") != 0)
-            continue;
-        char scale_name[256];
-        snprintf(scale_name, sizeof scale_name, "%.*s.scale", (int)(name.size - ending), name.data);
-        const gpuhal_gguf_tensor *scale = gpuhal_gguf_find_tensor(plan->file, scale_name);
-        if (scale) {
-            gpuhal_log(pipeline->device->context, GPUHAL_LOG_WARNING,
-                       "tensor '%s' is not multiplied by '%s': the caller must apply this scale, "
-                       "and any like it",
-                       ghal_quote(name).text, ghal_quote(scale->name).text);
-            return;
-        }
-    }
+static gpuhal_status check_expansions(const ghal_plan *plan) {
+    for (size_t i = 0; i < plan->tensor_count; i++)
+        if (ghal_is_expanded(&plan->tensors[i]))
+            GHAL_TRY(ghal_check_scale(plan->tensors[i].source, plan->tensors[i].scale));
+    return GPUHAL_OK;
 }
 
 gpuhal_status ghal_pipeline_prepare(ghal_pipeline *pipeline, gpuhal_device *device,
@@ -127,7 +110,7 @@ gpuhal_status ghal_pipeline_prepare(ghal_pipeline *pipeline, gpuhal_device *devi
     GHAL_TRY(ghal_account_check_reservation(&device->context->account, device, desc->reservation));
     GHAL_TRY(ghal_plan_create(cache->allocator, file, gpuhal_device_get_info(device), desc,
                               &pipeline->plan));
-    warn_of_scales(pipeline);
+    GHAL_TRY(check_expansions(&pipeline->plan));
     GHAL_TRY(limit_copies(pipeline));
     GHAL_TRY(tune(pipeline, desc));
     GHAL_TRY(map_or_give_up(pipeline, file, desc));

@@ -3,6 +3,7 @@
 #include "core/weight.h"
 #include "gguf/escape.h"
 #include "gguf/storage.h"
+#include "loader/scale.h"
 #include "platform/error.h"
 #include "platform/memory.h"
 
@@ -87,14 +88,17 @@ ghal_target ghal_target_of(const ghal_targets *targets, const ghal_piece *piece)
     return targets->arenas[piece->arena];
 }
 
-static gpuhal_status read_tail(ghal_targets *targets, const gpuhal_gguf_tensor *source,
-                               uint8_t *tail) {
+static gpuhal_status read_scales(const gpuhal_gguf *file, const ghal_planned_tensor *tensor,
+                                 uint8_t *tail, float *scale) {
+    GHAL_TRY(ghal_read_scale(file, tensor->scale, scale));
+    const gpuhal_gguf_tensor *source = tensor->source;
     uint32_t size = gpuhal_type_get_info(source->type)->tail_bytes;
-    targets->scales[source->index] = 1;
     if (size == 0)
         return GPUHAL_OK;
-    GHAL_TRY(gpuhal_gguf_read_tensor(targets->plan->file, source, tail, source->size - size, size));
-    memcpy(&targets->scales[source->index], tail, sizeof(float));
+    GHAL_TRY(gpuhal_gguf_read_tensor(file, source, tail, source->size - size, size));
+    float own;
+    memcpy(&own, tail, sizeof own);
+    *scale *= own;
     return GPUHAL_OK;
 }
 
@@ -102,7 +106,8 @@ static gpuhal_status make_weight(ghal_targets *targets, gpuhal_device *device,
                                  const ghal_planned_tensor *tensor, gpuhal_weight **weight) {
     const ghal_plan *plan = targets->plan;
     uint8_t tail[GHAL_MAX_TAIL_SIZE];
-    GHAL_TRY(read_tail(targets, tensor->source, tail));
+    float *scale = &targets->scales[tensor->source->index];
+    GHAL_TRY(read_scales(plan->file, tensor, tail, scale));
     gpuhal_segment *segments =
         ghal_allocate_zeroed(plan->allocator, tensor->piece_count, sizeof *segments);
     if (!segments)
@@ -116,6 +121,7 @@ static gpuhal_status make_weight(ghal_targets *targets, gpuhal_device *device,
                                .type = tensor->type,
                                .layout =
                                    tensor->in_bands ? GPUHAL_LAYOUT_OPTIMAL : GPUHAL_LAYOUT_FILE,
+                               .scale = ghal_is_expanded(tensor) ? 1 : *scale,
                                .rank = tensor->source->rank ? tensor->source->rank : 1};
     memcpy(desc.shape, tensor->shape, sizeof desc.shape);
     bool keeps_tail = gpuhal_type_get_info(tensor->type)->tail_bytes > 0;

@@ -100,12 +100,15 @@ class Commands(ToolTest):
         for place in ("host", "device"):
             self.assertEqual(self.dump(MATRIX, "--as", "f16", "--expand", place), halves)
 
-    def test_a_scale_that_is_not_applied_gets_a_warning(self) -> None:
-        one = gguf_file.vector([1.0])
-        gguf_file.write(self.model, {}, {"a.weight": one, "a.scale": one, "b.weight": one})
-        for name, warns in (("a.weight", True), ("b.weight", False)):
-            done = run("gpuhal", "dump", self.model, name, "--device", "cpu", "-o", "-")
-            self.assertEqual((done.returncode, b"'a.scale'" in done.stderr), (0, warns))
+    def test_only_an_expanded_dump_includes_the_scale(self) -> None:
+        weight = gguf_file.vector([1.0, 2.0])
+        tensors = {"a.weight": weight, "a.scale": gguf_file.vector([3.0])}
+        gguf_file.write(self.model, {}, tensors | {"b.weight": weight, "b.scale": weight})
+        self.assertEqual(self.dump("a.weight", "--as", "f32"), struct.pack("<2f", 3, 6))
+        for name in ("a.weight", "b.weight"):
+            self.assertEqual(self.dump(name), weight.data)
+        self.assert_refused(1, "'b.scale'", "dump", self.model, "b.weight", "--as=f32", "-o", "-")
+        self.assertTrue(self.report("load", self.model, "--as", "f16", "--verify")["verified"])
 
     def test_synthetic_weights_look_trained(self) -> None:
         cases = (

@@ -140,6 +140,17 @@ class Keys(ExampleTest):
         self.write(metadata_of(spec), tensors | {"output.bias": bias})
         self.assert_follows(Reference(spec, tensors | {"token_embd.bias": bias}))
 
+    def test_a_scale_beside_each_weight(self) -> None:
+        stored = dict(TENSORS)
+        for i, (name, tensor) in enumerate(TENSORS.items()):
+            factor = 2.0 ** (i % 3 + 1)
+            rows = [[value / factor for value in row] for row in tensor.rows]
+            stored[name] = matrix(rows) if len(tensor.shape) == 2 else vector(rows[0])
+            stored[name.replace(".weight", ".scale")] = vector([factor])
+            stored[name.replace(".weight", ".input_scale")] = vector([7.0])
+        self.write(metadata_of(SPEC), stored)
+        self.assert_follows(Reference(SPEC, TENSORS))
+
     def test_tensors_that_the_engine_cannot_use(self) -> None:
         parts = [f"blk.0.attn_{part}.weight" for part in "qkv"]
         fused: dict[str, Tensor] = {n: tensor for n, tensor in TENSORS.items() if n not in parts}
@@ -147,5 +158,5 @@ class Keys(ExampleTest):
         self.write(metadata_of(SPEC), fused)
         self.assert_refused("blk.0.attn_qkv.weight", "--tokens", 1)
         for name in ("blk.1.attn_q.scale", "rope_factors_long.weight", "blk.0.attn_q_norm.weight"):
-            self.write(metadata_of(SPEC), TENSORS | {name: vector([2.0])})
+            self.write(metadata_of(SPEC), TENSORS | {name: vector([2.0, 2.0])})
             self.assert_refused(name, "--tokens", 1)
