@@ -54,5 +54,5 @@ gpuhal_status bench_convert(gpuhal_type type, const void *input, gpuhal_type out
                             void *output, uint64_t count) {
     return gpuhal_dequantize(NULL, GPUHAL_DESC(gpuhal_dequantize_desc, .type = type,
                                                .output_type = output_type, .count = count,
-                                               .input = input, .output = output));
+                                               .input = input, .output = output, .scale = 1));
 }

@@ -57,7 +57,7 @@ static gpuhal_status prepare(workload *work, gpuhal_type type, gpuhal_type outpu
     uint8_t *input = allocate(input_size);
     work->desc =
         *GPUHAL_DESC(gpuhal_dequantize_desc, .type = type, .output_type = output, .count = count,
-                     .input = input, .output = allocate(work->output_size));
+                     .input = input, .output = allocate(work->output_size), .scale = 1);
     if (!input || !work->desc.output)
         return gpuhal_fail(GPUHAL_ERROR_OUT_OF_HOST_MEMORY, "no memory for the weights");
     fill_blocks(input, input_size);

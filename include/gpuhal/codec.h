@@ -15,7 +15,7 @@ typedef struct gpuhal_dequantize_desc {
     size_t struct_size;
     gpuhal_type type;        /* any with a decoder */
     gpuhal_type output_type; /* F32 (the default), F16 or BF16 */
-    /* Multiplies each value. For I2_S, pass the f32 after the tensor's last block. Default: 1 */
+    /* Multiplies each value. Default: 1, but I2_S must be given the f32 after its last block. */
     float scale;
     uint64_t count;    /* in weights; whole blocks */
     const void *input; /* at any alignment */

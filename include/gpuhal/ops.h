@@ -72,7 +72,7 @@ GPUHAL_API gpuhal_status gpuhal_op_embed(gpuhal_queue *queue, const gpuhal_embed
 /* Converts any type with a decoder to F32, F16 or BF16, rounding to nearest even. */
 typedef struct gpuhal_convert_desc {
     size_t struct_size;
-    float scale;        /* multiplies each value, as I2_S needs. Default: 1 */
+    float scale;        /* multiplies each value. Default: 1, but I2_S must be given one */
     gpuhal_view input;  /* rank 3 at most */
     gpuhal_view output; /* the same shape */
 } gpuhal_convert_desc;
@@ -202,7 +202,8 @@ GPUHAL_API gpuhal_status gpuhal_op_kv_store(gpuhal_queue *queue, const gpuhal_kv
 #define GPUHAL_MAX_HEAD_SIZE 256
 
 enum {
-    GPUHAL_ATTENTION_NON_CAUSAL = 1 << 0, /* see later positions too */
+    /* See later positions too: up to `lengths`, or else the end of the cache's view. */
+    GPUHAL_ATTENTION_NON_CAUSAL = 1 << 0,
 };
 
 /* Each token attends to its sequence's cache, up to and including its own position. A token that

@@ -40,6 +40,8 @@ static gpuhal_status dequantize(gpuhal_context *context, const gpuhal_dequantize
                               output_size));
     GHAL_REQUIRE((uintptr_t)desc->output % job.value_size == 0,
                  "the output is not aligned to %zu bytes", job.value_size);
+    GHAL_REQUIRE(desc->scale != 0 || !job.input->tail_bytes,
+                 "%s needs a scale: the f32 after the tensor's last block", job.input->name);
 
     if (job.desc.scale == 0)
         job.desc.scale = 1;

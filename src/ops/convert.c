@@ -24,6 +24,8 @@ static gpuhal_status check_convert(const ghal_op *op, const gpuhal_convert_desc 
         return GHAL_FAIL(GPUHAL_ERROR_UNSUPPORTED, "output has type %s, not F32, F16 or BF16",
                          output->type->name);
     GHAL_TRY(ghal_tensor_check_like(output, input));
+    GHAL_REQUIRE(desc->scale != 0 || !input->type->tail_bytes,
+                 "input has type %s, which needs a scale: its weight's", input->type->name);
     convert->scale = desc->scale != 0 ? desc->scale : 1;
     return GHAL_CHECK_OUTPUT(output, 0, input);
 }

@@ -11,5 +11,5 @@ void host_encode(gpuhal_type type, const float *values, void *encoded, uint64_t 
 void host_decode(gpuhal_type type, const void *encoded, float *values, uint64_t count) {
     assert_ok(
         gpuhal_dequantize(NULL, GPUHAL_DESC(gpuhal_dequantize_desc, .type = type, .count = count,
-                                            .input = encoded, .output = values)));
+                                            .input = encoded, .output = values, .scale = 1)));
 }

@@ -73,7 +73,7 @@ static void every_type_converts_as_on_the_host(fixture *f) {
             tensor_upload(input);
             for (size_t o = 0; o < GHAL_COUNT(float_types); o++)
                 check_against_codec(input, float_types[o], gaps == PACKED ? PACKED : SWAPPED,
-                                    gaps == PACKED ? 0 : -0.3f);
+                                    gaps == PACKED && type != GPUHAL_TYPE_I2_S ? 0 : -0.3f);
         }
 }
 
@@ -104,7 +104,7 @@ static void check_stored_vector(fixture *f, const stored_vector *vector) {
     tensor *input = tensor_create(f, type, SHAPE(vector->count), PACKED);
     random_bytes(&(uint64_t){vector->type}, tensor_row(input, 0), input->row_size);
     tensor_upload(input);
-    const float *found = tensor_row(convert(input, GPUHAL_TYPE_F32, PACKED, 0), 0);
+    const float *found = tensor_row(convert(input, GPUHAL_TYPE_F32, PACKED, 1), 0);
     check_same_bits(found, vector->listed, GHAL_COUNT(vector->listed));
     uint64_t digest = 0;
     for (uint64_t i = 0; i < vector->count; i++)

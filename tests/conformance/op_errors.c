@@ -174,6 +174,8 @@ static void convert_is_checked(fixture *f) {
     REFUSED("input", d.input.shape[0] = d.output.shape[0] = 48);
     REFUSED("input", d.input.type = GPUHAL_TYPE_I16);
     REFUSED("output", d.output.type = GPUHAL_TYPE_Q8_0);
+    const gpuhal_view ternary = make_view(f, GPUHAL_TYPE_I2_S, SHAPE(128)), wide = HALVES(128);
+    REFUSED("needs a scale", (d.input = ternary, d.output = wide));
     REFUSED("overlap", d.output.buffer = d.input.buffer);
 }
 

@@ -78,7 +78,7 @@ static void tensors_match_their_decoded_twins(void **state) {
         void *blocks = read_tensor(file, tensor), *expected = read_tensor(file, twin);
         void *found = test_malloc(twin->size);
         assert_ok(DEQUANTIZE(*state, .type = tensor->type, .count = twin->size / 4, .input = blocks,
-                             .output = found));
+                             .output = found, .scale = 1));
         assert_memory_equal(found, expected, twin->size);
         test_free(blocks);
         test_free(expected);
@@ -174,7 +174,10 @@ static void the_first_value_that_cannot_be_stored_is_named(void **state) {
 static void bad_arguments_are_named(void **state) {
     (void)state;
     const gpuhal_status invalid = GPUHAL_ERROR_INVALID_ARGUMENT;
-    assert_ok(DEQUANTIZE(NULL, .type = GPUHAL_TYPE_I2_S));
+    assert_ok(DEQUANTIZE(NULL, .type = GPUHAL_TYPE_I2_S, .scale = 1));
+    assert_fails(
+        DEQUANTIZE(NULL, .type = GPUHAL_TYPE_I2_S, .count = 128, .input = serial, .output = floats),
+        invalid, "I2_S needs a scale");
     assert_fails(gpuhal_dequantize(NULL, NULL), invalid, "desc is NULL");
     assert_fails(DEQUANTIZE(NULL, .type = 4), invalid, "id 4 is unknown");
     assert_fails(DEQUANTIZE(NULL, .type = GPUHAL_TYPE_I32), GPUHAL_ERROR_UNSUPPORTED, "I32");
