@@ -37,7 +37,7 @@ set(conform conformance --device vulkan:0)
 lavapipe_test(conformance 8 . ${conform}
   /buffer/ /command_list/ /device/ /kernel/ /lifetime/ /peer /queue/ /transfer/ /weight/
   /op_aliases/ /op_attention/ /op_errors/ /op_layer/ /op_rope/ /op_rows/ /op_top_k/ /vulkan_
-  /keeps_every_type /ops_can_use_loaded /rounding_is_to_nearest /inputs_may_be_huge
+  /keeps_every_type /ops_can_use_loaded /it_may_be_a_half /rounding_is_to_nearest /inputs_may_be_huge
   /runs_of_columns)
 foreach(size 4 16)
   lavapipe_test(subgroups_of_${size} ${size} . ${conform} /rows_may_take_several /scores_are_scaled)
@@ -64,5 +64,6 @@ if(Python3_FOUND AND GPUHAL_WITH_LLAMA_EXAMPLE)
     lavapipe_test(whole_examples_${size} ${size} examples
                   Python3::Interpreter -B -m unittest -v test_models CONFIGURATIONS Whole)
   endforeach()
+  lavapipe_test(finite 8 examples Python3::Interpreter -B -m unittest -v test_finite)
   lavapipe_test(split 8 examples Python3::Interpreter -B -m unittest -v test_split -k half_on)
 endif()

@@ -45,20 +45,24 @@ void check_softmax(rig *r) {
     rig_compare(r, "softmax", values, CLI_PRECISE_BOUND);
 }
 
-void check_top_k(rig *r) {
-    enum { K = 5 };
-    gpuhal_view values = rig_floats(r, r->inputs[0], COLUMNS, ROWS, 0);
-    gpuhal_view ids = rig_tensor(r, GPUHAL_TYPE_I32, NULL, K, ROWS, 0);
+static void check_best(rig *r, uint32_t columns, uint32_t k) {
+    gpuhal_view values = rig_floats(r, r->inputs[0], columns, ROWS, 0);
+    gpuhal_view ids = rig_tensor(r, GPUHAL_TYPE_I32, NULL, k, ROWS, 0);
     RIG_OP(r, top_k, .input = values, .ids = ids);
-    for (int place = 0; place < K * ROWS; place++) {
-        float *x = &r->inputs[0][place / K * COLUMNS];
-        int best = 0;
-        for (int i = 1; i < COLUMNS; i++)
+    for (uint32_t place = 0; place < k * ROWS; place++) {
+        float *x = &r->inputs[0][place / k * columns];
+        uint32_t best = 0;
+        for (uint32_t i = 1; i < columns; i++)
             best = x[i] > x[best] ? i : best;
         r->expected[place] = best;
         x[best] = -INFINITY;
     }
     rig_compare(r, "the ids", ids, 0);
+}
+
+void check_top_k(rig *r) {
+    check_best(r, COLUMNS, 5);
+    check_best(r, RIG_MAX_VALUES / ROWS, 100); /* which is selected by radix */
 }
 
 void check_rope(rig *r) {
