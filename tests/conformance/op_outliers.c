@@ -86,6 +86,24 @@ static void large_channels_meet_small_weights(fixture *f) {
                                (product){.tokens = token_counts[i], (p + i) % 2 ? FUSE_NORM : 0});
 }
 
+/* Outliers only just large enough to matter are the hardest to tell from the rest. */
+static void outliers_of_any_size_may_stand_among_equal_magnitudes(fixture *f) {
+    enum { TOKENS = 8 };
+    matrix m = matrix_repeating(f, GPUHAL_TYPE_Q8_0, SHAPE(COLUMNS, ROWS), REPACKED);
+    float *input = fixture_allocate(f, sizeof(float[TOKENS][COLUMNS]));
+    for (int size = 4; size <= 24; size++) {
+        for (uint64_t i = 0; i < (uint64_t)TOKENS * COLUMNS; i++)
+            input[i] =
+                (random_below(&f->random, 2) ? 1 : -1) * (1 + random_normal(&f->random) / 16);
+        for (uint64_t i = 0; i < (uint64_t)TOKENS * 8; i++) {
+            float *at = input + i / 8 * COLUMNS + i % 8 * 250;
+            at[0] = (float)size * (1 - (float)(i % 8) / 32);
+            at[COLUMNS / 2] = -at[0];
+        }
+        check_product(f, &(product){&m, TOKENS, .input = input});
+    }
+}
+
 static void experts_hold_the_bound(fixture *f) {
     matrix m = matrix_repeating(f, GPUHAL_TYPE_Q4_K, SHAPE(COLUMNS, ROWS, 3), REPACKED);
     for (uint64_t tokens = 1; tokens <= 8; tokens += 7)
@@ -118,4 +136,5 @@ static void the_cpu_gives_a_token_one_result_in_any_batch(fixture *f) {
 }
 
 SWEEP(op_outliers, TEST(every_type_holds_the_bound), TEST(large_channels_meet_small_weights),
-      TEST(experts_hold_the_bound), TEST(the_cpu_gives_a_token_one_result_in_any_batch))
+      TEST(outliers_of_any_size_may_stand_among_equal_magnitudes), TEST(experts_hold_the_bound),
+      TEST(the_cpu_gives_a_token_one_result_in_any_batch))

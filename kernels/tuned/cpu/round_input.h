@@ -62,12 +62,11 @@ INLINE float typical_magnitude(const ghal_cpu_token *token) {
     return float_from_bits((u32)((mean < 250 ? mean : 250) * 0x1p23f));
 }
 
-/* In units of the typical magnitude, so that no square overflows. An outlier is over 32 of those,
- * which for normal values is 12 deviations. Values with heavy tails, such as a gate's, reach
- * further without any standing out: for them the limit doubles while it stays within 12 deviations.
- */
+/* In units of the typical magnitude, so that no square overflows. An outlier is over 16 of those,
+ * which for normal values is 6 deviations. Values with heavy tails, such as a gate's, reach further
+ * without any standing out: the limit doubles while it stays within 12 deviations. */
 INLINE float squares_without_outliers(const ghal_cpu_token *token, float typical) {
-    static const float limits[] = {32, 64, 128, 256};
+    static const float limits[] = {16, 32, 64, 128, 256};
     const float inverse = 1 / typical;
     floats totals[GHAL_COUNT(limits)] = {0};
     for (size_t column = 0; column < token->columns; column += WIDTH) {
