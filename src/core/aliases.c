@@ -1,9 +1,10 @@
 #include "core/aliases.h"
 
 #include "core/device.h"
+#include "platform/pages.h"
 #include "platform/ranges.h"
 
-/* Elsewhere a native buffer is a handle, which names its memory from the first byte. */
+/* Elsewhere a native buffer is a handle. */
 static bool natives_are_addresses(const gpuhal_buffer *buffer) {
     gpuhal_dialect dialect = buffer->object.device->info.dialect;
     return dialect == GPUHAL_DIALECT_HOST || dialect == GPUHAL_DIALECT_CUDA ||
@@ -21,14 +22,24 @@ static uint64_t address_of(const gpuhal_buffer *buffer) {
     return natives_are_addresses(buffer) ? native_of(buffer) : 0;
 }
 
+/* Metal wraps whole pages. Other handles name a buffer's memory from its first byte. */
+static uint64_t offset_in_handle(const gpuhal_buffer *buffer) {
+    return buffer->wraps && buffer->object.device->info.dialect == GPUHAL_DIALECT_METAL
+               ? (uintptr_t)buffer->mapped % ghal_page_size()
+               : 0;
+}
+
 bool ghal_buffers_alias(const gpuhal_buffer *a, const gpuhal_buffer *b, uint64_t origins[2]) {
     origins[0] = origins[1] = 0;
     if (a == b)
         return true;
     if (!a->wraps && !a->borrowed && !b->wraps && !b->borrowed)
         return false;
-    if (!address_of(a) || !address_of(b))
+    if (!address_of(a) || !address_of(b)) {
+        origins[0] = offset_in_handle(a);
+        origins[1] = offset_in_handle(b);
         return native_of(a) && native_of(a) == native_of(b);
+    }
     origins[0] = address_of(a);
     origins[1] = address_of(b);
     return ghal_overlap(origins[0], a->size, origins[1], b->size);

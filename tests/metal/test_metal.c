@@ -233,6 +233,29 @@ static void refuses_what_cannot_be_borrowed(void **state) {
                    "no default queue");
 }
 
+static void wrapped_memory_overlaps_its_handle_at_its_offset(void **state) {
+    enum { PAGE = 1 << 16, LEAD = 256 };
+    static char memory[2 * PAGE];
+    rig *r = open_rig(state, "metal:0");
+    char *page = memory + -(uintptr_t)memory % PAGE;
+    gpuhal_buffer *wrapper, *borrower;
+    assert_ok(gpuhal_buffer_create(
+        r->device, GPUHAL_DESC(gpuhal_buffer_desc, .size = SIZE, .host_memory = page + LEAD),
+        &wrapper));
+    assert_ok(gpuhal_buffer_create(
+        r->device,
+        GPUHAL_DESC(gpuhal_buffer_desc, .size = SIZE, .native = gpuhal_buffer_native(wrapper)),
+        &borrower));
+    assert_invalid(gpuhal_queue_copy(r->queues[0], wrapper, 0, borrower, LEAD + 4, 64), "overlap");
+    assert_invalid(gpuhal_queue_copy(r->queues[0], borrower, LEAD + 4, wrapper, 0, 64), "overlap");
+    page[0] = 7;
+    assert_ok(gpuhal_queue_copy(r->queues[0], wrapper, 0, borrower, 0, 64));
+    assert_ok(gpuhal_queue_finish(r->queues[0]));
+    assert_int_equal(page[LEAD], 7);
+    gpuhal_buffer_release(borrower);
+    gpuhal_buffer_release(wrapper);
+}
+
 #define TEST(function) cmocka_unit_test_setup_teardown(function, make_context, release_all)
 
 int main(void) {
@@ -251,6 +274,7 @@ int main(void) {
         TEST(a_removed_device_is_lost),
         TEST(waits_for_and_signals_the_callers_shared_event),
         TEST(refuses_what_cannot_be_borrowed),
+        TEST(wrapped_memory_overlaps_its_handle_at_its_offset),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
