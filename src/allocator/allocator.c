@@ -42,7 +42,7 @@ void gpuhal_allocator_release(gpuhal_allocator *allocator) {
         atomic_fetch_sub(&allocator->references, 1) > 1)
         return;
     gpuhal_context *context = allocator->context;
-    ghal_account_drop(&context->account, allocator, 0);
+    ghal_account_drop(&context->account, &allocator->held, 0);
     gpuhal_host_free(context, allocator);
     gpuhal_context_release(context);
 }
@@ -54,7 +54,7 @@ gpuhal_context *gpuhal_allocator_context(const gpuhal_allocator *allocator) {
 gpuhal_status gpuhal_allocator_end_reservation(gpuhal_allocator *allocator, uint64_t id) {
     GHAL_REQUIRE_GIVEN(allocator);
     GHAL_TRY(ghal_context_check(allocator->context));
-    return id && ghal_account_drop(&allocator->context->account, allocator, id)
+    return id && ghal_account_drop(&allocator->context->account, &allocator->held, id)
                ? GPUHAL_OK
                : ghal_fail_unheld(id);
 }
@@ -62,11 +62,11 @@ gpuhal_status gpuhal_allocator_end_reservation(gpuhal_allocator *allocator, uint
 gpuhal_status gpuhal_allocator_commit(gpuhal_allocator *allocator, uint64_t id, uint64_t bytes) {
     GHAL_REQUIRE_GIVEN(allocator);
     GHAL_TRY(ghal_context_check(allocator->context));
-    return ghal_account_commit(&allocator->context->account, allocator, id, bytes);
+    return ghal_account_commit(&allocator->context->account, &allocator->held, id, bytes);
 }
 
 gpuhal_status gpuhal_allocator_pass_on(gpuhal_allocator *allocator, uint64_t id) {
     GHAL_REQUIRE_GIVEN(allocator);
     GHAL_TRY(ghal_context_check(allocator->context));
-    return ghal_account_pass_on(&allocator->context->account, allocator, id);
+    return ghal_account_pass_on(&allocator->context->account, &allocator->held, id);
 }

@@ -9,6 +9,7 @@ struct gpuhal_allocator {
     gpuhal_context *context;
     const char *backend; /* or NULL for all */
     uint64_t headroom;
+    ghal_owned held; /* under the account's lock */
 };
 
 /* Fails if `name`, a backend's or a device's, is outside the allocator's backend. */

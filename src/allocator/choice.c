@@ -171,8 +171,9 @@ gpuhal_status gpuhal_allocator_reserve(gpuhal_allocator *allocator,
 
     uint64_t deadline = ghal_deadline(d.timeout);
     for (bool waited = false;; waited = true) {
-        search self = {
-            allocator, {allocator, d.bytes, allocator->headroom, d.label}, .result.bytes = d.bytes};
+        search self = {allocator,
+                       {&allocator->held, d.bytes, allocator->headroom, d.label},
+                       .result.bytes = d.bytes};
         GHAL_TRY(try_all(&self, name, d.flags & GPUHAL_RESERVE_FALLBACK));
         if (self.result.id) {
             if (self.result.fell_back)

@@ -9,7 +9,7 @@ enum { RETRY_INTERVAL = 5 * 1000 * 1000 };
 void ghal_end_reservations(gpuhal_plan *plan) {
     for (uint32_t i = 0; i < plan->info.part_count; i++) {
         if (plan->parts[i].reservation)
-            ghal_account_drop(&plan->allocator->context->account, plan->allocator,
+            ghal_account_drop(&plan->allocator->context->account, &plan->allocator->held,
                               plan->parts[i].reservation);
         plan->parts[i].reservation = 0;
     }

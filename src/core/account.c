@@ -85,7 +85,7 @@ static gpuhal_status hold(ghal_account *account, ghal_holding *holding) {
     return status;
 }
 
-gpuhal_status ghal_account_hold(ghal_account *account, const void *owner, const ghal_record *wanted,
+gpuhal_status ghal_account_hold(ghal_account *account, ghal_owned *owner, const ghal_record *wanted,
                                 uint64_t *id, uint64_t *sum) {
     pthread_mutex_lock(&account->lock);
     ghal_holding *holding = gpuhal_host_allocate(account->ledger.context, sizeof *holding);
@@ -104,11 +104,11 @@ gpuhal_status ghal_account_hold(ghal_account *account, const void *owner, const 
     return status;
 }
 
-static bool is_reservation_of(const ghal_holding *holding, const void *owner) {
+static bool is_reservation_of(const ghal_holding *holding, const ghal_owned *owner) {
     return holding && holding->record.bytes && holding->owner == owner;
 }
 
-static bool drop_if_owned(ghal_account *account, const void *owner, ghal_holding *holding) {
+static bool drop_if_owned(ghal_account *account, ghal_owned *owner, ghal_holding *holding) {
     if (!is_reservation_of(holding, owner))
         return false;
     if (holding->drawer)
@@ -120,18 +120,14 @@ static bool drop_if_owned(ghal_account *account, const void *owner, ghal_holding
     return true;
 }
 
-size_t ghal_account_drop(ghal_account *account, const void *owner, uint64_t id) {
+size_t ghal_account_drop(ghal_account *account, ghal_owned *owner, uint64_t id) {
     pthread_mutex_lock(&account->lock);
-    const ghal_holdings *holdings = &account->holdings;
     size_t count = 0;
-    if (id) {
-        count = drop_if_owned(account, owner, ghal_holdings_find(holdings, id));
-    } else {
-        for (ghal_holding *at = ghal_holdings_next(holdings, NULL), *next; at; at = next) {
-            next = ghal_holdings_next(holdings, at);
-            count += drop_if_owned(account, owner, at);
-        }
-    }
+    if (id)
+        count = drop_if_owned(account, owner, ghal_holdings_find(&account->holdings, id));
+    else
+        while (drop_if_owned(account, owner, owner->newest))
+            count++;
     ghal_account_unlock(account);
     return count;
 }
@@ -151,7 +147,7 @@ static gpuhal_status commit(ghal_account *account, ghal_holding *holding, uint64
     return refresh(account);
 }
 
-gpuhal_status ghal_account_commit(ghal_account *account, const void *owner, uint64_t id,
+gpuhal_status ghal_account_commit(ghal_account *account, ghal_owned *owner, uint64_t id,
                                   uint64_t bytes) {
     pthread_mutex_lock(&account->lock);
     ghal_holding *holding = ghal_holdings_find(&account->holdings, id);
@@ -161,7 +157,7 @@ gpuhal_status ghal_account_commit(ghal_account *account, const void *owner, uint
     return status;
 }
 
-static gpuhal_status pass_on(ghal_account *account, const void *owner, uint64_t id) {
+static gpuhal_status pass_on(ghal_account *account, ghal_owned *owner, uint64_t id) {
     ghal_holding *holding = ghal_holdings_find(&account->holdings, id);
     if (!is_reservation_of(holding, owner))
         return ghal_fail_unheld(id);
@@ -172,7 +168,7 @@ static gpuhal_status pass_on(ghal_account *account, const void *owner, uint64_t 
 }
 
 /* In a turn, since one who is deciding could miss it on its way from one lease to the other. */
-gpuhal_status ghal_account_pass_on(ghal_account *account, const void *owner, uint64_t id) {
+gpuhal_status ghal_account_pass_on(ghal_account *account, ghal_owned *owner, uint64_t id) {
     ghal_lease_folder turn;
     ghal_account_begin_turn(account, &turn);
     pthread_mutex_lock(&account->lock);

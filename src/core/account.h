@@ -39,13 +39,13 @@ gpuhal_status ghal_account_read(ghal_account *account, const ghal_place *place, 
 
 /* Adds a reservation with the place, bytes, parent and label of `wanted`, whatever room there is.
  * `sum` is the record that includes it. With an owner, it fails unless others can see it. */
-gpuhal_status ghal_account_hold(ghal_account *account, const void *owner, const ghal_record *wanted,
+gpuhal_status ghal_account_hold(ghal_account *account, ghal_owned *owner, const ghal_record *wanted,
                                 uint64_t *id, uint64_t *sum);
 /* Returns how many of the owner's reservations it ended: that one, or all for an id of zero. */
-size_t ghal_account_drop(ghal_account *account, const void *owner, uint64_t id);
-gpuhal_status ghal_account_commit(ghal_account *account, const void *owner, uint64_t id,
+size_t ghal_account_drop(ghal_account *account, ghal_owned *owner, uint64_t id);
+gpuhal_status ghal_account_commit(ghal_account *account, ghal_owned *owner, uint64_t id,
                                   uint64_t bytes);
-gpuhal_status ghal_account_pass_on(ghal_account *account, const void *owner, uint64_t id);
+gpuhal_status ghal_account_pass_on(ghal_account *account, ghal_owned *owner, uint64_t id);
 gpuhal_status ghal_fail_unheld(uint64_t id);
 
 /* Checks a descriptor's `reservation`: zero, an inherited one, or one of the context's that is for

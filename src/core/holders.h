@@ -13,9 +13,7 @@ typedef struct ghal_run {
 
 /* Neighbouring runs differ, and bytes past the last are held by all. So zeroed is a new mirror. */
 typedef struct ghal_holders {
-    ghal_run *runs;
-    size_t count;
-    size_t capacity;
+    struct ghal_run_node *root;
 } ghal_holders;
 
 /* The run that `offset` is in. */
@@ -24,5 +22,7 @@ ghal_run ghal_holders_at(const ghal_holders *map, uint64_t offset);
 /* For the bytes from `start` up to a larger `end`. On failure nothing has changed. */
 gpuhal_status ghal_holders_set(ghal_holders *map, const gpuhal_host_allocator *allocator,
                                uint64_t start, uint64_t end, uint32_t holders);
+
+void ghal_holders_deinit(ghal_holders *map, const gpuhal_host_allocator *allocator);
 
 #endif

@@ -44,9 +44,11 @@ static gpuhal_status make_room_for_one(ghal_holdings *holdings) {
         return GPUHAL_ERROR_OUT_OF_HOST_MEMORY;
     holdings->buckets = buckets;
     holdings->bucket_count = count;
-    for (ghal_holding *at = ghal_holdings_next(&old, NULL), *next; at; at = next) {
-        next = ghal_holdings_next(&old, at);
-        put_in_bucket(holdings, at);
+    for (size_t i = 0; i < old.bucket_count; i++) {
+        for (ghal_holding *at = old.buckets[i], *next; at; at = next) {
+            next = at->next_in_bucket;
+            put_in_bucket(holdings, at);
+        }
     }
     gpuhal_host_free(old.ledger->context, old.buckets);
     return GPUHAL_OK;
@@ -59,12 +61,19 @@ ghal_holding *ghal_holdings_find(const ghal_holdings *holdings, uint64_t id) {
     return at;
 }
 
-ghal_holding *ghal_holdings_next(const ghal_holdings *holdings, const ghal_holding *holding) {
-    ghal_holding *next = holding ? holding->next_in_bucket : NULL;
-    for (size_t i = holding ? bucket_of(holdings, holding->record.id) + 1 : 0;
-         !next && i < holdings->bucket_count; i++)
-        next = holdings->buckets[i];
-    return next;
+/* ---- By owner ---- */
+
+static void give_to_owner(ghal_holding *holding) {
+    holding->older = holding->owner->newest;
+    if (holding->older)
+        holding->older->newer = holding;
+    holding->owner->newest = holding;
+}
+
+static void take_from_owner(const ghal_holding *holding) {
+    *(holding->newer ? &holding->newer->older : &holding->owner->newest) = holding->older;
+    if (holding->older)
+        holding->older->newer = holding->newer;
 }
 
 /* ---- In the ledger ---- */
@@ -265,6 +274,8 @@ gpuhal_status ghal_holdings_add(ghal_holdings *holdings, ghal_holding *holding) 
         return GPUHAL_ERROR_OUT_OF_HOST_MEMORY;
     put_in_bucket(holdings, holding);
     holdings->count++;
+    if (holding->owner)
+        give_to_owner(holding);
     join(entry, holding);
     return GPUHAL_OK;
 }
@@ -275,6 +286,8 @@ void ghal_holdings_remove(ghal_holdings *holdings, ghal_holding *holding) {
         link = &(*link)->next_in_bucket;
     *link = holding->next_in_bucket;
     holdings->count--;
+    if (holding->owner)
+        take_from_owner(holding);
     leave(holdings, holding);
 }
 

@@ -6,17 +6,24 @@
 
 #include "core/ledger.h"
 
+/* An allocator's reservations. */
+typedef struct ghal_owned {
+    struct ghal_holding *newest;
+} ghal_owned;
+
 /* A reservation, or an open device's tab: a record of zero bytes, for the allocations that no
  * reservation covers. */
 typedef struct ghal_holding {
     ghal_record record;
-    const void *owner;     /* an allocator; NULL for a load's own, which only that load draws on */
+    ghal_owned *owner;     /* NULL for a load's own, which only that load draws on */
     gpuhal_device *drawer; /* whose allocations are on it; for a tab, always its device */
     uint64_t committed;
 
     struct ghal_entry *entry;
     size_t slot; /* in a sum's lease; otherwise zero */
     struct ghal_holding *next_in_bucket;
+    struct ghal_holding *older; /* among its owner's */
+    struct ghal_holding *newer;
     bool is_open; /* an allocator's, with room left, and so in its entry's list */
     struct ghal_holding *next_open;
     struct ghal_holding *previous_open;
@@ -62,8 +69,6 @@ void ghal_holdings_deinit(ghal_holdings *holdings);
 
 /* NULL if there is none. */
 ghal_holding *ghal_holdings_find(const ghal_holdings *holdings, uint64_t id);
-/* The first for NULL, and NULL after the last. They come in no order. */
-ghal_holding *ghal_holdings_next(const ghal_holdings *holdings, const ghal_holding *holding);
 
 /* Adds to its usage. `pending` may wrap round, to take away. */
 void ghal_holding_count(ghal_holding *holding, ghal_usage change);

@@ -98,7 +98,7 @@ static void unreference(ghal_mirror *mirror) {
     }
     gpuhal_context *context = mirror->context;
     pthread_mutex_destroy(&mirror->lock);
-    ghal_free(&context->desc.host_allocator, mirror->holders.runs);
+    ghal_holders_deinit(&mirror->holders, &context->desc.host_allocator);
     gpuhal_host_free(context, mirror);
     gpuhal_context_release(context);
 }

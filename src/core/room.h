@@ -19,7 +19,7 @@ gpuhal_status ghal_room_measure_strictly(gpuhal_context *context, const gpuhal_d
                                          uint64_t headroom, ghal_room *room);
 
 typedef struct ghal_claim {
-    const void *owner; /* see ghal_holding */
+    ghal_owned *owner; /* NULL for a load's own */
     uint64_t bytes;
     uint64_t headroom;
     const char *label; /* or NULL */

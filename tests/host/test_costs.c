@@ -2,6 +2,8 @@
 #include "host/child.h"
 #include "support/mock_rig.h"
 
+#include <gpuhal/peer.h>
+
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
@@ -50,13 +52,15 @@ enum { ARENA_SIZE = 1 << 30 };
 
 static char *arena;
 static size_t page;
+static bool packed; /* for objects too many to have a page each */
 static atomic_size_t used;
 static atomic_size_t visits;
 
 static void *allocate_pages(void *user, size_t size, size_t alignment) {
     (void)user;
-    size_t offset = atomic_fetch_add(&used, (size + page - 1) / page * page);
-    EXPECT(alignment <= page && used <= ARENA_SIZE);
+    size_t step = packed ? 64 : page;
+    size_t offset = atomic_fetch_add(&used, (size + step - 1) / step * step);
+    EXPECT(alignment <= step && used <= ARENA_SIZE);
     return arena + offset;
 }
 
@@ -120,6 +124,42 @@ static void an_event_costs_the_same_among_many(const char *id) {
     EXPECT(visits < MANY);
 }
 
+static void an_allocator_costs_the_same_among_many(const char *id) {
+    gpuhal_context *context = gpuhal_device_context(open_in_arena(id));
+    gpuhal_allocator *allocator = NULL;
+    gpuhal_reservation held = {.struct_size = sizeof held};
+    size_t first = used;
+    for (size_t i = 0; i < MANY / 4; i++) {
+        EXPECT_OK(gpuhal_allocator_create(
+            context, GPUHAL_DESC(gpuhal_allocator_desc, .backend = id), &allocator));
+        EXPECT_OK(gpuhal_allocator_reserve(
+            allocator, GPUHAL_DESC(gpuhal_reservation_desc, .bytes = 1), &held));
+    }
+    watch_from(first);
+    gpuhal_allocator_release(allocator);
+    EXPECT(visits > 0 && visits < 40);
+}
+
+static void a_mirrors_range_costs_the_same_among_many(const char *id) {
+    enum { RANGES = 1 << 15, STRIDE = 8, SIZE = RANGES * STRIDE };
+    gpuhal_device *device = open_in_arena(id);
+    gpuhal_queue *queue;
+    gpuhal_buffer *mirror;
+    EXPECT_OK(gpuhal_queue_create(device, NULL, &queue));
+    EXPECT_OK(gpuhal_mirror_create(GPUHAL_DESC(gpuhal_mirror_desc, .size = SIZE, .device_count = 1,
+                                               .devices = &device, .flags = GPUHAL_MIRROR_SEPARATE),
+                                   &mirror));
+    EXPECT_OK(gpuhal_queue_fill(queue, mirror, 0, 0, SIZE));
+    EXPECT_OK(gpuhal_queue_finish(queue));
+    size_t first = used;
+    packed = true;
+    for (uint64_t i = 0; i < RANGES; i++)
+        EXPECT_OK(gpuhal_mirror_discard(mirror, i * STRIDE, 4));
+    watch_from(first);
+    EXPECT_OK(gpuhal_mirror_discard(mirror, SIZE / 3 / STRIDE * STRIDE + 5, 1));
+    EXPECT(visits > 0 && visits < 60);
+}
+
 int main(int argc, char **argv) {
     if (argc > 1)
         cmocka_set_test_filter(argv[1]);
@@ -129,6 +169,8 @@ int main(int argc, char **argv) {
         ON_DRIVERS(a_buffer_costs_the_same_among_many),
         ON_DEVICE(an_event_costs_the_same_among_many, "cpu"),
         ON_DRIVERS(an_event_costs_the_same_among_many),
+        ON_DEVICE(an_allocator_costs_the_same_among_many, "mock"),
+        ON_DEVICE(a_mirrors_range_costs_the_same_among_many, "cpu"),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
