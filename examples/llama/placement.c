@@ -6,12 +6,9 @@ static gpuhal_status plan_and_reserve(placement *p, const options *o,
                                       const gpuhal_plan_desc *desc) {
     gpuhal_plan_release(p->plan);
     CLI_TRY(gpuhal_plan_create(p->allocator, desc, &p->plan));
-    gpuhal_status status =
-        o->no_reserve ? GPUHAL_OK : gpuhal_plan_reserve(p->plan, cli_nanoseconds(o->wait));
-    if (status != GPUHAL_ERROR_IO)
-        return status;
-    fprintf(stderr, "warning: %s\n", gpuhal_last_error()); /* the model runs without a ledger */
-    return GPUHAL_OK;
+    if (o->no_reserve)
+        return GPUHAL_OK;
+    return cli_excuse_ledger(gpuhal_plan_reserve(p->plan, cli_nanoseconds(o->wait)));
 }
 
 /* The load would open them too, but its time would then include the drivers' start. */

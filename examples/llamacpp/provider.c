@@ -173,7 +173,9 @@ static gpuhal_status commit(const provider *p, bool loaded) {
     for (uint32_t i = 0; (part = gpuhal_plan_part_at(p->plan, i)); i++) {
         uint64_t bytes = part->kind == GPUHAL_DEVICE_CPU ? part->weight_bytes + part->kv_bytes
                                                          : part->bytes + part->driver_bytes;
-        CLI_TRY(gpuhal_allocator_commit(p->allocator, part->reservation, loaded ? bytes : 0));
+        if (part->reservation)
+            CLI_TRY(cli_excuse_ledger(
+                gpuhal_allocator_commit(p->allocator, part->reservation, loaded ? bytes : 0)));
     }
     return GPUHAL_OK;
 }
@@ -185,7 +187,7 @@ static gpuhal_status load(provider *p, const provider_options *options) {
         CLI_TRY(create_allocator(&p->allocator));
     CLI_TRY(pair_devices(p->allocator, &pairs));
     CLI_TRY(make_plan(p, options, &pairs));
-    CLI_TRY(gpuhal_plan_reserve(p->plan, options->timeout));
+    CLI_TRY(cli_excuse_ledger(gpuhal_plan_reserve(p->plan, options->timeout)));
     CLI_TRY(load_model(p, options->model, &pairs));
     CLI_TRY(create_context(p, options->thread_count));
     return commit(p, true);

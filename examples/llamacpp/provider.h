@@ -16,7 +16,7 @@ typedef struct provider_options {
 } provider_options;
 
 /* Call llama_backend_init first. Without room it fails as gpuhal_allocator_reserve does, before
- * libllama has seen the file. */
+ * libllama has seen the file. Without a usable ledger it warns, and loads unreserved. */
 gpuhal_status provider_load(const provider_options *options, provider **loaded);
 /* Frees the model, and then its reservations. */
 void provider_unload(provider *p);

@@ -66,7 +66,9 @@ static gpuhal_status reserve(rank *r, const gpuhal_load_desc *load, gpuhal_reser
         r->allocator, GPUHAL_DESC(gpuhal_reservation_desc, .bytes = bytes, .device = device), held);
     if (status == GPUHAL_ERROR_OUT_OF_DEVICE_MEMORY && on_cpu && !load->flags)
         gpuhal_fail(status, "%s (see --map)", gpuhal_last_error());
-    return status;
+    if (status == GPUHAL_ERROR_IO)
+        snprintf(held->device, sizeof held->device, "%s", device);
+    return cli_excuse_ledger(status);
 }
 
 static gpuhal_status load_share(rank *r) {
@@ -87,6 +89,7 @@ static gpuhal_status load_share(rank *r) {
     CLI_TRY(cli_create_allocator(e->options.threads, 0, &r->allocator));
     CLI_TRY(reserve(r, &load, &held));
     CLI_TRY(gpuhal_device_open(gpuhal_allocator_context(r->allocator), held.device, &device));
+    const char *id = gpuhal_device_get_info(device)->id; /* the model keeps the device */
     load.rank = (uint32_t)r->index;
     load.rank_count = (uint32_t)r->count;
     gpuhal_status status = gpuhal_model_load(device, &load, &w->model);
@@ -96,7 +99,7 @@ static gpuhal_status load_share(rank *r) {
     gpuhal_load_stats stats = {.struct_size = sizeof stats};
     CLI_TRY(gpuhal_model_get_stats(w->model, &stats));
     fprintf(stderr, "rank %d: layers %u-%u on %s, %llu bytes read\n", r->index,
-            w->extent.first_layer, w->extent.end_layer - 1, held.device,
+            w->extent.first_layer, w->extent.end_layer - 1, id,
             (unsigned long long)stats.file_bytes);
     CLI_TRY(stage_create(&r->stage, &e->shape));
     r->carried = malloc(stage_hidden_size(&r->stage, e->shape.max_batch));

@@ -29,6 +29,7 @@ static gpuhal_status check_known(const ghal_ledger *ledger, const ghal_records *
     ghal_record record;
     if (ghal_records_find(living, id) || ghal_ledger_read_inherited(ledger, id, &record))
         return GPUHAL_OK;
+    GHAL_TRY(ghal_ledger_check(ledger)); /* one that cannot be used says nothing of the id */
     return GHAL_FAIL(GPUHAL_ERROR_NOT_FOUND,
                      GPUHAL_INHERIT_VARIABLE
                      " names reservation %" PRIu64

@@ -75,6 +75,13 @@ static gpuhal_status open_own_folder(const ghal_ledger *ledger, ghal_lease_folde
     return fail_unusable(first.message);
 }
 
+gpuhal_status ghal_ledger_check(const ghal_ledger *ledger) {
+    ghal_lease_folder folder;
+    gpuhal_status status = open_own_folder(ledger, &folder);
+    ghal_lease_folder_close(&folder);
+    return status;
+}
+
 void ghal_ledger_take_turn(ghal_ledger *ledger, ghal_lease_folder *turn) {
     ghal_failure earlier;
     ghal_failure_keep(&earlier, GPUHAL_OK);

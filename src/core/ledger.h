@@ -65,6 +65,9 @@ gpuhal_status ghal_ledger_init(ghal_ledger *ledger, gpuhal_context *context,
 gpuhal_status ghal_ledger_excuse(ghal_ledger *ledger, gpuhal_status status,
                                  const ghal_failure *earlier);
 
+/* Fails if none of its folders can be used. */
+gpuhal_status ghal_ledger_check(const ghal_ledger *ledger);
+
 /* Waits a short while for others who are deciding. Close `turn` to end it. */
 void ghal_ledger_take_turn(ghal_ledger *ledger, ghal_lease_folder *turn);
 

@@ -49,6 +49,13 @@ class Provider(ExampleTest):
         self.assertRegex(result.stderr, rb"no room for \d+ bytes .* cpu:0 has 0 ")
         self.assertEqual((result.returncode, result.stdout), (1, b""))
 
+    def test_it_runs_without_a_usable_ledger(self) -> None:
+        self.ledger.write_text("not a folder")
+        result = run("example-llamacpp", *self.words)
+        self.assertEqual(result.returncode, 0, result.stderr)
+        self.assertRegex(result.stdout, rb"^[a-z]{8,}\n$")
+        self.assertIn(b"warning: reservations cannot be shared", result.stderr)
+
     def test_a_model_that_libllama_refuses(self) -> None:
         tensors = random_tensors(SPEC)
         del tensors["blk.1.ffn_up.weight"]

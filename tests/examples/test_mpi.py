@@ -62,6 +62,15 @@ class Ranks(ExampleTest):
             ],
         )
 
+    def test_it_runs_without_a_usable_ledger(self) -> None:
+        self.write(metadata_of(SPEC), TENSORS)
+        self.ledger.write_text("not a folder")
+        result = self.mpirun(2, "--tokens", 1, "-n", 3)
+        reply = self.llama_text("--tokens", 1, "-n", 3).decode()
+        self.assertEqual((result.returncode, result.stdout), (0, reply), result.stderr)
+        self.assertIn("warning: reservations cannot be shared", result.stderr)
+        self.assertIn("on cpu:0", result.stderr)
+
     def test_a_rank_that_fails_ends_the_others(self) -> None:
         self.write(metadata_of(SPEC), TENSORS)
         result = self.mpirun(2, "--tokens", 1, "--logits", self.folder / "absent" / "logits")

@@ -34,6 +34,7 @@ static void an_inherited_id_that_is_unknown_is_refused_by_name(void **state) {
     assert_ok(try_inheriting(ledger.text, ids + sizeof "12345"));
     assert_ok(try_inheriting(ledger.text, ""));
     assert_ok(try_inheriting("", ids));
+    assert_ok(try_inheriting("/dev/null/ledger", ids));
     const char *const junk[] = {"junk", "12x", "-3", "0", "99999999999999999999"};
     for (size_t i = 0; i < sizeof junk / sizeof *junk; i++)
         assert_invalid(try_inheriting(ledger.text, junk[i]), junk[i]);

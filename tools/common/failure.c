@@ -26,6 +26,13 @@ int cli_report(gpuhal_status status) {
     return status == GPUHAL_OK ? CLI_DONE : cli_fail("%s", gpuhal_last_error());
 }
 
+gpuhal_status cli_excuse_ledger(gpuhal_status status) {
+    if (status != GPUHAL_ERROR_IO)
+        return status;
+    fprintf(stderr, "warning: %s\n", gpuhal_last_error());
+    return GPUHAL_OK;
+}
+
 void cli_usage_error(const char *usage, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);

@@ -12,6 +12,10 @@ int cli_fail(const char *format, ...) GPUHAL_PRINTF(1, 2);
 /* CLI_DONE for GPUHAL_OK; otherwise cli_fail with the library's message. */
 int cli_report(gpuhal_status status);
 
+/* For the status of reserving or committing. A model runs without a usable ledger, so that failure
+ * is printed as a warning, and gives GPUHAL_OK. */
+gpuhal_status cli_excuse_ledger(gpuhal_status status);
+
 /* Ends the program with CLI_USAGE. `usage` is the command's name, such as "gpuhal load". */
 _Noreturn void cli_usage_error(const char *usage, const char *format, ...) GPUHAL_PRINTF(2, 3);
 
