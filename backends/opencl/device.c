@@ -32,6 +32,12 @@ static bool is_listed(const opencl_backend *backend, cl_device_id handle) {
     return false;
 }
 
+static bool is_pocl(const opencl_driver *driver, cl_platform_id platform) {
+    char name[64] = "";
+    driver->clGetPlatformInfo(platform, CL_PLATFORM_NAME, sizeof name - 1, name, NULL);
+    return strcmp(name, "Portable Computing Language") == 0;
+}
+
 /* One platform's failure leaves the others' devices usable. */
 static gpuhal_status add_adapters(opencl_backend *backend, cl_platform_id platform,
                                   cl_device_type type) {
@@ -44,6 +50,7 @@ static gpuhal_status add_adapters(opencl_backend *backend, cl_platform_id platfo
             continue;
         opencl_adapter *adapter = &backend->adapters[backend->count++];
         *adapter = (opencl_adapter){&backend->driver, backend->context, platform, handles[i]};
+        adapter->is_pocl = is_pocl(&backend->driver, platform);
         GHAL_TRY(ghal_opencl_examine(adapter));
     }
     return GPUHAL_OK;
@@ -56,12 +63,6 @@ static gpuhal_status find_platforms(opencl_driver *driver, cl_platform_id platfo
     *count = (cl_uint)ghal_min(*count, MAX_PLATFORMS);
     return result == CL_PLATFORM_NOT_FOUND_KHR ? GPUHAL_OK
                                                : opencl_check(result, "clGetPlatformIDs");
-}
-
-static bool is_pocl(const opencl_driver *driver, cl_platform_id platform) {
-    char name[64] = "";
-    driver->clGetPlatformInfo(platform, CL_PLATFORM_NAME, sizeof name - 1, name, NULL);
-    return strcmp(name, "Portable Computing Language") == 0;
 }
 
 /* Asking PoCL for devices starts a thread for each core, for good, and its CPU is never a default.

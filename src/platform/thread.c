@@ -39,8 +39,23 @@ void ghal_shield_raise(ghal_shield *shield) {
     ghal_float_mode_enter(&shield->float_mode);
 }
 
+/* A driver that wrote its cache past `ulimit -f` has had EFBIG, which it takes for a full disk.
+ * The signal that came with it would end the process as soon as it is unblocked. */
+static void discard_file_size_signal(const ghal_shield *shield) {
+#ifdef __linux__
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGXFSZ);
+    if (!sigismember(&shield->callers_mask, SIGXFSZ))
+        sigtimedwait(&signals, NULL, &(struct timespec){0});
+#else
+    (void)shield;
+#endif
+}
+
 void ghal_shield_lower(const ghal_shield *shield) {
     ghal_float_mode_leave(&shield->float_mode);
+    discard_file_size_signal(shield);
 #ifndef _WIN32
     pthread_sigmask(SIG_SETMASK, &shield->callers_mask, NULL);
 #endif

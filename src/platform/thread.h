@@ -11,7 +11,7 @@
 
 /* A thread inherits its signal mask and its floating-point mode. One that starts between these two
  * calls, whoever starts it, takes none of the host's asynchronous signals and has the default mode.
- */
+ * On Linux, a write past `ulimit -f` between them only fails. */
 typedef struct ghal_shield {
     ghal_float_mode float_mode;
 #ifndef _WIN32

@@ -2,6 +2,7 @@
 #include "host/child.h"
 #include "platform/clock.h"
 #include "support/process.h"
+#include "support/sample_model.h"
 
 #include <dirent.h>
 #include <pthread.h>
@@ -10,6 +11,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -306,6 +309,64 @@ static void an_unhandled_signal_ends_a_slow_driver(const char *id) {
     EXPECT(WIFSIGNALED(status) && WTERMSIG(status) == SIGINT);
 }
 
+/* ---- Drivers' caches under `ulimit -f` ---- */
+
+static sample_model *sample;
+static rlim_t file_size_limit;
+
+static void work_with_cold_caches(const char *id) {
+    test_path cache = scratch_path("cache-%d", (int)getpid());
+    EXPECT(mkdir(cache.text, 0700) == 0);
+    setenv("XDG_CACHE_HOME", cache.text, true);
+    unsetenv("MESA_SHADER_CACHE_DIR");
+    unsetenv("MESA_SHADER_CACHE_DISABLE");
+    EXPECT(setrlimit(RLIMIT_FSIZE, &(struct rlimit){file_size_limit, file_size_limit}) == 0);
+    rig r = equip(child_open(NULL, id));
+    gpuhal_model *model;
+    EXPECT_OK(gpuhal_model_load(r.device, SAMPLE_LOAD(sample), &model));
+    gpuhal_model_release(model);
+    gpuhal_view view = gpuhal_view_1d(r.buffer, 0, GPUHAL_TYPE_F32, 8);
+    gpuhal_status status =
+        gpuhal_op_softmax(r.queue, GPUHAL_DESC(gpuhal_softmax_desc, .input = view, .output = view));
+    if (process_maps("libpocl") && strcmp(id, "opencl:0") == 0 && status != GPUHAL_OK) {
+        EXPECT(status == GPUHAL_ERROR_LIMIT && strstr(gpuhal_last_error(), "ulimit -f"));
+    } else {
+        float first = 0;
+        EXPECT_OK(status);
+        EXPECT_OK(gpuhal_queue_read(r.queue, &first, r.buffer, 0, sizeof first));
+        EXPECT_OK(gpuhal_queue_finish(r.queue));
+        EXPECT(first == 0.125f);
+    }
+    close_rig(r);
+}
+
+static void work_under_a_file_size_limit(const char *id, rlim_t limit) {
+    file_size_limit = limit;
+    int status = child_fork(work_with_cold_caches, id);
+    gpuhal_device_release(child_open(NULL, id)); /* or skips, as the child did */
+    EXPECT(status == 0);
+}
+
+static void no_file_may_be_written(const char *id) {
+    work_under_a_file_size_limit(id, 0);
+}
+
+static void only_small_files_may_be_written(const char *id) {
+    work_under_a_file_size_limit(id, 100 << 10);
+}
+
+static int save_sample(void **state) {
+    (void)state;
+    sample = sample_mixed();
+    return 0;
+}
+
+static int free_sample(void **state) {
+    (void)state;
+    sample_free(sample);
+    return 0;
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         CHILD_TEST(the_host_is_as_it_was, "default", NULL),
@@ -318,6 +379,8 @@ int main(void) {
         ON_DEVICE(a_kernel_may_divide_by_zero, "opencl:0"),
         ON_DEVICE(the_hosts_division_still_traps, "opencl:0"),
         ON_DEVICE(an_unhandled_signal_ends_a_slow_driver, "vulkan:0"),
+        ON_DRIVERS(no_file_may_be_written),
+        ON_DRIVERS(only_small_files_may_be_written),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, save_sample, free_sample);
 }
