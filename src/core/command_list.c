@@ -119,6 +119,7 @@ gpuhal_status ghal_list_check_runnable(const gpuhal_queue *queue, const gpuhal_c
 }
 
 gpuhal_status gpuhal_queue_submit(gpuhal_queue *queue, gpuhal_command_list *list) {
+    GHAL_DEFAULT_FLOAT_MODE();
     GHAL_TRY(ghal_list_check_runnable(queue, list, __func__));
     if (list->uses_mirrors)
         GHAL_TRY(ghal_mirrors_begin_list(queue, list));

@@ -1,5 +1,6 @@
 #include "core/device.h"
 
+#include "core/driver.h"
 #include "core/handles.h"
 
 static gpuhal_status open_guarded(gpuhal_device *device) {
@@ -82,12 +83,15 @@ static void close_device(gpuhal_device *device) {
     while (*link != device)
         link = &(*link)->next_open;
     *link = device->next_open;
+    ghal_shield shield; /* a driver may write its cache now */
+    ghal_driver_enter(device->backend, &shield);
     for (int i = 0; i < GHAL_MAX_BUILTIN_KERNELS; i++)
         if (device->builtin_kernels[i])
             ghal_builtin_kernel_destroy(device->builtin_kernels[i]);
     ghal_draw_return(device, &device->driver_draw);
     ghal_account_detach(device);
     device->backend->device.close(device->impl);
+    ghal_driver_leave(device->backend, &shield);
     pthread_mutex_destroy(&device->lock);
     pthread_mutex_destroy(&device->failure_lock);
     gpuhal_host_free(device->context, device);

@@ -25,6 +25,7 @@ static void destroy_event(ghal_object *object) {
 
 gpuhal_status gpuhal_event_create(gpuhal_device *device, const gpuhal_event_desc *desc,
                                   gpuhal_event **event) {
+    GHAL_DEFAULT_FLOAT_MODE();
     GHAL_REQUIRE_GIVEN(event);
     *event = NULL;
     GHAL_REQUIRE_GIVEN(device);
@@ -66,6 +67,7 @@ static gpuhal_status check_pair(const gpuhal_queue *queue, const gpuhal_event *e
 }
 
 gpuhal_status gpuhal_queue_record(gpuhal_queue *queue, gpuhal_event *event) {
+    GHAL_DEFAULT_FLOAT_MODE();
     GHAL_TRY(check_pair(queue, event, __func__));
     gpuhal_log(queue->context, GPUHAL_LOG_TRACE, "queue %p records event %p", (void *)queue,
                (void *)event);
@@ -88,6 +90,7 @@ gpuhal_status gpuhal_queue_record(gpuhal_queue *queue, gpuhal_event *event) {
 }
 
 gpuhal_status gpuhal_queue_wait(gpuhal_queue *queue, gpuhal_event *event) {
+    GHAL_DEFAULT_FLOAT_MODE();
     GHAL_TRY(check_pair(queue, event, __func__));
     GHAL_REQUIRE(event->recorded, "the event was never recorded");
     gpuhal_log(queue->context, GPUHAL_LOG_TRACE, "queue %p waits for event %p", (void *)queue,
@@ -99,6 +102,7 @@ gpuhal_status gpuhal_queue_wait(gpuhal_queue *queue, gpuhal_event *event) {
 }
 
 gpuhal_status gpuhal_event_wait(gpuhal_event *event, uint64_t timeout) {
+    GHAL_DEFAULT_FLOAT_MODE();
     GHAL_REQUIRE_GIVEN(event);
     gpuhal_device *device = event->object.device;
     GHAL_TRY(ghal_device_check(device));
@@ -119,6 +123,7 @@ gpuhal_status gpuhal_event_query(gpuhal_event *event) {
 }
 
 gpuhal_status gpuhal_event_elapsed(gpuhal_event *start, gpuhal_event *end, double *seconds) {
+    GHAL_DEFAULT_FLOAT_MODE();
     GHAL_REQUIRE_GIVEN(start);
     GHAL_REQUIRE_GIVEN(end);
     GHAL_REQUIRE_GIVEN(seconds);

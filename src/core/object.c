@@ -14,6 +14,7 @@ void *ghal_object_create(gpuhal_device *device, size_t size, void (*destroy)(gha
 }
 
 static void destroy_object(ghal_object *object) {
+    GHAL_DEFAULT_FLOAT_MODE();
     gpuhal_device *device = object->device;
     for (uint32_t i = 0; i < object->fence_count; i++) {
         device->backend->event.destroy(object->fences[i].event);
@@ -26,6 +27,7 @@ static void destroy_object(ghal_object *object) {
 }
 
 static bool add_fence(ghal_object *object, gpuhal_queue *queue, uint32_t queue_count) {
+    GHAL_DEFAULT_FLOAT_MODE();
     gpuhal_device *device = object->device;
     const ghal_backend *backend = device->backend;
     if (!object->fences)
@@ -92,6 +94,7 @@ void ghal_object_release(ghal_object *object) {
 }
 
 static bool work_has_ended(ghal_object *object, uint64_t timeout) {
+    GHAL_DEFAULT_FLOAT_MODE();
     gpuhal_device *device = object->device;
     for (uint32_t i = 0; i < object->fence_count; i++) {
         gpuhal_status status = device->backend->event.wait(object->fences[i].event, timeout);

@@ -65,6 +65,7 @@ void ghal_queue_unreference(gpuhal_queue *queue) {
 }
 
 void gpuhal_queue_release(gpuhal_queue *queue) {
+    GHAL_DEFAULT_FLOAT_MODE();
     if (!queue || queue->list || ghal_is_inherited(queue->context))
         return;
     ghal_failure message;
@@ -99,6 +100,7 @@ gpuhal_device *gpuhal_queue_device(const gpuhal_queue *queue) {
 }
 
 uint64_t gpuhal_queue_native(gpuhal_queue *queue) {
+    GHAL_DEFAULT_FLOAT_MODE();
     if (!queue || queue->list || !queue->vtable->native || ghal_is_inherited(queue->context))
         return 0;
     queue->shared = true;
@@ -117,6 +119,7 @@ void ghal_queue_saw_finish(gpuhal_queue *queue, uint64_t submitted) {
 }
 
 gpuhal_status ghal_queue_drain(gpuhal_queue *queue) {
+    GHAL_DEFAULT_FLOAT_MODE();
     uint64_t submitted = queue->submitted;
     gpuhal_status status = queue->vtable->finish(queue->impl);
     ghal_queue_saw_finish(queue, submitted);
@@ -164,6 +167,7 @@ static ghal_work work_of(const gpuhal_command *command) {
 }
 
 gpuhal_status ghal_queue_run(gpuhal_queue *queue, const gpuhal_command *command) {
+    GHAL_DEFAULT_FLOAT_MODE();
     ghal_queue_lock(queue, work_of(command));
     gpuhal_status status = queue->vtable->run(queue->impl, command);
     ghal_queue_unlock(queue);

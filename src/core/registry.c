@@ -1,6 +1,7 @@
 /* A context's backends: registering them, and finding them by name. */
 #include "core/context.h"
 
+#include "core/driver.h"
 #include "core/trial.h"
 #include "platform/descriptor.h"
 #include "platform/numbers.h"
@@ -126,8 +127,12 @@ gpuhal_status gpuhal_backend_register(gpuhal_context *context, const gpuhal_back
 }
 
 void ghal_backend_destroy(ghal_backend *backend) {
-    if (backend->started)
+    if (backend->started) {
+        ghal_shield shield;
+        ghal_driver_enter(backend, &shield);
         backend->desc.stop(backend->impl);
+        ghal_driver_leave(backend, &shield);
+    }
     if (backend->desc.release)
         backend->desc.release(backend->desc.user);
     ghal_trial_forget(backend);

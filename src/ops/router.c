@@ -65,10 +65,8 @@ static gpuhal_status route(ghal_op op, gpuhal_op which, const void *desc) {
     if (!op.dialect)
         return GHAL_FAIL(GPUHAL_ERROR_UNSUPPORTED, "%s: this build has no kernels in %s's dialect",
                          ops[which].name, op.info->id);
-    ghal_float_mode mode;
-    ghal_float_mode_enter(&mode);
+    GHAL_DEFAULT_FLOAT_MODE();
     gpuhal_status status = ops[which].run(&op, desc);
-    ghal_float_mode_leave(&mode);
     return status == GPUHAL_OK ? status
                                : GHAL_FAIL(status, "%s: %s", ops[which].name, gpuhal_last_error());
 }

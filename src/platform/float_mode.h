@@ -15,4 +15,10 @@ typedef struct ghal_float_mode {
 void ghal_float_mode_enter(ghal_float_mode *mode);
 void ghal_float_mode_leave(const ghal_float_mode *mode);
 
+/* The same until the end of the block. Any call into a driver needs it, since their own arithmetic
+ * would set off a caller's traps. */
+#define GHAL_DEFAULT_FLOAT_MODE()                                                 \
+    __attribute__((cleanup(ghal_float_mode_leave))) ghal_float_mode callers_mode; \
+    ghal_float_mode_enter(&callers_mode)
+
 #endif
