@@ -11,17 +11,20 @@
 #define ROOM_UNIT 4096u /* columns */
 #define ROOM_UNIT_SIZE (ROOM_UNIT * 2u + ROOM_UNIT / 4u)
 #define MOST_SUBGROUPS 32u /* a workgroup */
-#define MATVEC_OTHER_SHARED_SIZE (128u + 4u * MOST_SUBGROUPS)
+#define MATVEC_OTHER_SHARED_SIZE (128u + 8u * MOST_SUBGROUPS)
 
 /* The matvec's VARIANT has four bits for each matrix's type, zero if it is absent, and these. */
 #define MATRICES 3u
 #define MATVEC_GATED 0x1000u
+#define MATVEC_PAIRED 0x2000u /* a workgroup takes two tokens, which share each load of weights */
 #define MATVEC_ROOM_SHIFT 16u /* the units of room for the input, less one */
 
 #define WITH_BIAS_OF(matrix) (0x10000u << (matrix))
+#define WITH_ODD_TOKEN 0x80000u /* the last pair has only its first */
 
-/* The grid is the matrices' workgroups, one matrix after another, by slots by tokens. A pass is
- * one slot of one token; the outputs and the residual have one stride, from pass to pass. */
+/* The grid is the matrices' workgroups, one matrix after another, by slots by tokens or pairs. A
+ * pass is one slot of one token; the outputs and the residual have one stride, from pass to pass.
+ */
 /* clang-format off */
 #define matvec_buffers(B) \
     B(input) B(norm_weight) B(residual) B(ids) B(gate) B(source0) B(bias0) B(output0) B(source1) \

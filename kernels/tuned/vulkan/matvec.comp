@@ -51,6 +51,8 @@ void write_output(uint matrix, uint index, float value) {
 
 #define TYPE_OF(matrix) (VARIANT >> 4u * (matrix) & 15u)
 #define IS_GATED(matrix) ((matrix) == 0u && (VARIANT & MATVEC_GATED) != 0u)
+#define IS_PAIRED ((VARIANT & MATVEC_PAIRED) != 0u)
+#define EACH_TOKEN(t) UNROLL for (uint t = 0u; t < 2u; t++) if (t == 0u || IS_PAIRED)
 
 // One piece a thread fills the memory's queues. A second one further on measured slower.
 fetched held, gate_held;
@@ -68,16 +70,21 @@ void fetch_turn(uint matrix, uint offset, uint piece) {
 }
 
 // Sources start at multiples of 16, so a row's offset in one tells how its bytes lie in the loads.
-vec2 multiply_turn(uint matrix, uint offset, uint piece) {
+// The sums are the first token's product and gate, and then the second's.
+vec4 multiply_turn(uint matrix, uint offset, uint piece) {
     uint type = TYPE_OF(matrix);
-    vec2 sums = vec2(multiply_piece(type, offset, within_row(piece), held), 0.0f);
-    if (IS_GATED(matrix))
-        sums.y = multiply_piece(type, offset, within_row(piece), gate_held);
-    return mix(vec2(0.0f), sums, bvec2(piece < args.columns / PIECE));
+    vec4 sums = vec4(0.0f);
+    EACH_TOKEN (t)
+        sums[2u * t] = multiply_piece(type, offset, within_row(piece), held, t);
+    EACH_TOKEN (t)
+        if (IS_GATED(matrix))
+            sums[2u * t + 1u] = multiply_piece(type, offset, within_row(piece), gate_held, t);
+    return mix(vec4(0.0f), sums, bvec4(piece < args.columns / PIECE));
 }
 
 void multiply_matrix(uint matrix, uint first_group, uint end_group) {
-    uint slot = gl_WorkGroupID.y, token = gl_WorkGroupID.z;
+    uint slot = gl_WorkGroupID.y, token = gl_WorkGroupID.z * (IS_PAIRED ? 2u : 1u);
+    bool is_pair = IS_PAIRED && !(HAS(WITH_ODD_TOKEN) && gl_WorkGroupID.z + 1u == gl_NumWorkGroups.z);
     uint pass = token * gl_NumWorkGroups.y + slot;
     uint expert = HAS(WITH_IDS) ? read_u32(ids, args.ids_at + token * args.ids_s1 + slot) : 0u;
     bool known = expert < args.experts;
@@ -91,16 +98,24 @@ void multiply_matrix(uint matrix, uint first_group, uint end_group) {
     // Loads return in order: the input is asked for first, and rounded while the weights travel.
     input_turn turn = read_turn(INDEX(input, slot, token), RANK);
     fetch_turn(matrix, (rows_before + min(row, rows - 1u)) * row_bytes, MEMBER);
-    float norm_scale = round_input(INDEX(input, slot, token), turn);
+    vec2 norm_scales = vec2(round_input(0u, INDEX(input, slot, token), turn));
+    if (IS_PAIRED) {
+        uint input_at = INDEX(input, slot, token + uint(is_pair));
+        norm_scales.y = round_input(1u, input_at, read_turn(input_at, RANK));
+    }
 
     uint pieces = args.columns / PIECE;
     for (; row < rows; row += TEAMS * groups) {
-        float bias = 0.0f, residual = 0.0f;
+        float bias = 0.0f;
         if (HAS(WITH_BIAS_OF(matrix)))
             bias = read_bias(matrix, args.bias_at[matrix] + rows_before + row);
-        if (matrix == 0u && HAS(WITH_RESIDUAL) && MEMBER == 0u)
-            residual = read_f32(residual, args.residual_at + pass * args.residual_stride + row);
-        vec2 sums = vec2(0.0f);
+        // Member t writes token t's result.
+        bool writes = MEMBER <= uint(is_pair);
+        uint own_pass = IS_PAIRED ? pass + MEMBER : pass;
+        float residual = 0.0f;
+        if (matrix == 0u && HAS(WITH_RESIDUAL) && writes)
+            residual = read_f32(residual, args.residual_at + own_pass * args.residual_stride + row);
+        vec4 sums = vec4(0.0f);
         for (uint start = 0u; start < pieces; start += MEMBERS) {
             sums += multiply_turn(matrix, (rows_before + row) * row_bytes, start + MEMBER);
             bool last = start + MEMBERS >= pieces;
@@ -109,11 +124,18 @@ void multiply_matrix(uint matrix, uint first_group, uint end_group) {
                 fetch_turn(matrix, (rows_before + next_row) * row_bytes,
                            (last ? 0u : start + MEMBERS) + MEMBER);
         }
-        float value = subgroupAdd(sums.x) * norm_scale + bias;
+        vec2 totals = vec2(0.0f);
+        EACH_TOKEN (t) {
+            vec2 both = vec2(subgroupAdd(sums[2u * t]),
+                             IS_GATED(matrix) ? subgroupAdd(sums[2u * t + 1u]) : 0.0f);
+            totals = t == 0u || MEMBER == 1u ? both * norm_scales[t] : totals;
+        }
+        float value = totals.x + bias;
         if (IS_GATED(matrix))
-            value *= activate(subgroupAdd(sums.y) * norm_scale, HAS(WITH_GELU));
-        if (MEMBER == 0u)
-            write_output(matrix, args.output_at[matrix] + pass * args.output_stride[matrix] + row,
+            value *= activate(totals.y, HAS(WITH_GELU));
+        if (writes)
+            write_output(matrix,
+                         args.output_at[matrix] + own_pass * args.output_stride[matrix] + row,
                          (known ? value : 0.0f) + residual);
     }
 }

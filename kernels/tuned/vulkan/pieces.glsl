@@ -91,17 +91,15 @@ float multiply_q4_k(fetched f, uint piece) {
     uint small =
         QUARTER < 2u ? direct & 0x3f3f3f3fu : (extra & NIBBLES) | (direct >> 2 & 0x30303030u);
     vec4 factors = rounded_factors[piece];
-    // High nibbles stay in place with their top bit flipped, which makes 16 * (code - 8). NVIDIA's
-    // compiler does that in one instruction only if it cannot see one of the constants.
-    uint flip = 0x80808080u | hidden_zero();
-    int low = dot_two_runs(f.quads[1] & NIBBLES, f.quads[2] & NIBBLES, piece);
-    int high = dot_two_runs((f.quads[1] ^ flip) & ~NIBBLES, (f.quads[2] ^ flip) & ~NIBBLES,
-                            piece + 2u * PITCH);
-    vec4 sizes = vec4(uvec4(small, small >> 8, small >> 16, small >> 24) & 0xffu);
-    float scaled = sizes.x * (factors.x * float(low)) +
-                   sizes.y * (factors.z * 0.0625f * float(high) + 8.0f * factors.w);
+    vec2 sums = vec2(0.0f);
+    UNROLL for (uint i = 0u; i < 2u; i++) {
+        int product = dot_two_runs(f.quads[1] >> 4u * i & NIBBLES, f.quads[2] >> 4u * i & NIBBLES,
+                                   piece + 2u * i * PITCH);
+        sums.x += factors[2u * i] * float(product * int(small >> 8u * i & 63u));
+        sums.y += factors[2u * i + 1u] * float(small >> (16u + 8u * i) & 63u);
+    }
     vec2 d = unpackHalf2x16(f.quads[0].x);
-    return d.x * scaled - d.y * dot(sizes.zw, factors.yw);
+    return d.x * sums.x - d.y * sums.y;
 }
 
 // A code goes to the top of its byte with its top bit flipped, which makes 4 * (code - 32).
@@ -148,8 +146,9 @@ float multiply_q8_0(fetched f, uint at, uint piece) {
                           float_from_half(w[2].x >> 16), 0.0f);
 }
 
-float multiply_piece(uint type, uint row_at, uint piece, fetched f) {
+float multiply_piece(uint type, uint row_at, uint piece, fetched f, uint second) {
     uint at = row_at + piece_offset(type, piece);
+    piece += second * (args.columns / PIECE);
     if (type == TYPE_Q4_K)
         return multiply_q4_k(f, piece);
     if (type == TYPE_Q6_K)

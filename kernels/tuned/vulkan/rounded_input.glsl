@@ -12,7 +12,7 @@ const uint MOST_PIECES = ((VARIANT >> MATVEC_ROOM_SHIFT) + 1u) * (ROOM_UNIT / PI
 const uint PITCH = MOST_PIECES + 1u;
 shared uvec4 rounded_runs[8u * PITCH];
 shared vec4 rounded_factors[MOST_PIECES]; // for two groups: the scale, and the sum of the values
-shared float team_squares[MOST_SUBGROUPS];
+shared float team_squares[2][MOST_SUBGROUPS];
 
 // OpSDot, which older compilers have no name for. Format 0 is four bytes in a word.
 spirv_instruction(extensions = ["SPV_KHR_integer_dot_product"], capabilities = [6018, 6019],
@@ -60,9 +60,10 @@ input_turn read_turn(uint input_at, uint chunk) {
 }
 
 // Four neighbours make a group. Magnitudes are compared as bits, so that a NaN reaches the scale.
-void round_chunk(uint chunk, mat2x4 x) {
+void round_chunk(uint second, uint chunk, mat2x4 x) {
     if (chunk >= args.columns / 8u)
         return;
+    chunk += second * (args.columns / 8u);
     uvec4 sizes = max(floatBitsToUint(x[0]) & 0x7fffffffu, floatBitsToUint(x[1]) & 0x7fffffffu);
     uint size = max(max(sizes.x, sizes.y), max(sizes.z, sizes.w));
     size = max(size, subgroupShuffleXor(size, 1u));
@@ -93,26 +94,27 @@ void round_chunk(uint chunk, mat2x4 x) {
             odd ? scale * float(int(total)) : scale;
 }
 
-// `turn` is read_turn(input_at, RANK). Every thread calls it, and gets the norm's scale.
-float round_input(uint input_at, input_turn turn) {
+// `turn` is read_turn(input_at, RANK). Every thread calls it, and gets the norm's scale. The
+// `second` token of a pair goes after the first, as more pieces.
+float round_input(uint second, uint input_at, input_turn turn) {
     float squares = 0.0f;
     for (uint chunk = RANK; chunk < args.columns / 8u;) {
         mat2x4 x = turn.first;
         squares += dot(x[0], x[0]) + dot(x[1], x[1]);
-        round_chunk(chunk, HAS(WITH_WEIGHT) ? matrixCompMult(x, turn.second) : x);
+        round_chunk(second, chunk, HAS(WITH_WEIGHT) ? matrixCompMult(x, turn.second) : x);
         if (!HAS(WITH_WEIGHT))
-            round_chunk(chunk += THREADS, turn.second);
+            round_chunk(second, chunk += THREADS, turn.second);
         turn = read_turn(input_at, chunk += THREADS);
     }
     squares = subgroupAdd(squares);
     if (MEMBER == 0u)
-        team_squares[TEAM] = squares;
+        team_squares[second][TEAM] = squares;
     barrier();
     if (!HAS(WITH_WEIGHT))
         return 1.0f;
     squares = 0.0f;
     for (uint team = MEMBER; team < TEAMS; team += MEMBERS)
-        squares += team_squares[team];
+        squares += team_squares[second][team];
     float variance = subgroupAdd(squares) / float(args.columns) + args.epsilon;
     return variance == 0.0f ? 0.0f : inversesqrt(variance);
 }

@@ -10,7 +10,7 @@ extern const ghal_blob ghal_spirv_tuned_matvec;
 DECLARE_SCALARS(matvec, 0)
 _Static_assert(sizeof(matvec_args) <= GPUHAL_MAX_SCALAR_SIZE, "the scalars are push constants");
 
-enum { THREADS_PER_UNIT = 1024, MOST_ROWS_PER_TEAM = 128 };
+enum { THREADS_PER_UNIT = 1024, MOST_ROWS_PER_TEAM = 64 };
 
 static const ghal_kernel sizes[VULKAN_SIZES] = VULKAN_EVERY_SIZE(matvec);
 
@@ -53,6 +53,14 @@ static bool takes_input(const gpuhal_device_info *info, const ghal_matmul *matmu
            matmul->tokens <= info->max_workgroup_count[2] && ghal_input_loads_wide(matmul);
 }
 
+static bool is_paired(const gpuhal_device_info *info, const ghal_matmul *matmul) {
+    return matmul->tokens > 1 && !matmul->ids.buffer && matmul->columns <= most_columns(info) / 2;
+}
+
+static uint32_t token_groups(const gpuhal_device_info *info, const ghal_matmul *matmul) {
+    return (uint32_t)ghal_divide_up(matmul->tokens, 1 + is_paired(info, matmul));
+}
+
 /* One workgroup a unit rounds the input once there. But that leaves a thread 64 registers, which
  * are too few for two large pieces. */
 static uint32_t wanted_threads(const gpuhal_device_info *info, const ghal_matmul *matmul) {
@@ -74,7 +82,7 @@ static void share_groups(const ghal_op *op, const ghal_matmul *matmul, uint32_t 
     uint64_t teams = threads / op->info->subgroup_size;
     uint64_t per_unit = THREADS_PER_UNIT / threads;
     uint64_t wave = ghal_divide_up(ghal_vulkan_units(op->info) * per_unit,
-                                   (uint64_t)matmul->slots * matmul->tokens);
+                                   (uint64_t)matmul->slots * token_groups(op->info, matmul));
     uint64_t rows = 0;
     uint64_t bytes = 0;
     for (uint32_t i = 0; i < matmul->product_count; i++) {
@@ -110,10 +118,13 @@ static const ghal_kernel *kernel_for(const ghal_op *op, const ghal_matmul *matmu
 
 static gpuhal_status run(const ghal_op *op, const ghal_matmul *matmul) {
     const ghal_kernel *kernel = kernel_for(op, matmul);
+    const bool paired = is_paired(op->info, matmul);
     ghal_launch launch = {.op = op,
-                          .variant = (matmul->gate ? MATVEC_GATED : 0) |
-                                     (matmul->columns - 1) / ROOM_UNIT << MATVEC_ROOM_SHIFT};
+                          .variant =
+                              (matmul->gate ? MATVEC_GATED : 0) | (paired ? MATVEC_PAIRED : 0) |
+                              ((matmul->columns << paired) - 1) / ROOM_UNIT << MATVEC_ROOM_SHIFT};
     matvec_args args = {.options = ghal_matmul_options(matmul) |
+                                   (matmul->tokens % 2 ? WITH_ODD_TOKEN : 0) |
                                    (matmul->residual.buffer ? WITH_RESIDUAL : 0),
                         .columns = matmul->columns,
                         .row_columns = (uint32_t)matmul->products[0].weight->shape[0],
@@ -137,8 +148,8 @@ static gpuhal_status run(const ghal_op *op, const ghal_matmul *matmul) {
         args.output_stride[i] = pass_stride(&product->output);
     }
     args.source_at[0] += (uint32_t)ghal_part_offset(matmul, matmul->products[0].weight);
-    return ghal_launch_grid(&launch, kernel, args.groups, matmul->slots, matmul->tokens, &args,
-                            sizeof args);
+    return ghal_launch_grid(&launch, kernel, args.groups, matmul->slots,
+                            token_groups(op->info, matmul), &args, sizeof args);
 }
 
 /* The products that the kernel takes, or the others, as a matmul of their own. */
