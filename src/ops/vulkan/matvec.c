@@ -62,13 +62,13 @@ static uint32_t token_groups(const gpuhal_device_info *info, const ghal_matmul *
 }
 
 /* One workgroup a unit rounds the input once there. But that leaves a thread 64 registers, which
- * are too few for two large pieces. */
+ * are too few for two large pieces or two tokens. */
 static uint32_t wanted_threads(const gpuhal_device_info *info, const ghal_matmul *matmul) {
     if (info->vendor_id != GHAL_VENDOR_NVIDIA)
         return THREADS_PER_UNIT / 4;
     bool crowded = matmul->gate && (matmul->gate->type == GPUHAL_TYPE_Q6_K ||
                                     matmul->gate->type == GPUHAL_TYPE_Q8_0);
-    return crowded ? THREADS_PER_UNIT / 2 : THREADS_PER_UNIT;
+    return crowded || is_paired(info, matmul) ? THREADS_PER_UNIT / 2 : THREADS_PER_UNIT;
 }
 
 static uint64_t bytes_read(const ghal_matmul *matmul, uint32_t index) {
