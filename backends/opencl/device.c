@@ -50,7 +50,6 @@ static gpuhal_status add_adapters(opencl_backend *backend, cl_platform_id platfo
             continue;
         opencl_adapter *adapter = &backend->adapters[backend->count++];
         *adapter = (opencl_adapter){&backend->driver, backend->context, platform, handles[i]};
-        adapter->is_pocl = is_pocl(&backend->driver, platform);
         GHAL_TRY(ghal_opencl_examine(adapter));
     }
     return GPUHAL_OK;

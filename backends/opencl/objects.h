@@ -16,7 +16,6 @@ typedef struct opencl_adapter {
     cl_platform_id platform;
     cl_device_id handle;
     char *extensions;
-    bool is_pocl;
     bool shares_host_memory;
     uint32_t sub_buffer_alignment; /* in bytes; 512 on NVIDIA's driver */
 } opencl_adapter;

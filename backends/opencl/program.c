@@ -134,21 +134,21 @@ static bool may_include_files(const char *source) {
     return false;
 }
 
-/* PoCL builds through files, the largest a little over 1 MiB with its headers expanded, and LLVM
- * ends the process if it cannot write one. */
-static gpuhal_status check_file_size_limit(const opencl_adapter *adapter) {
+/* PoCL and NVIDIA's driver build through files, the largest a little over 1 MiB, and their LLVM ends
+ * the process if it cannot write one. */
+static gpuhal_status check_file_size_limit(void) {
     enum { NEEDED_MIB = 2 };
-    if (!adapter->is_pocl || ghal_process_may_write((uint64_t)NEEDED_MIB << 20))
+    if (ghal_process_may_write((uint64_t)NEEDED_MIB << 20))
         return GPUHAL_OK;
     return GHAL_FAIL(GPUHAL_ERROR_LIMIT,
-                     "PoCL builds kernels through files, and needs ulimit -f to allow %d MiB",
+                     "OpenCL builds kernels through files, and needs ulimit -f to allow %d MiB",
                      NEEDED_MIB);
 }
 
 static gpuhal_status make_program(void *state, const gpuhal_kernel_desc *desc, void **made) {
     static const ghal_build_steps steps = {"OpenCL program", load, compile, store};
     const opencl_device *device = state;
-    GHAL_TRY(check_file_size_limit(device->adapter));
+    GHAL_TRY(check_file_size_limit());
     recipe r = {.device = device};
     GHAL_TRY(write_recipe(device, desc, &r));
     const ghal_cache_key key = {"opencl", r.text, r.size};

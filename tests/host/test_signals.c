@@ -328,7 +328,7 @@ static void work_with_cold_caches(const char *id) {
     gpuhal_view view = gpuhal_view_1d(r.buffer, 0, GPUHAL_TYPE_F32, 8);
     gpuhal_status status =
         gpuhal_op_softmax(r.queue, GPUHAL_DESC(gpuhal_softmax_desc, .input = view, .output = view));
-    if (process_maps("libpocl") && strcmp(id, "opencl:0") == 0 && status != GPUHAL_OK) {
+    if (strcmp(id, "opencl:0") == 0) {
         EXPECT(status == GPUHAL_ERROR_LIMIT && strstr(gpuhal_last_error(), "ulimit -f"));
     } else {
         float first = 0;
