@@ -94,7 +94,7 @@ static void outliers_of_any_size_may_stand_among_equal_magnitudes(fixture *f) {
     for (int size = 4; size <= 24; size++) {
         for (uint64_t i = 0; i < (uint64_t)TOKENS * COLUMNS; i++)
             input[i] =
-                (random_below(&f->random, 2) ? 1 : -1) * (1 + random_normal(&f->random) / 16);
+                (random_below(&f->random, 2) ? 1.0f : -1.0f) * (1 + random_normal(&f->random) / 16);
         for (uint64_t i = 0; i < (uint64_t)TOKENS * 8; i++) {
             float *at = input + i / 8 * COLUMNS + i % 8 * 250;
             at[0] = (float)size * (1 - (float)(i % 8) / 32);

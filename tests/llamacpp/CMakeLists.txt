@@ -1,7 +1,7 @@
 set(example ${PROJECT_SOURCE_DIR}/examples/llamacpp)
 gpuhal_test(test_provider test_provider.c ${example}/provider.c)
 target_include_directories(test_provider PRIVATE ${example} ${PROJECT_SOURCE_DIR}/tools)
-target_link_libraries(test_provider PRIVATE llama_cpp)
+target_link_libraries(test_provider PRIVATE gpuhal_cli llama_cpp)
 
 set(model ${CMAKE_CURRENT_BINARY_DIR}/tiny.gguf)
 target_compile_definitions(test_provider PRIVATE MODEL="${model}")

@@ -76,8 +76,9 @@ INLINE const uint8_t *fetch_span(const ghal_cpu_product *product,
 
 /* These three are all of a product's float arithmetic. The tiled matmul takes the same steps in the
  * same order, so that a token's result does not depend on its batch. */
-INLINE floats add_scaled(floats sum, floats products, floats scales, const ghal_cpu_group *input) {
-    return sum + products * (scales * input->scale);
+INLINE floats add_scaled(floats sum, uints chain, floats scales, const ghal_cpu_group *input,
+                         code_range range) {
+    return sum + end_chain(chain, scales, range) * input->scale;
 }
 
 INLINE floats add_offsets(floats sum, floats offsets, const ghal_cpu_group *input, size_t sets,
@@ -98,7 +99,10 @@ INLINE void add_set(factors sums[ACROSS], band_block block, size_t group, size_t
                     const ghal_cpu_group *input, integer_type type) {
     const uint8_t *memory = block.memory;
     LOAD_AFRESH(memory);
-    uints chains[ACROSS] = {0};
+    uints chains[ACROSS];
+    UNROLL
+    for (size_t i = 0; i < ACROSS; i++)
+        chains[i] = start_chain();
     const size_t columns = 32 / type.sets;
     UNROLL
     for (size_t step = 0; step < columns; step += 8) {
@@ -114,8 +118,7 @@ INLINE void add_set(factors sums[ACROSS], band_block block, size_t group, size_t
     for (size_t i = 0; i < ACROSS; i++) {
         const factors own =
             type.factors((band_block){block.memory, block.row + i * WIDTH}, group, set);
-        sums[i].scale =
-            add_scaled(sums[i].scale, end_chain(chains[i], type.range), own.scale, input);
+        sums[i].scale = add_scaled(sums[i].scale, chains[i], own.scale, input, type.range);
         KEEP_IN_REGISTER(sums[i].scale);
         if (has_offsets(type.range)) {
             sums[i].offset = add_offsets(sums[i].offset, own.offset, input, type.sets, set);

@@ -91,7 +91,10 @@ INLINE void add_columns(uints chains[TILE_TOKENS][2], const tile *at, size_t gro
 }
 
 INLINE void add_products(factors sums[TILE_TOKENS][2], const tile *at, size_t group, size_t set) {
-    uints chains[TILE_TOKENS][2] = {0};
+    uints chains[TILE_TOKENS][2];
+    UNROLL
+    for (size_t token = 0; token < at->tokens; token++)
+        chains[token][0] = chains[token][1] = start_chain();
     UNROLL
     for (size_t word = 0; word < 8 / at->sets; word += 2)
         add_columns(chains, at, group, set * 4 + word);
@@ -100,9 +103,8 @@ INLINE void add_products(factors sums[TILE_TOKENS][2], const tile *at, size_t gr
         const floats scales = load_floats(&at->weights->scales[group][set][at->row + i * WIDTH]);
         UNROLL
         for (size_t token = 0; token < at->tokens; token++)
-            sums[token][i].scale =
-                add_scaled(sums[token][i].scale, end_chain(chains[token][i], at->range), scales,
-                           &at->inputs[token][group - at->first]);
+            sums[token][i].scale = add_scaled(sums[token][i].scale, chains[token][i], scales,
+                                              &at->inputs[token][group - at->first], at->range);
     }
 }
 
@@ -184,7 +186,7 @@ INLINE void prefetch_rows(const ghal_cpu_product *product, size_t span, size_t b
                                   ? (row - within) * row_size + at * GHAL_BAND_ROWS + within * bytes
                                   : row * row_size + at + 63;
         for (size_t line = 0; line < bytes; line += 64)
-            prefetch(product->rows, skipped + offset + line, 1);
+            prefetch_to_l2(product->rows, skipped + offset + line);
     }
 }
 

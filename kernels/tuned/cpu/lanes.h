@@ -3,6 +3,7 @@
  *     load_halves, load_octets         one f16, or one byte, for each element
  *     halves_to_floats                 of each element's low 16 bits
  *     larger_of                        each of four pairs of floats
+ *     multiply_subtract(a, b, c)       a * b - c, fused
  *     look_up(table, codes)            for each byte below 16
  *     load_quarters(rows, offset)      16 bytes each of rows[0], rows[4] and so on
  *     transpose_words                  the 4 by 4 words in each 128 bits of four vectors
@@ -23,9 +24,17 @@ typedef enum code_range { CODES_TO_15, CODES_TO_63, CODES_SIGNED } code_range;
 #include "kernels/tuned/cpu/x86_lanes.h"
 #endif
 
-/* A chain is up to four add_to_chain calls from zero, each adding the products of eight codes a row
- * and eight inputs. end_chain gives its sums. */
+/* A chain is start_chain and up to four add_to_chain calls, each adding the products of eight codes
+ * a row and eight inputs. end_chain gives its sums times `scales`. */
 #ifdef HAS_DOTS
+
+/* A sum that starts from these bits is that float plus the products, so it needs no conversion. No
+ * scale has more than 11 bits, so its product with the start is exact. */
+#define CHAIN_START 0x1.8p23f
+
+INLINE uints start_chain(void) {
+    return (uints)((floats){0} + CHAIN_START);
+}
 
 INLINE uints add_to_chain(uints chain, const uints codes[2], const int8_t *inputs,
                           code_range range) {
@@ -33,12 +42,16 @@ INLINE uints add_to_chain(uints chain, const uints codes[2], const int8_t *input
     return add_dots(chain, codes, inputs);
 }
 
-INLINE floats end_chain(uints chain, code_range range) {
+INLINE floats end_chain(uints chain, floats scales, code_range range) {
     (void)range;
-    return to_floats(chain);
+    return multiply_subtract((floats)chain, scales, scales * CHAIN_START);
 }
 
 #else
+
+INLINE uints start_chain(void) {
+    return (uints){0};
+}
 
 INLINE uints add_shorts(uints a, uints b) {
     typedef uint16_t shorts __attribute__((vector_size(VECTOR_BYTES)));
@@ -57,8 +70,8 @@ INLINE uints add_to_chain(uints chain, const uints codes[2], const int8_t *input
     return chain;
 }
 
-INLINE floats end_chain(uints chain, code_range range) {
-    return to_floats(range == CODES_TO_15 ? widen(chain) : chain);
+INLINE floats end_chain(uints chain, floats scales, code_range range) {
+    return to_floats(range == CODES_TO_15 ? widen(chain) : chain) * scales;
 }
 
 #endif

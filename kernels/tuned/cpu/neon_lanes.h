@@ -51,6 +51,10 @@ INLINE four_floats larger_of(four_floats a, four_floats b) {
     return vmaxq_f32(a, b);
 }
 
+INLINE floats multiply_subtract(floats a, floats b, floats c) {
+    return vfmaq_f32(-c, a, b);
+}
+
 INLINE uints look_up(uints table, uints codes) {
     return (uints)vqtbl1q_u8((uint8x16_t)table, (uint8x16_t)codes);
 }

@@ -138,7 +138,7 @@ static void round_input(const ghal_cpu_token *token, ghal_cpu_span *spans, size_
         for (size_t group = overlap / 32; group < 8; group++)
             refined |= (u32)(coarseness(span->groups[group].scale, typical) >= too_coarse) << group;
         span->refined = (uint8_t)refined;
-        span->remainders = remainders;
+        span->remainders = refined ? remainders : span->groups; /* it is prefetched regardless */
         for (; refined; refined &= refined - 1) {
             const size_t group = (size_t)__builtin_ctz(refined);
             round_remainder(token, start + 32 * group, &span->groups[group], remainders++);

@@ -105,4 +105,8 @@ INLINE void prefetch(const uint8_t *base, size_t offset, size_t size) {
         __builtin_prefetch((const void *)((uintptr_t)base + offset + line));
 }
 
+INLINE void prefetch_to_l2(const uint8_t *base, size_t offset) {
+    __builtin_prefetch((const void *)((uintptr_t)base + offset), 0, 2);
+}
+
 #endif

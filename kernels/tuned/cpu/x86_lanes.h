@@ -36,12 +36,14 @@ INLINE uints load_quarters(const uint8_t *const rows[], size_t offset) {
                                      load_two_quarters(rows + 8, offset), 1);
 }
 
+/* Given the intrinsic, GCC 12 copies a third of the sums from register to register. */
 INLINE uints add_dots(uints sums, const uints codes[2], const int8_t *inputs) {
     UNROLL
     for (size_t i = 0; i < 2; i++)
-        sums = (uints)_mm512_dpbusd_epi32(
-            (native)sums, (native)codes[i],
-            _mm512_set1_epi32((int)lanes_read_u32((const uint8_t *)inputs + 4 * i)));
+        __asm__("vpdpbusd %2, %1, %0"
+                : "+v"(sums)
+                : "v"(codes[i]),
+                  "v"(_mm512_set1_epi32((int)lanes_read_u32((const uint8_t *)inputs + 4 * i))));
     return sums;
 }
 
@@ -85,6 +87,10 @@ INLINE uints widen(uints shorts) {
 
 INLINE four_floats larger_of(four_floats a, four_floats b) {
     return _mm_max_ps(a, b);
+}
+
+INLINE floats multiply_subtract(floats a, floats b, floats c) {
+    return V(fmsub_ps)(a, b, c);
 }
 
 INLINE uints look_up(uints table, uints codes) {
