@@ -29,7 +29,6 @@ include(cmake/OpenclSpirv.cmake)
 include(cmake/Isa.cmake)
 
 add_subdirectory(backends)
-add_subdirectory(kernels/tuned/cpu)
 add_subdirectory(src)
 
 gpuhal_finish_library()

@@ -1,7 +1,5 @@
 add_subdirectory(common)
-add_subdirectory(host)
 add_subdirectory(cpu)
-target_sources(gpuhal_objects PRIVATE builtin.c)
 add_subdirectory(cuda)
 add_subdirectory(hip)
 add_subdirectory(opencl)

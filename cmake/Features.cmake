@@ -28,7 +28,7 @@ function(gpuhal_feature name missing)
 endfunction()
 
 # gpuhal_backend(NAME missing [HEADERS folder...] [DEFINITIONS name...] SOURCES file...) is the
-# feature of a GPU backend, and adds it to the library if that is on.
+# feature of a GPU backend, and adds it and its ops folder to the library if that is on.
 function(gpuhal_backend name missing)
   gpuhal_feature(${name} "${missing}")
   if(GPUHAL_WITH_${name})
@@ -36,6 +36,7 @@ function(gpuhal_backend name missing)
     target_compile_definitions(gpuhal_objects PRIVATE GHAL_WITH_${name} ${its_DEFINITIONS})
     target_include_directories(gpuhal_objects SYSTEM PRIVATE ${its_HEADERS})
     target_sources(gpuhal_objects PRIVATE ${its_SOURCES})
+    add_subdirectory(ops)
   endif()
 endfunction()
 

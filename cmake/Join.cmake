@@ -33,9 +33,8 @@ endif()
 function(gpuhal_embed_source symbol file)
   set(root ${PROJECT_SOURCE_DIR})
   set(joined ${CMAKE_CURRENT_BINARY_DIR}/${symbol}.txt)
-  file(GLOB_RECURSE headers ${root}/kernels/dialects/*.h ${root}/kernels/formats/*.h
-       ${root}/kernels/ops/*.h ${root}/kernels/tuned/integer_matvec.h
-       ${root}/kernels/tuned/opencl/*.h ${root}/include/gpuhal/type_list.h)
+  file(GLOB_RECURSE headers ${root}/kernels/*.h ${root}/backends/common/ops/*.h
+       ${root}/include/gpuhal/type_list.h)
   add_custom_command(OUTPUT ${joined}
     COMMAND ${CMAKE_COMMAND} -Droot=${root} -Dinput=${file} -Doutput=${joined}
             -P ${CMAKE_CURRENT_FUNCTION_LIST_FILE}

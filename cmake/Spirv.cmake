@@ -17,25 +17,27 @@ function(gpuhal_spirv_module name source)
   gpuhal_embed(ghal_spirv_${name} ${CMAKE_CURRENT_BINARY_DIR}/${name}.spv)
 endfunction()
 
-# Embeds each kernel that interface.h lists, once however often it is called. The driver does the
+# Embeds each kernel that signatures.h lists, once however often it is called. The driver does the
 # optimising, after it has dropped the decoders that VARIANT does not choose.
 function(gpuhal_portable_spirv)
   if(TARGET ghal_spirv_matmul)
     return()
   endif()
-  set(interface ${PROJECT_SOURCE_DIR}/kernels/ops/interface.h)
+  set(interface ${PROJECT_SOURCE_DIR}/kernels/ops/signatures.h)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${interface})
   file(READ ${interface} text)
   string(REGEX MATCHALL "X\\([a-z_]+, [01]\\)" kernels "${text}")
   foreach(kernel IN LISTS kernels)
     string(REGEX MATCH "([a-z_]+), ([01])" kernel ${kernel})
+    file(GLOB body RELATIVE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/kernels/ops/*/${CMAKE_MATCH_1}.h)
     set(name ${CMAKE_MATCH_1})
     set(decodes ${CMAKE_MATCH_2})
     file(CONFIGURE OUTPUT ${name}.comp CONTENT [[
 #version 450
-#include "kernels/ops/preludes/glsl.h"
-#include "kernels/ops/common.h"
-#include "kernels/ops/${name}.h"
+#include "kernels/dialects/glsl.h"
+#include "kernels/dialects/common.h"
+#include "kernels/ops/signatures.h"
+#include "${body}"
 ]])
     gpuhal_spirv_module(${name} ${CMAKE_CURRENT_BINARY_DIR}/${name}.comp -DDECODES=${decodes}
                         $<${decodes}:-DCODEBOOK_IN_BUFFER>)

@@ -1,6 +1,6 @@
 #include "backends/common/workgroup.h"
 
-#include "kernels/ops/interface.h"
+#include "kernels/dialects/signature.h"
 #include "platform/error.h"
 #include "platform/numbers.h"
 

@@ -2,7 +2,7 @@
 #ifndef GHAL_CPU_QUEUE_H
 #define GHAL_CPU_QUEUE_H
 
-#include "backends/host/host.h"
+#include "backends/common/host/host.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

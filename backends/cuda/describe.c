@@ -1,7 +1,7 @@
 /* What a CUDA device is and can do. */
 #include "backends/cuda/objects.h"
 
-#include "backends/twin/describe.h"
+#include "backends/common/cuda_hip/describe.h"
 #include "platform/error.h"
 #include "platform/identity.h"
 

@@ -1,7 +1,7 @@
 /* CUDA's graph nodes. */
 #include "backends/cuda/objects.h"
 
-#include "backends/twin/graph.h"
+#include "backends/common/cuda_hip/graph.h"
 
 /* Lets `node` start once the kernel before it has triggered its dependents. */
 static gpuhal_status add_overlapping_edge(const graph_builder *builder, CUgraphNode node) {
@@ -28,9 +28,9 @@ static bool has_overlapping_edges(const cuda_driver *driver) {
 
 static gpuhal_status add_kernel(const graph_builder *builder, const gpuhal_command *command,
                                 CUgraphNode *node) {
-    const twin_kernel *kernel = command->kernel;
+    const cuda_hip_kernel *kernel = command->kernel;
     const cuda_driver *driver = builder->device->driver;
-    twin_arguments arguments;
+    cuda_hip_arguments arguments;
     CUDA_KERNEL_NODE_PARAMS params = {.func = kernel->function,
                                       .gridDimX = command->group_count[0],
                                       .gridDimY = command->group_count[1],
@@ -57,9 +57,9 @@ static gpuhal_status add_copy(const graph_builder *builder, const gpuhal_command
                               CUgraphNode *node) {
     CUDA_MEMCPY3D params = {.srcMemoryType = CU_MEMORYTYPE_DEVICE,
                             .srcDevice =
-                                twin_address_of(&command->ranges[command->range_count - 1]),
+                                cuda_hip_address_of(&command->ranges[command->range_count - 1]),
                             .dstMemoryType = CU_MEMORYTYPE_DEVICE,
-                            .dstDevice = twin_address_of(&command->ranges[0]),
+                            .dstDevice = cuda_hip_address_of(&command->ranges[0]),
                             .WidthInBytes = command->ranges[0].size,
                             .Height = 1,
                             .Depth = 1};

@@ -1,6 +1,6 @@
 #include "backends/cuda/objects.h"
 
-#include "backends/twin/kernel.h"
+#include "backends/common/cuda_hip/kernel.h"
 #include "platform/numbers.h"
 
 #include <stdio.h>
@@ -35,7 +35,7 @@ static gpuhal_status compile(const cuda_device *device, const gpuhal_kernel_desc
 }
 
 static gpuhal_status load_module(const cuda_device *device, const gpuhal_kernel_desc *desc,
-                                 twin_module *module) {
+                                 cuda_hip_module *module) {
     if (loads_in_place(desc))
         return load_image(device, desc->code, &module->handle);
     void *image = NULL;
@@ -47,7 +47,8 @@ static gpuhal_status load_module(const cuda_device *device, const gpuhal_kernel_
 }
 
 /* A launch reads as many arguments as the function has, however few it is given. */
-static gpuhal_status check_parameters(const twin_kernel *kernel, const gpuhal_kernel_desc *desc) {
+static gpuhal_status check_parameters(const cuda_hip_kernel *kernel,
+                                      const gpuhal_kernel_desc *desc) {
 #if CUDA_VERSION >= 12040
     const cuda_driver *driver = kernel->device->driver;
     if (!driver->cuFuncGetParamInfo || (desc->flags & GPUHAL_KERNEL_STATIC_CODE))
@@ -70,7 +71,7 @@ static gpuhal_status check_parameters(const twin_kernel *kernel, const gpuhal_ke
     return GPUHAL_OK;
 }
 
-static gpuhal_status configure(twin_kernel *kernel, const gpuhal_kernel_desc *desc) {
+static gpuhal_status configure(cuda_hip_kernel *kernel, const gpuhal_kernel_desc *desc) {
     GHAL_TRY(check_parameters(kernel, desc));
     const cuda_driver *driver = kernel->device->driver;
     /* Code written for an older card has no way to wait for the kernel before it. */

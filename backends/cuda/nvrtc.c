@@ -2,7 +2,7 @@
 
 #include <nvrtc.h>
 
-#include "backends/twin/compiler.h"
+#include "backends/common/cuda_hip/compiler.h"
 
 static gpuhal_status open_library(const cuda_device *device, void **library) {
     (void)device;

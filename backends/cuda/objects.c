@@ -1,6 +1,6 @@
 /* The objects that need nothing of this vendor's own. */
 #include "backends/cuda/objects.h"
 
-#include "backends/twin/buffer.h"
-#include "backends/twin/event.h"
-#include "backends/twin/pinned.h"
+#include "backends/common/cuda_hip/buffer.h"
+#include "backends/common/cuda_hip/event.h"
+#include "backends/common/cuda_hip/pinned.h"

@@ -1,4 +1,4 @@
-/* The CUDA backend's device. Its other objects are those in backends/twin. */
+/* The CUDA backend's device. Its other objects are those in backends/common/cuda_hip. */
 #ifndef GHAL_CUDA_OBJECTS_H
 #define GHAL_CUDA_OBJECTS_H
 
@@ -35,14 +35,14 @@ static inline gpuhal_status cuda_leave(const cuda_device *device, bool pushed,
 }
 
 #define EITHER(cuda, hip) cuda
-#define TWIN(name) ghal_cuda_##name
-#define TWIN_CALL(device, cuda, hip, ...) \
+#define API(name) ghal_cuda_##name
+#define CUDA_HIP_CALL(device, cuda, hip, ...) \
     cuda_check((device)->driver, (device)->driver->cuda(__VA_ARGS__), #cuda)
-#define twin_enter cuda_enter
-#define twin_leave cuda_leave
-typedef cuda_device twin_device;
-typedef bool twin_scope;
+#define cuda_hip_enter cuda_enter
+#define cuda_hip_leave cuda_leave
+typedef cuda_device cuda_hip_device;
+typedef bool cuda_hip_scope;
 
-#include "backends/twin/objects.h"
+#include "backends/common/cuda_hip/objects.h"
 
 #endif

@@ -1,9 +1,9 @@
 #include "backends/cuda/objects.h"
 
-#include "backends/twin/queue.h"
+#include "backends/common/cuda_hip/queue.h"
 
-static gpuhal_status launch(const twin_queue *queue, const gpuhal_command *command) {
-    const twin_kernel *kernel = command->kernel;
+static gpuhal_status launch(const cuda_hip_queue *queue, const gpuhal_command *command) {
+    const cuda_hip_kernel *kernel = command->kernel;
     CUlaunchAttribute overlap = {.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
                                  .value.programmaticStreamSerializationAllowed = 1};
     CUlaunchConfig config = {.gridDimX = command->group_count[0],
@@ -16,7 +16,7 @@ static gpuhal_status launch(const twin_queue *queue, const gpuhal_command *comma
                              .hStream = queue->stream,
                              .attrs = &overlap,
                              .numAttrs = kernel->overlaps};
-    twin_arguments arguments;
+    cuda_hip_arguments arguments;
     return CUDA_CALL(queue->device->driver, cuLaunchKernelEx, &config, kernel->function,
                      ghal_cuda_arguments(&arguments, command), NULL);
 }

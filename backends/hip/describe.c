@@ -1,7 +1,7 @@
 /* What a HIP device is and can do. */
 #include "backends/hip/objects.h"
 
-#include "backends/twin/describe.h"
+#include "backends/common/cuda_hip/describe.h"
 #include "platform/error.h"
 #include "platform/identity.h"
 #include "platform/numbers.h"

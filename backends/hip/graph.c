@@ -1,7 +1,7 @@
 /* HIP's graph nodes. */
 #include "backends/hip/objects.h"
 
-#include "backends/twin/graph.h"
+#include "backends/common/cuda_hip/graph.h"
 #include "platform/ranges.h"
 
 #define ADD_NODE(builder, function, node, ...)                            \
@@ -15,8 +15,8 @@ static dim3 dim3_of(const uint32_t size[3]) {
 static gpuhal_status add_kernel(const graph_builder *builder, const gpuhal_command *command,
                                 hipGraphNode_t *node) {
     GHAL_TRY(ghal_hip_check_shared_size(command));
-    const twin_kernel *kernel = command->kernel;
-    twin_arguments arguments;
+    const cuda_hip_kernel *kernel = command->kernel;
+    cuda_hip_arguments arguments;
     hipKernelNodeParams params = {.func = kernel->function,
                                   .gridDim = dim3_of(command->group_count),
                                   .blockDim = dim3_of(kernel->local_size),
@@ -34,8 +34,8 @@ static gpuhal_status add_fill(const graph_builder *builder, const gpuhal_command
 static gpuhal_status add_copy(const graph_builder *builder, const gpuhal_command *command,
                               hipGraphNode_t *node) {
     const gpuhal_range *ranges = command->ranges;
-    ghal_transfer_ends ends = ghal_ends_of(command, twin_address_of(ranges),
-                                           twin_address_of(&ranges[command->range_count - 1]));
+    ghal_transfer_ends ends = ghal_ends_of(command, cuda_hip_address_of(ranges),
+                                           cuda_hip_address_of(&ranges[command->range_count - 1]));
     hipMemcpyKind kind = command->kind == GPUHAL_COMMAND_WRITE  ? hipMemcpyHostToDevice
                          : command->kind == GPUHAL_COMMAND_READ ? hipMemcpyDeviceToHost
                                                                 : hipMemcpyDeviceToDevice;

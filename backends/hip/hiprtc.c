@@ -2,7 +2,7 @@
 
 #include <hip/hiprtc.h>
 
-#include "backends/twin/compiler.h"
+#include "backends/common/cuda_hip/compiler.h"
 
 /* The runtime's own release of it. Early ROCm 5 has it inside the runtime. */
 static gpuhal_status open_library(const hip_device *device, void **library) {

@@ -1,9 +1,9 @@
 #include "backends/hip/objects.h"
 
 #include "backends/common/binaries.h"
+#include "backends/common/cuda_hip/kernel.h"
 #include "backends/common/workgroup.h"
 #include "backends/hip/code_object.h"
-#include "backends/twin/kernel.h"
 
 #include <stdio.h>
 
@@ -50,7 +50,7 @@ static gpuhal_status compile(const hip_device *device, const gpuhal_kernel_desc 
 
 /* The runtime goes on pointing into the image, so the module keeps it. */
 static gpuhal_status load_module(const hip_device *device, const gpuhal_kernel_desc *desc,
-                                 twin_module *module) {
+                                 cuda_hip_module *module) {
     if (desc->language != GPUHAL_LANGUAGE_HSACO)
         GHAL_TRY(compile(device, desc, &module->image));
     else if (!loads_in_place(desc))
@@ -60,7 +60,7 @@ static gpuhal_status load_module(const hip_device *device, const gpuhal_kernel_d
 }
 
 /* The runtime refuses a launch past the kernel's bounds with the error that means a lost device. */
-static gpuhal_status configure(twin_kernel *kernel, const gpuhal_kernel_desc *desc) {
+static gpuhal_status configure(cuda_hip_kernel *kernel, const gpuhal_kernel_desc *desc) {
     const hip_driver *driver = kernel->device->driver;
     int most_threads = 0;
     int declared = 0;
@@ -73,7 +73,7 @@ static gpuhal_status configure(twin_kernel *kernel, const gpuhal_kernel_desc *de
 }
 
 gpuhal_status ghal_hip_check_shared_size(const gpuhal_command *command) {
-    const twin_kernel *kernel = command->kernel;
+    const cuda_hip_kernel *kernel = command->kernel;
     return ghal_check_shared_size(command->shared_size, kernel->declared_shared_size,
                                   kernel->device->max_shared_size);
 }

@@ -1,4 +1,4 @@
-/* The HIP backend's device. Its other objects are those in backends/twin. */
+/* The HIP backend's device. Its other objects are those in backends/common/cuda_hip. */
 #ifndef GHAL_HIP_OBJECTS_H
 #define GHAL_HIP_OBJECTS_H
 
@@ -34,14 +34,14 @@ static inline gpuhal_status hip_leave(const hip_device *device, int previous,
 }
 
 #define EITHER(cuda, hip) hip
-#define TWIN(name) ghal_hip_##name
-#define TWIN_CALL(device, cuda, hip, ...) HIP_CALL((device)->driver, hip, __VA_ARGS__)
-#define twin_enter hip_enter
-#define twin_leave hip_leave
-typedef hip_device twin_device;
-typedef int twin_scope;
+#define API(name) ghal_hip_##name
+#define CUDA_HIP_CALL(device, cuda, hip, ...) HIP_CALL((device)->driver, hip, __VA_ARGS__)
+#define cuda_hip_enter hip_enter
+#define cuda_hip_leave hip_leave
+typedef hip_device cuda_hip_device;
+typedef int cuda_hip_scope;
 
-#include "backends/twin/objects.h"
+#include "backends/common/cuda_hip/objects.h"
 
 /* The runtime checks the dynamic part alone, and the GPU faults if the two together are too large.
  */

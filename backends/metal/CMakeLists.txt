@@ -3,9 +3,9 @@ function(gpuhal_metal_sources target)
   set(sources buffer.c describe.c device.c encoding.c event.c kernel.c queue.c source.c timeline.c
       transfer.c)
   list(TRANSFORM sources PREPEND ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/)
-  target_sources(${target} PRIVATE ${sources} ${PROJECT_SOURCE_DIR}/src/ops/metal/dialect.c)
+  target_sources(${target} PRIVATE ${sources} ${PROJECT_SOURCE_DIR}/backends/metal/ops/dialect.c)
   target_compile_definitions(${target} PRIVATE GHAL_WITH_METAL)
-  gpuhal_embed_source(ghal_metal_portable ${PROJECT_SOURCE_DIR}/kernels/ops/portable.metal ${target})
+  gpuhal_embed_source(ghal_metal_portable ${PROJECT_SOURCE_DIR}/backends/metal/ops/portable.metal ${target})
 endfunction()
 
 set(missing "")

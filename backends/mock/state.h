@@ -4,7 +4,7 @@
 
 #include <gpuhal/mock.h>
 
-#include "backends/host/host.h"
+#include "backends/common/host/host.h"
 #include "platform/error.h"
 #include "platform/fork.h"
 

@@ -1,9 +1,9 @@
 /* A kernel is a pipeline, with the layout of its bindings. */
 #include "backends/webgpu/objects.h"
 
+#include "backends/webgpu/builtin.h"
 #include "backends/webgpu/specialise.h"
 #include "backends/webgpu/wgsl.h"
-#include "kernels/tuned/webgpu/interface.h"
 
 #include <string.h>
 

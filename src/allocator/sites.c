@@ -28,7 +28,7 @@ static gpuhal_status add_site(const gpuhal_allocator *allocator, const gpuhal_de
 
 static void add_imaginary_site(uint64_t budget, site_list *list) {
     ghal_site *site = &list->sites[list->count];
-    *site = (ghal_site){.info = {.dialect = GPUHAL_DIALECT_CUDA,
+    *site = (ghal_site){.info = {.dialect = GPUHAL_DIALECT_HOST, /* any that has kernels */
                                  .max_allocation_size = GPUHAL_UNKNOWN,
                                  .max_buffer_size = GPUHAL_UNKNOWN,
                                  .max_binding_size = GPUHAL_UNKNOWN},

@@ -1,14 +1,12 @@
 #include "core/aliases.h"
 
+#include "core/builtins.h"
 #include "core/device.h"
 #include "platform/pages.h"
 #include "platform/ranges.h"
 
-/* Elsewhere a native buffer is a handle. */
-static bool natives_are_addresses(const gpuhal_buffer *buffer) {
-    gpuhal_dialect dialect = buffer->object.device->info.dialect;
-    return dialect == GPUHAL_DIALECT_HOST || dialect == GPUHAL_DIALECT_CUDA ||
-           dialect == GPUHAL_DIALECT_HIP || dialect == GPUHAL_DIALECT_LEVEL_ZERO;
+static const ghal_builtin *traits_of(const gpuhal_buffer *buffer) {
+    return ghal_builtin_for(buffer->object.device->info.dialect);
 }
 
 static uint64_t native_of(const gpuhal_buffer *buffer) {
@@ -19,12 +17,11 @@ static uint64_t native_of(const gpuhal_buffer *buffer) {
 static uint64_t address_of(const gpuhal_buffer *buffer) {
     if (buffer->mapped)
         return (uintptr_t)buffer->mapped;
-    return natives_are_addresses(buffer) ? native_of(buffer) : 0;
+    return traits_of(buffer)->natives_are_addresses ? native_of(buffer) : 0;
 }
 
-/* Metal wraps whole pages. Other handles name a buffer's memory from its first byte. */
 static uint64_t offset_in_handle(const gpuhal_buffer *buffer) {
-    return buffer->wraps && buffer->object.device->info.dialect == GPUHAL_DIALECT_METAL
+    return buffer->wraps && traits_of(buffer)->wraps_whole_pages
                ? (uintptr_t)buffer->mapped % ghal_page_size()
                : 0;
 }

@@ -20,8 +20,8 @@ void ghal_mark_unusable(gpuhal_device_info *info);
 
 bool ghal_is_gpu(const gpuhal_device_info *info);
 
-/* ghal_census_take, with the GPUs that CUDA_VISIBLE_DEVICES or HIP_VISIBLE_DEVICES hides marked
- * unusable. Where one of those is set and applies, higher-ranked backends may be started. */
+/* ghal_census_take, with the GPUs that a vendor's variable hides marked
+ * unusable. Where such a variable is set and applies, higher-ranked backends may be started. */
 gpuhal_status ghal_census_take_visible(ghal_backend *backend, ghal_census *census);
 
 /* Visits the devices, best first. It starts zeroed but for `census`. */

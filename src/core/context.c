@@ -1,6 +1,5 @@
 #include "core/context.h"
 
-#include "backends/builtin.h"
 #include "platform/descriptor.h"
 #include "platform/memory.h"
 
@@ -18,9 +17,7 @@ const char *gpuhal_version(void) {
     return VERSION_TEXT(GPUHAL_VERSION_MAJOR, GPUHAL_VERSION_MINOR, GPUHAL_VERSION_PATCH);
 }
 
-gpuhal_status gpuhal_context_create(const gpuhal_context_desc *desc, gpuhal_context **context) {
-    GHAL_REQUIRE_GIVEN(context);
-    *context = NULL;
+gpuhal_status ghal_context_create(const gpuhal_context_desc *desc, gpuhal_context **context) {
     gpuhal_context_desc d;
     GHAL_TRY(GHAL_READ_DESC(d, desc));
     GHAL_REQUIRE_FLAGS(d.flags, GPUHAL_CONTEXT_NO_BUILTIN_BACKENDS);
@@ -38,14 +35,11 @@ gpuhal_status gpuhal_context_create(const gpuhal_context_desc *desc, gpuhal_cont
     made->desc = d;
     const char *kernels = getenv("GPUHAL_KERNELS");
     made->portable_kernels_only = kernels && strcmp(kernels, "portable") == 0;
-    made->try_device = ghal_builtin_trial;
     pthread_mutex_init(&made->registry_lock, NULL);
 
     gpuhal_status status = ghal_account_init(&made->account, made, &d);
     if (status == GPUHAL_OK)
         status = ghal_pool_create(&made->desc.host_allocator, d.thread_count, &made->pool);
-    if (status == GPUHAL_OK && !(d.flags & GPUHAL_CONTEXT_NO_BUILTIN_BACKENDS))
-        status = ghal_register_builtin_backends(made);
     if (status == GPUHAL_OK)
         *context = made;
     else

@@ -49,6 +49,9 @@ struct gpuhal_context {
     ghal_account account;
 };
 
+/* One with no backends yet. */
+gpuhal_status ghal_context_create(const gpuhal_context_desc *desc, gpuhal_context **context);
+
 /* Whether the context was made before a fork whose child this is. Its threads are gone then, and
  * its locks may be held for good, so a call on any of its objects must touch nothing. */
 static inline bool ghal_is_inherited(const gpuhal_context *context) {

@@ -1,5 +1,6 @@
 #include "core/handles.h"
 
+#include "core/builtins.h"
 #include "platform/descriptor.h"
 
 #include <stdio.h>
@@ -96,7 +97,8 @@ gpuhal_status ghal_kernel_create(gpuhal_device *device, gpuhal_kernel_desc d,
 /* Errs towards yes: a directive may bring in more code. The library's kernels never divide by zero.
  */
 static bool may_divide_on_a_cpu(const gpuhal_device *device, const gpuhal_kernel_desc *desc) {
-    if (device->info.kind != GPUHAL_DEVICE_SOFTWARE || desc->language != GPUHAL_LANGUAGE_OPENCL_C)
+    if (device->info.kind != GPUHAL_DEVICE_SOFTWARE || !desc->code ||
+        !ghal_builtin_for(device->info.dialect)->sources_may_divide_by_zero)
         return false;
     size_t size = desc->code_size ? desc->code_size : strlen(desc->code);
     return memchr(desc->code, '/', size) || memchr(desc->code, '%', size) ||

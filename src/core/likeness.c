@@ -12,7 +12,7 @@ static bool is_anonymous(const gpuhal_device_info *info) {
     return !ghal_has_uuid(info) && !info->pci_address[0];
 }
 
-/* CUDA gives no PCI device id, but a vendor's drivers agree on the name. */
+/* One API gives no PCI device id, but a vendor's drivers agree on the name. */
 static bool is_same_model(const gpuhal_device_info *a, const gpuhal_device_info *b) {
     if (!ghal_is_gpu(a) || !ghal_is_gpu(b) || !a->vendor_id || a->vendor_id != b->vendor_id)
         return false;

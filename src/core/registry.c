@@ -71,7 +71,7 @@ static gpuhal_status copy_backend(ghal_backend *backend, const gpuhal_backend_de
     return check_slots(backend);
 }
 
-/* Not tolower, by which "HIP" is not "hip" in a Turkish locale. */
+/* Not tolower, by which "I" is not "i" in a Turkish locale. */
 static int lower_case(char letter) {
     return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter;
 }

@@ -1,7 +1,8 @@
-/* Carrying CUDA_VISIBLE_DEVICES and HIP_VISIBLE_DEVICES over to the other backends. The vendor's
+/* Carrying a vendor's variable that hides GPUs over to the other backends. The vendor's
  * own backend knows best what its variable leaves; without it the variable is read here. */
 #include "core/likeness.h"
 
+#include "core/builtins.h"
 #include "platform/identity.h"
 
 #include <stdio.h>
@@ -9,18 +10,7 @@
 #include <string.h>
 #include <strings.h>
 
-typedef struct vendor_rule {
-    const char *variable;
-    const char *backend; /* whose driver obeys the variable by itself */
-    uint32_t vendor_id;
-} vendor_rule;
-
-static const vendor_rule rules[] = {
-    {"CUDA_VISIBLE_DEVICES", "cuda", GHAL_VENDOR_NVIDIA},
-    {"HIP_VISIBLE_DEVICES", "rocm", GHAL_VENDOR_AMD},
-};
-
-static bool is_governed(const gpuhal_device_info *info, const vendor_rule *rule) {
+static bool is_governed(const gpuhal_device_info *info, const ghal_builtin *rule) {
     return ghal_is_gpu(info) && info->vendor_id == rule->vendor_id;
 }
 
@@ -38,7 +28,7 @@ static bool owner_shows(const ghal_census *owner, const ghal_census *census,
 }
 
 /* A GPU's number is its place among the vendor's by PCI address, or else in the driver's order. */
-static uint32_t number_of(const ghal_census *census, const vendor_rule *rule, uint32_t index) {
+static uint32_t number_of(const ghal_census *census, const ghal_builtin *rule, uint32_t index) {
     uint32_t number = 0;
     for (uint32_t i = 0; i < census->count; i++) {
         int order = strcasecmp(census->infos[i].pci_address, census->infos[index].pci_address);
@@ -54,7 +44,7 @@ static bool uuid_starts_with(const gpuhal_device_info *info, const char *entry, 
 }
 
 /* The one GPU that an entry, a number or the start of a UUID, stands for; or NULL. */
-static const gpuhal_device_info *resolve(const ghal_census *census, const vendor_rule *rule,
+static const gpuhal_device_info *resolve(const ghal_census *census, const ghal_builtin *rule,
                                          const char *entry) {
     size_t length = strcspn(entry, ", ");
     bool numeric = length && strspn(entry, "0123456789") == length;
@@ -73,7 +63,7 @@ static const gpuhal_device_info *resolve(const ghal_census *census, const vendor
 }
 
 /* As in the drivers, the list ends at the first entry that names no GPU. */
-static bool list_shows(const char *list, const ghal_census *census, const vendor_rule *rule,
+static bool list_shows(const char *list, const ghal_census *census, const ghal_builtin *rule,
                        const gpuhal_device_info *info) {
     for (;;) {
         const gpuhal_device_info *named = resolve(census, rule, list + strspn(list, " "));
@@ -84,27 +74,27 @@ static bool list_shows(const char *list, const ghal_census *census, const vendor
 }
 
 /* `owner` is NULL where the vendor's backend cannot be asked. */
-static void hide_unlisted(ghal_census *census, const ghal_census *owner, const vendor_rule *rule,
+static void hide_unlisted(ghal_census *census, const ghal_census *owner, const ghal_builtin *rule,
                           const char *list) {
     for (uint32_t i = 0; i < census->count; i++) {
         gpuhal_device_info *info = &census->infos[i];
         if (is_governed(info, rule) &&
             !(owner ? owner_shows(owner, census, info) : list_shows(list, census, rule, info))) {
             info->usable = false;
-            snprintf(info->note, sizeof info->note, "%s hides it", rule->variable);
+            snprintf(info->note, sizeof info->note, "%s hides it", rule->visibility_variable);
         }
     }
 }
 
-static ghal_backend *find_owner(const ghal_census *census, const vendor_rule *rule) {
+static ghal_backend *find_owner(const ghal_census *census, const ghal_builtin *rule) {
     for (ghal_backend *at = census->backend->context->backends; at != census->backend;
          at = at->next)
-        if (strcmp(at->name, rule->backend) == 0)
+        if (strcmp(at->name, rule->name) == 0)
             return at;
     return NULL;
 }
 
-static gpuhal_status apply(ghal_census *census, const vendor_rule *rule, const char *list) {
+static gpuhal_status apply(ghal_census *census, const ghal_builtin *rule, const char *list) {
     ghal_backend *backend = find_owner(census, rule);
     /* The variable reorders the owner's devices, so their order pairs nothing. */
     GHAL_TRY(ghal_census_identify(census, backend));
@@ -119,19 +109,19 @@ static gpuhal_status apply(ghal_census *census, const vendor_rule *rule, const c
     return status == GPUHAL_ERROR_OUT_OF_HOST_MEMORY ? status : GPUHAL_OK;
 }
 
-static bool applies(const ghal_census *census, const vendor_rule *rule) {
+static bool applies(const ghal_census *census, const ghal_builtin *rule) {
     for (uint32_t i = 0; i < census->count; i++)
         if (is_governed(&census->infos[i], rule))
-            return strcmp(census->backend->name, rule->backend) != 0;
+            return strcmp(census->backend->name, rule->name) != 0;
     return false;
 }
 
 gpuhal_status ghal_census_take_visible(ghal_backend *backend, ghal_census *census) {
     GHAL_TRY(ghal_census_take(backend, census));
-    for (size_t i = 0; i < sizeof rules / sizeof *rules; i++) {
-        const char *list = getenv(rules[i].variable);
-        if (list && applies(census, &rules[i]))
-            GHAL_TRY(apply(census, &rules[i], list));
+    for (const ghal_builtin *rule = ghal_builtins; rule->name; rule++) {
+        const char *list = rule->visibility_variable ? getenv(rule->visibility_variable) : NULL;
+        if (list && applies(census, rule))
+            GHAL_TRY(apply(census, rule, list));
     }
     return GPUHAL_OK;
 }

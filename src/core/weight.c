@@ -1,7 +1,7 @@
 #include "core/weight.h"
 
+#include "codec/interleaved.h"
 #include "core/handles.h"
-#include "formats/bands.h"
 #include "platform/descriptor.h"
 #include "platform/numbers.h"
 
@@ -34,21 +34,21 @@ gpuhal_status ghal_weight_segment_rows(const gpuhal_device_info *info, uint64_t 
     return GPUHAL_OK;
 }
 
-bool ghal_weight_takes_bands(const gpuhal_device_info *info, gpuhal_type type,
-                             const uint64_t shape[GPUHAL_MAX_RANK]) {
+bool ghal_weight_is_interleaved(const gpuhal_device_info *info, gpuhal_type type,
+                                const uint64_t shape[GPUHAL_MAX_RANK]) {
     uint64_t size = 0, copies = 0;
     return info->kind == GPUHAL_DEVICE_CPU && info->dialect == GPUHAL_DIALECT_HOST &&
            (info->features & GPUHAL_FEATURE_MAPPABLE) && shape[3] == 1 &&
-           ghal_bands_suit(type, shape[0], shape[1]) &&
+           ghal_interleaving_suits(type, shape[0], shape[1]) &&
            gpuhal_type_tensor_size(type, shape[0], shape[1], &size) == GPUHAL_OK &&
            ghal_weight_segment_rows(info, size, &copies) == GPUHAL_OK && copies >= shape[2];
 }
 
-static gpuhal_status map_bands(const gpuhal_weight *weight, ghal_bands *bands) {
+static gpuhal_status map_bands(const gpuhal_weight *weight, ghal_interleaved *bands) {
     void *memory = NULL;
     GHAL_TRY(gpuhal_buffer_map(weight->segments->buffer, &memory));
-    *bands = (ghal_bands){weight->info.type, weight->info.row_size,
-                          (uint8_t *)memory + weight->segments->offset};
+    *bands = (ghal_interleaved){weight->info.type, weight->info.row_size,
+                                (uint8_t *)memory + weight->segments->offset};
     return GPUHAL_OK;
 }
 
@@ -171,9 +171,9 @@ static gpuhal_status fill_weight(gpuhal_weight *weight, const gpuhal_weight_desc
     if (desc->data)
         memcpy(weight->tail, (const uint8_t *)desc->data + body, weight->tail_size);
     if (weight->info.layout == GPUHAL_LAYOUT_OPTIMAL) {
-        ghal_bands bands;
+        ghal_interleaved bands;
         GHAL_TRY(map_bands(weight, &bands));
-        ghal_bands_write(&bands, desc->data, 0, body);
+        ghal_interleaved_write(&bands, desc->data, 0, body);
         return GPUHAL_OK;
     }
     gpuhal_queue *queue;
@@ -222,7 +222,7 @@ gpuhal_status gpuhal_weight_create(gpuhal_device *device, const gpuhal_weight_de
     GHAL_TRY(describe(&d, &info, &rows));
     GHAL_TRY(check_source(device, &d, info.size));
     GHAL_TRY(ghal_weight_segment_rows(&device->info, info.row_size, &segment_rows));
-    if (!d.buffer && ghal_weight_takes_bands(&device->info, info.type, info.shape))
+    if (!d.buffer && ghal_weight_is_interleaved(&device->info, info.type, info.shape))
         info.layout = d.layout;
 
     gpuhal_weight *made;
@@ -298,9 +298,10 @@ gpuhal_status gpuhal_weight_read(const gpuhal_weight *weight, void *target, uint
     for (uint64_t at = ghal_max(offset, body); at < offset + size; at++)
         ((uint8_t *)target)[at - offset] = weight->tail[at - body];
     if (weight->info.layout == GPUHAL_LAYOUT_OPTIMAL) {
-        ghal_bands bands;
+        ghal_interleaved bands;
         GHAL_TRY(map_bands(weight, &bands));
-        ghal_bands_read(&bands, target, offset, ghal_min(size, body - ghal_min(offset, body)));
+        ghal_interleaved_read(&bands, target, offset,
+                              ghal_min(size, body - ghal_min(offset, body)));
         return GPUHAL_OK;
     }
     gpuhal_queue *queue;

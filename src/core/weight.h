@@ -15,10 +15,10 @@ enum {
 gpuhal_status ghal_weight_segment_rows(const gpuhal_device_info *info, uint64_t row_size,
                                        uint64_t *rows);
 
-/* Whether a weight that may be repacked is kept in bands (formats/bands.h), as the CPU's are. It is
- * then one segment of a mappable buffer. `shape` is 1 past the rank. */
-bool ghal_weight_takes_bands(const gpuhal_device_info *info, gpuhal_type type,
-                             const uint64_t shape[GPUHAL_MAX_RANK]);
+/* Whether a weight that may be repacked is kept in bands (codec/interleaved.h), as the CPU's are.
+ * It is then one segment of a mappable buffer. `shape` is 1 past the rank. */
+bool ghal_weight_is_interleaved(const gpuhal_device_info *info, gpuhal_type type,
+                                const uint64_t shape[GPUHAL_MAX_RANK]);
 
 /* Makes a weight of desc's type, rank, shape, scale and actual layout over `segments`, whose
  * buffers it retains. Segments hold rows alone; `tail` is the type's tail bytes, or NULL for a type

@@ -11,7 +11,7 @@ static uint64_t bytes_that_fit(const ghal_plan *plan, const ghal_piece *piece, u
                                uint64_t limit, uint64_t chunk_size) {
     const ghal_planned_tensor *tensor = piece->tensor;
     uint64_t size = ghal_min(limit, piece->file_offset + piece->file_size) - begin;
-    if (!ghal_is_expanded(tensor) && !tensor->in_bands &&
+    if (!ghal_is_expanded(tensor) && !tensor->interleaved &&
         !ghal_gguf_shard_storage(plan->file, tensor->source->shard)->big_endian)
         return size;
     uint64_t block_size = gpuhal_type_get_info(tensor->source->type)->block_bytes;

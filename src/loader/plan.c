@@ -1,6 +1,7 @@
 /* What happens to each tensor. placement.c decides where it goes. */
 #include "loader/plan.h"
 
+#include "core/builtins.h"
 #include "core/weight.h"
 #include "gguf/escape.h"
 #include "gguf/storage.h"
@@ -21,7 +22,8 @@
 
 /* Whether the device has the feature, and reads host memory as fast as any of its own. */
 static bool is_host(const gpuhal_device_info *device, uint32_t feature) {
-    return (device->kind == GPUHAL_DEVICE_CPU || device->dialect == GPUHAL_DIALECT_METAL) &&
+    return (device->kind == GPUHAL_DEVICE_CPU ||
+            ghal_builtin_for(device->dialect)->reads_host_memory_fast) &&
            (device->features & feature);
 }
 
@@ -208,10 +210,10 @@ static gpuhal_status plan_tensor(const ghal_plan *plan, const gpuhal_load_desc *
     if (tensor->lacks_flag)
         tensor->route = GHAL_ROUTE_COPY;
     tensor->mappable = tensor->route == GHAL_ROUTE_MAP;
-    tensor->in_bands = tensor->request.layout == GPUHAL_LAYOUT_OPTIMAL && !tensor->request.buffer &&
-                       tensor->rows &&
-                       ghal_weight_takes_bands(plan->device, tensor->type, tensor->shape);
-    if (tensor->in_bands)
+    tensor->interleaved = tensor->request.layout == GPUHAL_LAYOUT_OPTIMAL &&
+                          !tensor->request.buffer && tensor->rows &&
+                          ghal_weight_is_interleaved(plan->device, tensor->type, tensor->shape);
+    if (tensor->interleaved)
         tensor->route = GHAL_ROUTE_COPY;
     if (tensor->route == GHAL_ROUTE_DEVICE_EXPAND && plan->device->dialect == GPUHAL_DIALECT_NONE)
         return GHAL_FAIL(GPUHAL_ERROR_UNSUPPORTED, "%s runs no ops, so it cannot expand tensors",
@@ -261,7 +263,7 @@ gpuhal_status ghal_plan_give_up_mapping(ghal_plan *plan) {
 
 bool ghal_plan_has_optional_copies(const ghal_plan *plan) {
     for (size_t i = 0; i < plan->tensor_count; i++)
-        if (plan->tensors[i].in_bands && plan->tensors[i].mappable)
+        if (plan->tensors[i].interleaved && plan->tensors[i].mappable)
             return true;
     return false;
 }
@@ -273,8 +275,8 @@ gpuhal_status ghal_plan_limit_copies(ghal_plan *plan, uint64_t limit) {
         return GPUHAL_OK;
     for (size_t i = 0; i < plan->tensor_count; i++) {
         ghal_planned_tensor *tensor = &plan->tensors[i];
-        if (tensor->in_bands && tensor->mappable) {
-            tensor->in_bands = false;
+        if (tensor->interleaved && tensor->mappable) {
+            tensor->interleaved = false;
             tensor->route = GHAL_ROUTE_MAP;
         }
     }

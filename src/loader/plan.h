@@ -20,7 +20,7 @@ typedef struct ghal_planned_tensor {
     const gpuhal_gguf_tensor *scale; /* see scale.h; NULL if there is none to heed */
     gpuhal_tensor_request request;
     ghal_route route;
-    bool in_bands;    /* repacked for the CPU as it is copied */
+    bool interleaved; /* repacked for the CPU as it is copied */
     bool mappable;    /* were it not repacked */
     bool lacks_flag;  /* it would be mappable with GPUHAL_LOAD_MAP */
     gpuhal_type type; /* as loaded */

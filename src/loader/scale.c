@@ -1,6 +1,6 @@
 #include "loader/scale.h"
 
-#include "formats/decode.h"
+#include "codec/decode.h"
 #include "gguf/escape.h"
 #include "platform/error.h"
 #include "platform/memory.h"

@@ -120,7 +120,7 @@ static gpuhal_status make_weight(ghal_targets *targets, gpuhal_device *device,
     gpuhal_weight_desc desc = {.struct_size = sizeof desc,
                                .type = tensor->type,
                                .layout =
-                                   tensor->in_bands ? GPUHAL_LAYOUT_OPTIMAL : GPUHAL_LAYOUT_FILE,
+                                   tensor->interleaved ? GPUHAL_LAYOUT_OPTIMAL : GPUHAL_LAYOUT_FILE,
                                .scale = ghal_is_expanded(tensor) ? 1 : *scale,
                                .rank = tensor->source->rank ? tensor->source->rank : 1};
     memcpy(desc.shape, tensor->shape, sizeof desc.shape);

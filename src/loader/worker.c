@@ -1,7 +1,7 @@
 #include "loader/worker.h"
 
-#include "formats/bands.h"
-#include "formats/decode.h"
+#include "codec/decode.h"
+#include "codec/interleaved.h"
 #include "platform/clock.h"
 #include "platform/file.h"
 #include "platform/memory.h"
@@ -83,9 +83,9 @@ static void produce(ghal_worker *self, const ghal_part *part, const uint8_t *byt
     const ghal_planned_tensor *tensor = part->piece->tensor;
     uint64_t start = ghal_now();
     uint64_t offset = part->file_offset - part->piece->file_offset;
-    if (tensor->in_bands)
-        ghal_bands_write(&(ghal_bands){tensor->type, tensor->row_size, output - offset}, bytes,
-                         offset, part->size);
+    if (tensor->interleaved)
+        ghal_interleaved_write(&(ghal_interleaved){tensor->type, tensor->row_size, output - offset},
+                               bytes, offset, part->size);
     else if (tensor->route == GHAL_ROUTE_COPY)
         memcpy(output, bytes, part->size);
     else if (scale_of(self, part) == 0) /* as on the device */
@@ -116,7 +116,8 @@ static gpuhal_status touch_pages(ghal_worker *self, const ghal_chunk *chunk) {
 static bool skips_workspace(const ghal_worker *self, const ghal_chunk *chunk) {
     enum { BYTES_WORTH_A_READ = 32 << 10 };
     for (size_t i = 0; i < chunk->piece_count; i++)
-        if (chunk->pieces[i].tensor->route != GHAL_ROUTE_COPY || chunk->pieces[i].tensor->in_bands)
+        if (chunk->pieces[i].tensor->route != GHAL_ROUTE_COPY ||
+            chunk->pieces[i].tensor->interleaved)
             return false;
     return ghal_source_is_plain(&self->pipeline->source, chunk) &&
            (chunk->piece_count - 1) * BYTES_WORTH_A_READ <= chunk->end - chunk->begin;

@@ -43,7 +43,7 @@ static gpuhal_status run_portable(const ghal_op *op, const ghal_attention *atten
                                  (uint32_t)ghal_min(splits, MAX_SPLITS));
 }
 
-gpuhal_status ghal_op_attention(const ghal_op *op, const gpuhal_attention_desc *desc) {
+static gpuhal_status run_attention(const ghal_op *op, const gpuhal_attention_desc *desc) {
     GHAL_REQUIRE(!(desc->flags & ~(uint32_t)GPUHAL_ATTENTION_NON_CAUSAL), "unknown flags in 0x%x",
                  desc->flags);
     GHAL_REQUIRE(isfinite(desc->scale), "scale is not finite");
@@ -67,3 +67,9 @@ gpuhal_status ghal_op_attention(const ghal_op *op, const gpuhal_attention_desc *
     GHAL_TRY_TUNED(op, attention, &attention);
     return run_portable(op, &attention);
 }
+
+GHAL_DEFINE_OP(attention, ghal_is_f16, GHAL_USES(attention, READ, cache.keys),
+               GHAL_USES(attention, READ, cache.values),
+               GHAL_USES(attention, READ, cache.positions),
+               GHAL_USES(attention, READ, cache.sequences), GHAL_USES(attention, READ, queries),
+               GHAL_USES(attention, WRITE, output), GHAL_USES(attention, READ, lengths))

@@ -5,6 +5,7 @@
 #include <gpuhal/ops.h>
 
 #include "ops/launch.h"
+#include "ops/op.h"
 
 enum { GHAL_MAX_PRODUCTS = 3 };
 
@@ -47,23 +48,6 @@ typedef struct ghal_attention {
     attention_args args; /* but for `splits`, and the fields that binding sets */
 } ghal_attention;
 
-/* Each checks its descriptor and runs it. */
-#define GHAL_OPS(X)             \
-    X(MATMUL, matmul)           \
-    X(EMBED, embed)             \
-    X(CONVERT, convert)         \
-    X(NORM, norm)               \
-    X(SOFTMAX, softmax)         \
-    X(ELEMENTWISE, elementwise) \
-    X(TOP_K, top_k)             \
-    X(ARGMAX, argmax)           \
-    X(ROPE, rope)               \
-    X(KV_STORE, kv_store)       \
-    X(ATTENTION, attention)
-#define GHAL_DECLARE_OP(NAME, name) \
-    gpuhal_status ghal_op_##name(const ghal_op *op, const gpuhal_##name##_desc *desc);
-GHAL_OPS(GHAL_DECLARE_OP)
-
 /* Pieces that several routes share. */
 gpuhal_status ghal_check_weight(const ghal_op *op, const gpuhal_weight *weight, const char *name,
                                 uint32_t max_rank, const gpuhal_weight_info **info);
@@ -82,16 +66,16 @@ gpuhal_status ghal_portable_matmul(const ghal_op *op, const ghal_matmul *matmul)
 
 /* A dialect's products over an input that it first rounds, in a layout of its own. They
  * take the portable matmul's bindings and scalars. */
-typedef struct ghal_rounded_route {
+typedef struct ghal_integer_route {
     const ghal_kernel *(*kernel_for)(gpuhal_type type); /* NULL for a type that has none */
     uint32_t rows;                                      /* a workgroup */
     uint32_t (*row_floats)(uint32_t columns);           /* a rounded row's size, in floats */
     gpuhal_status (*round)(const ghal_op *op, const ghal_tensor *input, const ghal_tensor *rounded);
-} ghal_rounded_route;
+} ghal_integer_route;
 
 /* The portable route, but with `route`'s kernel for each weight that has one. */
 gpuhal_status ghal_stepwise_matmul(const ghal_op *op, const ghal_matmul *matmul,
-                                   const ghal_rounded_route *route);
+                                   const ghal_integer_route *route);
 
 /* Runs `groups` workgroups for each split, of a kernel with the portable attention's bindings and
  * scalars, and merges the splits. Each token has an equal share of `groups`. It makes more splits

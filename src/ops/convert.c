@@ -30,7 +30,7 @@ static gpuhal_status check_convert(const ghal_op *op, const gpuhal_convert_desc 
     return GHAL_CHECK_OUTPUT(output, 0, input);
 }
 
-gpuhal_status ghal_op_convert(const ghal_op *op, const gpuhal_convert_desc *desc) {
+static gpuhal_status run_convert(const ghal_op *op, const gpuhal_convert_desc *desc) {
     ghal_convert convert;
     GHAL_TRY(check_convert(op, desc, &convert));
     const ghal_tensor *input = &convert.input;
@@ -50,3 +50,6 @@ gpuhal_status ghal_op_convert(const ghal_op *op, const gpuhal_convert_desc *desc
         &launch, convert, ghal_divide_up(args.columns, CONVERT_SPAN) * args.rows * input->shape[2],
         args);
 }
+
+GHAL_DEFINE_OP(convert, ghal_has_decoder, GHAL_USES(convert, READ, input),
+               GHAL_USES(convert, WRITE, output))

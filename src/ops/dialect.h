@@ -16,7 +16,8 @@ typedef struct ghal_dialect {
     const ghal_blob *code; /* for kernels that name none of their own */
     ghal_kernel portable[GHAL_PORTABLE_COUNT];
 
-    /* Each may be NULL. */
+    /* Each may be NULL. The first gives another of these, where the code depends on the device. */
+    const struct ghal_dialect *(*for_device)(const gpuhal_device_info *info);
     gpuhal_status (*matmul)(const ghal_op *op, const ghal_matmul *matmul);
     gpuhal_status (*attention)(const ghal_op *op, const ghal_attention *attention);
 } ghal_dialect;
@@ -34,14 +35,5 @@ typedef struct ghal_dialect {
         if (routed != GHAL_DECLINED)                                                               \
             return routed;                                                                         \
     } while (0)
-
-extern const ghal_dialect ghal_metal_dialect;
-extern const ghal_dialect ghal_webgpu_dialect;
-extern const ghal_dialect ghal_host_dialect;
-extern const ghal_dialect ghal_vulkan_dialect;
-extern const ghal_dialect ghal_cuda_dialect;
-const ghal_dialect *ghal_hip_dialect_for(const gpuhal_device_info *info);
-extern const ghal_dialect ghal_opencl_dialect;
-extern const ghal_dialect ghal_level_zero_dialect;
 
 #endif

@@ -7,7 +7,7 @@ _Static_assert(KIND_ADD == GPUHAL_ELEMENTWISE_ADD && KIND_SCALE == GPUHAL_ELEMEN
                    KIND_GELU == GPUHAL_ELEMENTWISE_GELU,
                "the kernels' kinds are the API's");
 
-gpuhal_status ghal_op_elementwise(const ghal_op *op, const gpuhal_elementwise_desc *desc) {
+static gpuhal_status run_elementwise(const ghal_op *op, const gpuhal_elementwise_desc *desc) {
     GHAL_REQUIRE((uint32_t)desc->kind <= GPUHAL_ELEMENTWISE_GELU, "the kind is unknown");
     ghal_tensor a;
     ghal_tensor b;
@@ -39,3 +39,6 @@ gpuhal_status ghal_op_elementwise(const ghal_op *op, const gpuhal_elementwise_de
                                 ghal_divide_up(args.columns, POINTWISE_SPAN) * ghal_tensor_rows(&a),
                                 args);
 }
+
+GHAL_DEFINE_OP(elementwise, ghal_is_f32, GHAL_USES(elementwise, READ, a),
+               GHAL_USES(elementwise, READ, b), GHAL_USES(elementwise, WRITE, output))

@@ -3,7 +3,7 @@
 #include "platform/error.h"
 #include "platform/numbers.h"
 
-gpuhal_status ghal_op_embed(const ghal_op *op, const gpuhal_embed_desc *desc) {
+static gpuhal_status run_embed(const ghal_op *op, const gpuhal_embed_desc *desc) {
     const gpuhal_weight_info *table;
     ghal_tensor ids;
     ghal_tensor output;
@@ -29,3 +29,6 @@ gpuhal_status ghal_op_embed(const ghal_op *op, const gpuhal_embed_desc *desc) {
     }
     return GPUHAL_OK;
 }
+
+GHAL_DEFINE_OP(embed, ghal_has_decoder, GHAL_USES(embed, WEIGHT, table),
+               GHAL_USES(embed, READ, ids), GHAL_USES(embed, WRITE, output))

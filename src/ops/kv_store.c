@@ -53,7 +53,7 @@ static gpuhal_status check_store(const ghal_op *op, const gpuhal_kv_store_desc *
     return GPUHAL_OK;
 }
 
-gpuhal_status ghal_op_kv_store(const ghal_op *op, const gpuhal_kv_store_desc *desc) {
+static gpuhal_status run_kv_store(const ghal_op *op, const gpuhal_kv_store_desc *desc) {
     checked_store store = {0};
     GHAL_TRY(check_store(op, desc, &store));
     const ghal_cache *cache = &store.cache;
@@ -83,3 +83,10 @@ gpuhal_status ghal_op_kv_store(const ghal_op *op, const gpuhal_kv_store_desc *de
     }
     return GHAL_LAUNCH_PORTABLE(&launch, kv_store, groups, args);
 }
+
+GHAL_DEFINE_OP(kv_store, ghal_is_f16, GHAL_USES(kv_store, UPDATE, cache.keys),
+               GHAL_USES(kv_store, UPDATE, cache.values),
+               GHAL_USES(kv_store, READ, cache.positions),
+               GHAL_USES(kv_store, READ, cache.sequences), GHAL_USES(kv_store, READ, keys),
+               GHAL_USES(kv_store, READ, values), GHAL_USES(kv_store, READ, rotation.factors),
+               GHAL_USES(kv_store, UPDATE, queries))

@@ -6,7 +6,7 @@
 #include <gpuhal/kernel.h>
 #include <gpuhal/weight.h>
 
-#include "kernels/ops/interface.h"
+#include "kernels/ops/signatures.h"
 #include "ops/tensor.h"
 
 typedef uint32_t u32;

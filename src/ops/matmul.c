@@ -80,7 +80,7 @@ static gpuhal_status read_products(const ghal_op *op, const gpuhal_matmul_desc *
                      &matmul->residual);
 }
 
-gpuhal_status ghal_op_matmul(const ghal_op *op, const gpuhal_matmul_desc *desc) {
+static gpuhal_status run_matmul(const ghal_op *op, const gpuhal_matmul_desc *desc) {
     GHAL_REQUIRE(!(desc->flags & ~(uint32_t)GPUHAL_MATMUL_PRECISE), "unknown flags in 0x%x",
                  desc->flags);
     GHAL_REQUIRE((uint32_t)desc->activation <= GPUHAL_ACTIVATION_GELU, "the activation is unknown");
@@ -105,3 +105,12 @@ gpuhal_status ghal_op_matmul(const ghal_op *op, const gpuhal_matmul_desc *desc) 
     GHAL_TRY_TUNED(op, matmul, &matmul);
     return ghal_portable_matmul(op, &matmul);
 }
+
+GHAL_DEFINE_OP(matmul, ghal_has_decoder, GHAL_USES(matmul, WEIGHT, weight),
+               GHAL_USES(matmul, READ, input), GHAL_USES(matmul, WRITE, output),
+               GHAL_USES(matmul, READ, bias), GHAL_USES(matmul, READ, residual),
+               GHAL_USES(matmul, READ, norm_weight), GHAL_USES(matmul, WEIGHT, gate),
+               GHAL_USES(matmul, WEIGHT, also[0].weight), GHAL_USES(matmul, WRITE, also[0].output),
+               GHAL_USES(matmul, READ, also[0].bias), GHAL_USES(matmul, WEIGHT, also[1].weight),
+               GHAL_USES(matmul, WRITE, also[1].output), GHAL_USES(matmul, READ, also[1].bias),
+               GHAL_USES(matmul, READ, expert_ids))

@@ -9,12 +9,12 @@
 static const ghal_tensor absent;
 
 typedef struct inputs {
-    const ghal_rounded_route *route;
+    const ghal_integer_route *route;
     const ghal_tensor *floats;
     ghal_tensor rounded;
 } inputs;
 
-static const ghal_kernel *rounded_kernel(const ghal_rounded_route *route,
+static const ghal_kernel *integer_kernel(const ghal_integer_route *route,
                                          const gpuhal_weight_info *weight) {
     return route && weight ? route->kernel_for(weight->type) : NULL;
 }
@@ -24,7 +24,7 @@ static gpuhal_status multiply_run(const ghal_op *op, const ghal_matmul *matmul, 
                                   uint32_t first, const ghal_product *product,
                                   const ghal_tensor *gate, const ghal_tensor *residual) {
     const gpuhal_weight_info *weight = product->weight;
-    const ghal_kernel *tuned = rounded_kernel(from->route, weight);
+    const ghal_kernel *tuned = integer_kernel(from->route, weight);
     const ghal_kernel *kernel = tuned ? tuned : &op->dialect->portable[GHAL_PORTABLE_matmul];
     const ghal_tensor *input = tuned ? &from->rounded : from->floats;
     const ghal_tensor *ids = &matmul->ids;
@@ -78,15 +78,15 @@ static gpuhal_status multiply(const ghal_op *op, const ghal_matmul *matmul, cons
     return GPUHAL_OK;
 }
 
-static bool rounds_input(const ghal_matmul *matmul, const ghal_rounded_route *route) {
-    bool any = rounded_kernel(route, matmul->gate);
+static bool rounds_input(const ghal_matmul *matmul, const ghal_integer_route *route) {
+    bool any = integer_kernel(route, matmul->gate);
     for (uint32_t i = 0; i < matmul->product_count; i++)
-        any = any || rounded_kernel(route, matmul->products[i].weight);
+        any = any || integer_kernel(route, matmul->products[i].weight);
     return any;
 }
 
 gpuhal_status ghal_stepwise_matmul(const ghal_op *op, const ghal_matmul *matmul,
-                                   const ghal_rounded_route *route) {
+                                   const ghal_integer_route *route) {
     if (matmul->columns > longest_run(op))
         route = NULL;
     const uint32_t *in = matmul->input.shape;

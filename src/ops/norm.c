@@ -23,7 +23,7 @@ gpuhal_status ghal_launch_norm(const ghal_op *op, gpuhal_norm_kind kind, float e
     return ghal_launch_parts(&launch, GHAL_PORTABLE_norm, input, &args.options, &args, sizeof args);
 }
 
-gpuhal_status ghal_op_norm(const ghal_op *op, const gpuhal_norm_desc *desc) {
+static gpuhal_status run_norm(const ghal_op *op, const gpuhal_norm_desc *desc) {
     GHAL_REQUIRE((uint32_t)desc->kind <= GPUHAL_NORM_LAYER, "the kind is unknown");
     GHAL_REQUIRE(desc->epsilon >= 0, "epsilon is negative or not a number");
     ghal_tensor input;
@@ -43,3 +43,6 @@ gpuhal_status ghal_op_norm(const ghal_op *op, const gpuhal_norm_desc *desc) {
     return ghal_launch_norm(op, desc->kind, desc->epsilon, &input, &weight, &bias, &output,
                             &summaries);
 }
+
+GHAL_DEFINE_OP(norm, ghal_is_f32, GHAL_USES(norm, READ, input), GHAL_USES(norm, WRITE, output),
+               GHAL_USES(norm, READ, weight), GHAL_USES(norm, READ, bias))

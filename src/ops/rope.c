@@ -6,7 +6,7 @@
 
 enum { HEADS_PER_GROUP = 4 };
 
-gpuhal_status ghal_op_rope(const ghal_op *op, const gpuhal_rope_desc *desc) {
+static gpuhal_status run_rope(const ghal_op *op, const gpuhal_rope_desc *desc) {
     ghal_tensor input;
     ghal_tensor output;
     ghal_tensor positions;
@@ -34,3 +34,7 @@ gpuhal_status ghal_op_rope(const ghal_op *op, const gpuhal_rope_desc *desc) {
     return GHAL_LAUNCH_PORTABLE(&launch, rope,
                                 ghal_divide_up(args.heads, HEADS_PER_GROUP) * input.shape[2], args);
 }
+
+GHAL_DEFINE_OP(rope, ghal_is_f32, GHAL_USES(rope, READ, rotation.factors),
+               GHAL_USES(rope, READ, input), GHAL_USES(rope, WRITE, output),
+               GHAL_USES(rope, READ, positions))

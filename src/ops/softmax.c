@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-gpuhal_status ghal_op_softmax(const ghal_op *op, const gpuhal_softmax_desc *desc) {
+static gpuhal_status run_softmax(const ghal_op *op, const gpuhal_softmax_desc *desc) {
     GHAL_REQUIRE(desc->scale >= 0 && isfinite(desc->scale), "scale is negative or not finite");
     ghal_tensor input;
     ghal_tensor output;
@@ -26,3 +26,6 @@ gpuhal_status ghal_op_softmax(const ghal_op *op, const gpuhal_softmax_desc *desc
     return ghal_launch_parts(&launch, GHAL_PORTABLE_softmax, &input, &args.options, &args,
                              sizeof args);
 }
+
+GHAL_DEFINE_OP(softmax, ghal_is_f32, GHAL_USES(softmax, READ, input),
+               GHAL_USES(softmax, WRITE, output))

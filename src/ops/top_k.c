@@ -53,7 +53,7 @@ static gpuhal_status top_k(const ghal_op *op, const ghal_tensor *input, const gh
     return select_best(op, 1, &candidates, &labels, ids, values);
 }
 
-gpuhal_status ghal_op_top_k(const ghal_op *op, const gpuhal_top_k_desc *desc) {
+static gpuhal_status run_top_k(const ghal_op *op, const gpuhal_top_k_desc *desc) {
     ghal_tensor input;
     ghal_tensor ids;
     ghal_tensor values;
@@ -66,7 +66,7 @@ gpuhal_status ghal_op_top_k(const ghal_op *op, const gpuhal_top_k_desc *desc) {
     return top_k(op, &input, &ids, &values);
 }
 
-gpuhal_status ghal_op_argmax(const ghal_op *op, const gpuhal_argmax_desc *desc) {
+static gpuhal_status run_argmax(const ghal_op *op, const gpuhal_argmax_desc *desc) {
     ghal_tensor input;
     ghal_tensor ids;
     GHAL_TRY(ghal_tensor_required(op->device, &desc->input, "input", GPUHAL_TYPE_F32, 2, &input));
@@ -76,3 +76,8 @@ gpuhal_status ghal_op_argmax(const ghal_op *op, const gpuhal_argmax_desc *desc) 
     ids.name = "ids";
     return top_k(op, &input, &ids, &absent);
 }
+
+GHAL_DEFINE_OP(top_k, ghal_is_f32, GHAL_USES(top_k, READ, input), GHAL_USES(top_k, WRITE, ids),
+               GHAL_USES(top_k, WRITE, values))
+
+GHAL_DEFINE_OP(argmax, ghal_is_f32, GHAL_USES(argmax, READ, input), GHAL_USES(argmax, WRITE, ids))

@@ -9,7 +9,7 @@
 #include <gpuhal/base.h>
 
 typedef struct ghal_cache_key {
-    const char *kind;  /* starts the file's name: "opencl" */
+    const char *kind;  /* starts the file's name: the backend's */
     const void *bytes; /* all that the contents depend on: device, driver, source, options */
     size_t size;
 } ghal_cache_key;

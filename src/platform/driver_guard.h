@@ -14,7 +14,7 @@ gpuhal_status ghal_driver_guard_begin(const gpuhal_host_allocator *allocator,
 /* On the same thread. Leaves its message as it was. NULL does nothing. */
 void ghal_driver_guard_end(ghal_driver_guard *guard);
 
-/* An OpenCL C kernel may divide an integer by zero, and on x86 a CPU driver survives that by a
+/* A caller's kernel may divide an integer by zero, and on x86 a CPU driver survives that by a
  * handler of SIGFPE, which a guard has taken away. While anyone holds these, that handler gets the
  * divisions of drivers' threads, and the host's gets every other SIGFPE. */
 void ghal_division_handler_retain(void);

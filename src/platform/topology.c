@@ -94,7 +94,7 @@ static hwloc_topology_t open_machine(void) {
     return NULL;
 }
 
-/* Starting hwloc opens every plugin installed, and with them OpenCL, X11 and libxml2. Only an
+/* Starting hwloc opens every plugin installed, and with them GPU drivers, X11 and libxml2. Only an
  * environment variable prevents that, and the environment is not ours to change. */
 static bool has_plugins(void) {
     const char *plugins = getenv("HWLOC_PLUGINS_PATH");

@@ -1,7 +1,7 @@
 /* The matvec that cards with less shared memory get for real models' widest rows. */
 #include "support/check.h"
 
-#include "ops/cuda/rules.h"
+#include "backends/cuda/ops/rules.h"
 
 static void check_route(uint32_t shared_kib, gpuhal_type type, uint32_t columns,
                         const char *expected) {

@@ -177,8 +177,8 @@ static void refuses_bad_code(void **state) {
 
 static void counts_declared_shared_memory(void **state) {
     (void)state;
-    twin_kernel kernel = {.device = &(hip_device){.max_shared_size = 100},
-                          .declared_shared_size = 30};
+    cuda_hip_kernel kernel = {.device = &(hip_device){.max_shared_size = 100},
+                              .declared_shared_size = 30};
     assert_ok(ghal_hip_check_shared_size(&(gpuhal_command){.kernel = &kernel, .shared_size = 70}));
     assert_fails(
         ghal_hip_check_shared_size(&(gpuhal_command){.kernel = &kernel, .shared_size = 71}),

@@ -3,8 +3,8 @@
 
 #include "backends/hip/code_object.h"
 #include "backends/hip/objects.h"
+#include "backends/hip/ops/targets.h"
 #include "ops/dialect.h"
-#include "ops/hip/targets.h"
 #include "platform/library.h"
 
 #include <elf.h>
@@ -12,6 +12,8 @@
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
+
+extern const ghal_dialect ghal_hip_dialect;
 
 static void with_no_gpu_the_runtime_has_no_device(void **state) {
     (void)state;
@@ -34,7 +36,7 @@ static void with_no_gpu_the_runtime_has_no_device(void **state) {
 static const ghal_dialect *dialect_for(const char *architecture) {
     gpuhal_device_info info = {0};
     snprintf(info.architecture, sizeof info.architecture, "%s", architecture);
-    return ghal_hip_dialect_for(&info);
+    return ghal_hip_dialect.for_device(&info);
 }
 
 static void assert_holds(const void *code, size_t size, const char *format, const char *name) {

@@ -102,7 +102,7 @@ class Installed(Outside):
 
     def compile_kernel(self, compiler: list[str], name: str, first: str, prelude: str) -> None:
         self.need(compiler[0])
-        text = f'{first}\n#include "kernels/ops/preludes/{prelude}"\n#include "row_sums.h"\n'
+        text = f'{first}\n#include "kernels/dialects/{prelude}"\n#include "row_sums.h"\n'
         (folder,) = self.pkg_config("--variable=kerneldir")
         run(*compiler, f"-I{folder}", self.write(name, text), "-o", self.folder / "kernel")
 

@@ -17,7 +17,7 @@ function(check_module name tool)
     SKIP_REGULAR_EXPRESSION "^skipped: ")
 endfunction()
 foreach(name portable matvec)
-  set(module ${PROJECT_BINARY_DIR}/src/ops/opencl/ghal_level_zero_${name}.spv)
+  set(module ${PROJECT_BINARY_DIR}/backends/level_zero/ops/ghal_level_zero_${name}.spv)
   check_module(${name}_is_valid ${GPUHAL_SPIRV_VAL} --target-env opencl2.2 ${module})
   foreach(device IN LISTS GPUHAL_OCLOC_DEVICES)
     check_module(${name}_for_${device} ${GPUHAL_OCLOC}
@@ -39,9 +39,9 @@ target_include_directories(level_zero_stand_in PRIVATE
 target_include_directories(level_zero_stand_in SYSTEM PUBLIC
   ${GPUHAL_OPENCL_HEADERS} ${GPUHAL_LEVEL_ZERO_HEADERS})
 target_link_libraries(level_zero_stand_in PRIVATE ${GPUHAL_OPENCL_LOADER} Threads::Threads)
-gpuhal_embed_source(stand_in_portable ${PROJECT_SOURCE_DIR}/kernels/ops/portable.cl
+gpuhal_embed_source(stand_in_portable ${PROJECT_SOURCE_DIR}/backends/common/ops/opencl_c/portable.cl
                     level_zero_stand_in)
-gpuhal_embed_source(stand_in_matvec ${PROJECT_SOURCE_DIR}/kernels/tuned/opencl/matvec.cl
+gpuhal_embed_source(stand_in_matvec ${PROJECT_SOURCE_DIR}/backends/common/ops/opencl_c/matvec.cl
                     level_zero_stand_in)
 gpuhal_embed(stand_in_suite ${PROJECT_SOURCE_DIR}/tests/conformance/kernels.cl level_zero_stand_in)
 

@@ -43,7 +43,7 @@ static cl_program from_source(const module *m) {
         const char *name;
         const ghal_blob *source;
     } known[] = {{"portable_matmul", &stand_in_portable},
-                 {"opencl_round_input", &stand_in_matvec},
+                 {"opencl_quantise_input", &stand_in_matvec},
                  {"linger", &stand_in_suite}};
     int64_t values[CONSTANTS] = {0};
     for (uint32_t i = 0; i < m->constant_count; i++)

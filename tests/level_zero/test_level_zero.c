@@ -165,11 +165,11 @@ static void bad_code_and_handles_are_explained(void **state) {
     const uint32_t flags = GPUHAL_KERNEL_STATIC_CODE;
     assert_fails(CREATE(code->bytes, code->size, "absent", .flags = flags), GPUHAL_ERROR_NOT_FOUND,
                  "absent");
-    assert_invalid(CREATE(code->bytes, code->size, "opencl_round_input", .flags = flags),
+    assert_invalid(CREATE(code->bytes, code->size, "opencl_quantise_input", .flags = flags),
                    "do not fit 0 bindings");
-    assert_invalid(
-        CREATE(code->bytes, code->size, "opencl_round_input", .flags = flags, .binding_count = 5),
-        "requires 128");
+    assert_invalid(CREATE(code->bytes, code->size, "opencl_quantise_input", .flags = flags,
+                          .binding_count = 5),
+                   "requires 128");
 
     gpuhal_buffer *buffer;
     assert_invalid(gpuhal_buffer_create(rig.device,

@@ -44,10 +44,10 @@ STAND_IN_SCRIPT=\"${CMAKE_CURRENT_SOURCE_DIR}/compile.py\"")
 set_source_files_properties(stand_in_workgroup.c PROPERTIES
   COMPILE_OPTIONS "-fno-sanitize=all;-fcf-protection=none")
 
-# The library's lists of backends and dialects are compiled again, and replace the archive's.
+# The library's table of backends is compiled again, and replaces the archive's.
 add_library(metal_stand_in OBJECT
   stand_in_commands.c stand_in_compiler.c stand_in_objects.c stand_in_workgroup.c
-  ${PROJECT_SOURCE_DIR}/backends/builtin.c ${PROJECT_SOURCE_DIR}/src/ops/router.c)
+  ${PROJECT_SOURCE_DIR}/src/init/backends.c)
 gpuhal_metal_sources(metal_stand_in)
 target_link_libraries(metal_stand_in PUBLIC test_support)
 

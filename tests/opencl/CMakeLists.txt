@@ -9,7 +9,7 @@ find_program(GPUHAL_OPENCL_CLANG NAMES clang-14)
 function(matvec_form name expected)
   add_test(NAME opencl_matvec_compiles_for_${name}
            COMMAND ${GPUHAL_OPENCL_CLANG} -S -o - -include opencl-c.h ${ARGN} -I. -Iinclude
-                   kernels/tuned/opencl/matvec.cl
+                   backends/common/ops/opencl_c/matvec.cl
            WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(opencl_matvec_compiles_for_${name} PROPERTIES
     PASS_REGULAR_EXPRESSION "${expected}" FAIL_REGULAR_EXPRESSION "error:")

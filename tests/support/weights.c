@@ -1,7 +1,7 @@
 #include "support/weights.h"
 
-#include "formats/decode.h"
-#include "formats/half.h"
+#include "codec/decode.h"
+#include "kernels/dialects/host_half.h"
 #include "support/check.h"
 #include "support/random.h"
 

@@ -2,8 +2,8 @@
 #include "platform/pages.h"
 #include "support/check.h"
 
-#include "formats/decode.h"
-#include "formats/half.h"
+#include "codec/decode.h"
+#include "kernels/dialects/host_half.h"
 #include "platform/numbers.h"
 #include "support/random.h"
 #include "support/weights.h"

@@ -1,9 +1,9 @@
 /* The CPU matmul's inner loops, on every instruction set, against float64. */
 #include "support/check.h"
 
-#include "formats/bands.h"
-#include "formats/decode.h"
-#include "kernels/tuned/cpu/loops.h"
+#include "backends/cpu/ops/loops.h"
+#include "codec/decode.h"
+#include "codec/interleaved.h"
 #include "platform/numbers.h"
 #include "support/random.h"
 #include "support/weights.h"
@@ -22,7 +22,7 @@ static ghal_cpu_group remainders[MOST_TOKENS][MOST_COLUMNS / 32];
 
 typedef struct shape {
     uint32_t columns, rows, tokens;
-    bool in_bands;
+    bool interleaved;
 } shape;
 
 /* Whole numbers, with 127 in every group, so that rounding to 8 bits loses nothing. */
@@ -47,19 +47,19 @@ static void multiply(const ghal_cpu_loops *loops, bool by_spans, gpuhal_type typ
     for (size_t token = 0; token < size.tokens; token++) {
         prepared[token] = by_spans ? (void *)&spans[0][token] : (void *)inputs[token];
         if (by_spans)
-            loops->round_input(&(ghal_cpu_token){inputs[token], NULL, 1, size.columns},
-                               (ghal_cpu_span *)spans + token, MOST_TOKENS, remainders[token]);
+            loops->quantise_input(&(ghal_cpu_token){inputs[token], NULL, 1, size.columns},
+                                  (ghal_cpu_span *)spans + token, MOST_TOKENS, remainders[token]);
     }
     const size_t row_size = (size_t)size.columns / info->block_weights * info->block_bytes;
-    const ghal_bands bands = {type, row_size, malloc(size.rows * row_size)};
+    const ghal_interleaved bands = {type, row_size, malloc(size.rows * row_size)};
     assert_non_null(bands.memory);
-    if (size.in_bands)
-        ghal_bands_write(&bands, rows, 0, size.rows * row_size);
+    if (size.interleaved)
+        ghal_interleaved_write(&bands, rows, 0, size.rows * row_size);
     else
         memcpy(bands.memory, rows, size.rows * row_size);
-    const ghal_cpu_product product = {type,         size.columns, size.rows,    size.tokens,
-                                      bands.memory, row_size,     prepared,     MOST_TOKENS,
-                                      sums,         workspace,    size.in_bands};
+    const ghal_cpu_product product = {type,         size.columns, size.rows,       size.tokens,
+                                      bands.memory, row_size,     prepared,        MOST_TOKENS,
+                                      sums,         workspace,    size.interleaved};
     (by_spans ? loops->by_spans(type) : loops->by_floats)(&product);
     free(bands.memory);
 }
@@ -84,7 +84,7 @@ static int check_loops(bool by_spans, gpuhal_type type, const test_weights *weig
     int ran = 0;
     for (ghal_isa isa = 0; isa < GHAL_ISA_COUNT; isa++) {
         const ghal_cpu_loops *loops = ghal_cpu_loops_for(isa);
-        if (!ghal_isa_available(isa) || ((by_spans || size.in_bands) && !loops->by_spans(type)))
+        if (!ghal_isa_available(isa) || ((by_spans || size.interleaved) && !loops->by_spans(type)))
             continue;
         multiply(loops, by_spans, type, weights->data, size);
         double error = relative_error(weights, size);

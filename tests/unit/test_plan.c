@@ -3,7 +3,7 @@
 #include "support/layered_model.h"
 #include "support/mock_rig.h"
 
-#include "formats/bands.h"
+#include "codec/interleaved.h"
 #include "platform/error.h"
 
 #include <stdio.h>
@@ -170,7 +170,7 @@ static void a_load_follows_the_plan_and_its_reservations(void **state) {
 enum { MATRIX_BYTES = 64 * 512 / 256 * 144 };
 
 static sample_model *make_repackable_model(void) {
-    if (!ghal_bands_suit(GPUHAL_TYPE_Q4_K, 512, 64))
+    if (!ghal_interleaving_suits(GPUHAL_TYPE_Q4_K, 512, 64))
         skip_because("this processor repacks nothing");
     sample_model *sample = sample_create();
     snprintf(sample_add(sample, GPUHAL_TYPE_Q4_K, 512, 64)->name, 32, "blk.0.matrix");

@@ -1,8 +1,8 @@
 /* row_sums FILE TENSOR cpu: runs row_sums.h, through the host's prelude, on a loaded matrix. */
 #include "check.h"
 
-#include "kernels/ops/interface.h"
-#include "kernels/ops/preludes/host.h"
+#include "kernels/dialects/host.h"
+#include "kernels/dialects/signature.h"
 
 #include "row_sums.h"
 

@@ -1,6 +1,6 @@
 /* A caller's kernel, written once for every dialect: each workgroup adds up one row of weights. */
-#include "kernels/ops/common.h"
-#include "kernels/ops/interface.h"
+#include "kernels/dialects/common.h"
+#include "kernels/dialects/signature.h"
 
 #define row_sums_buffers(B) B(source) B(output)
 #define row_sums_scalars(U, F) U(type) U(block_shift) U(block_bytes) U(row_bytes) U(columns)

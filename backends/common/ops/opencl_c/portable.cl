@@ -1,0 +1,3 @@
+#include "kernels/dialects/opencl.h"
+
+#include "kernels/ops/module.h"

@@ -1,0 +1,102 @@
+/* Attention for four heads at any vector width, a tile of positions at a time. Scores are
+ * kept by [position][head], so every fourth element of a vector belongs to the same head. */
+#ifndef GHAL_CPU_ATTEND_H
+#define GHAL_CPU_ATTEND_H
+
+#include "backends/cpu/ops/fusions.h"
+#include "codec/simd/lanes.h"
+#include "platform/numbers.h"
+
+#include <math.h>
+
+enum { TILE_POSITIONS = 64, POSITIONS_AHEAD = 8, HEAD_STEP = GHAL_CPU_HEAD_MULTIPLE / WIDTH };
+
+_Static_assert(GHAL_CPU_HEADS == 4, "four_floats has one for each head");
+
+INLINE void score_tile(const ghal_cpu_heads *heads, size_t first, size_t count,
+                       four_floats *scores) {
+    for (size_t i = 0; i < count; i++) {
+        const uint16_t *key = heads->keys + (first + i) * heads->key_stride;
+        const uint16_t *value = heads->values + (first + i) * heads->value_stride;
+        floats totals[GHAL_CPU_HEADS] = {0};
+        for (size_t at = 0; at < heads->head_size; at += GHAL_CPU_HEAD_MULTIPLE) {
+            prefetch((const uint8_t *)(key + at), POSITIONS_AHEAD * heads->key_stride * sizeof *key,
+                     1);
+            prefetch((const uint8_t *)(value + at), 0, 1);
+            UNROLL
+            for (size_t step = 0; step < HEAD_STEP; step++) {
+                const floats part = load_halves(key + at + step * WIDTH);
+                UNROLL
+                for (int head = 0; head < GHAL_CPU_HEADS; head++)
+                    totals[head] += part * load_floats(heads->queries[head] + at + step * WIDTH);
+            }
+        }
+        scores[i] = four_sums(totals) * heads->scale;
+    }
+    for (size_t i = 0; heads->soft_cap != 0 && i < count; i++)
+        for (int head = 0; head < GHAL_CPU_HEADS; head++)
+            scores[i][head] = heads->soft_cap * tanhf(scores[i][head] / heads->soft_cap);
+}
+
+/* Turns the scores into weights under a new largest score. Returns how much the earlier ones fade.
+ */
+INLINE four_floats weigh_tile(ghal_cpu_heads *heads, size_t count, four_floats *scores) {
+    const four_floats before = heads->largest;
+    four_floats largest = before;
+    for (size_t i = 0; i < count; i++)
+        largest = larger_of(largest, scores[i]);
+    const floats highest = repeat_four(largest);
+    for (size_t i = count; i % (WIDTH / 4); i++)
+        scores[i] = (four_floats){0} - INFINITY;
+    floats total = {0};
+    for (size_t i = 0; i < count; i += WIDTH / 4) {
+        const floats weights = exponential(load_floats((float *)&scores[i]) - highest);
+        store_floats((float *)&scores[i], weights);
+        total += weights;
+    }
+    const four_floats fade = fold(exponential(repeat_four(before - largest))) * (4.0f / WIDTH);
+    heads->largest = largest;
+    heads->totals = heads->totals * fade + fold(total);
+    return fade;
+}
+
+/* Adds the tile's weighted values to `vectors` vectors of each head's sums, from element `at`. */
+INLINE void add_values(ghal_cpu_heads *heads, const uint16_t *values, size_t count,
+                       const float *weights, four_floats fade, size_t at, size_t vectors) {
+    floats sums[GHAL_CPU_HEADS][2];
+    UNROLL
+    for (size_t i = 0; i < GHAL_CPU_HEADS * vectors; i++)
+        sums[i % 4][i / 4] = load_floats(&heads->sums[i % 4][at + i / 4 * WIDTH]) * fade[i % 4];
+    for (size_t position = 0; position < count; position++, weights += GHAL_CPU_HEADS) {
+        UNROLL
+        for (size_t i = 0; i < GHAL_CPU_HEADS * vectors; i++)
+            sums[i % 4][i / 4] +=
+                weights[i % 4] *
+                load_halves(values + position * heads->value_stride + at + i / 4 * WIDTH);
+    }
+    UNROLL
+    for (size_t i = 0; i < GHAL_CPU_HEADS * vectors; i++)
+        store_floats(&heads->sums[i % 4][at + i / 4 * WIDTH], sums[i % 4][i / 4]);
+}
+
+static void attend(ghal_cpu_heads *heads) {
+    for (int head = 0; head < GHAL_CPU_HEADS; head++) {
+        memset(heads->sums[head], 0, heads->head_size * sizeof(float));
+        heads->largest[head] = -INFINITY;
+        heads->totals[head] = 0;
+    }
+    for (size_t first = 0; first < heads->positions; first += TILE_POSITIONS) {
+        const size_t count = ghal_min(TILE_POSITIONS, heads->positions - first);
+        four_floats scores[TILE_POSITIONS];
+        score_tile(heads, first, count, scores);
+        const four_floats fade = weigh_tile(heads, count, scores);
+        const uint16_t *values = heads->values + first * heads->value_stride;
+        size_t at = 0;
+        for (const size_t step = (size_t)2 * WIDTH; at + step <= heads->head_size; at += step)
+            add_values(heads, values, count, (const float *)scores, fade, at, 2);
+        if (at < heads->head_size)
+            add_values(heads, values, count, (const float *)scores, fade, at, 1);
+    }
+}
+
+#endif

@@ -1,0 +1,73 @@
+/* What the tuned kernels start from: the portable prelude, and wrappers for a few instructions. */
+#pragma once
+
+#include "kernels/dialects/cuda.h"
+
+#include "kernels/dialects/common.h"
+#include "kernels/ops/signatures.h"
+
+#include "backends/cuda/ops/interface.h"
+
+PORTABLE_KERNELS(DECLARE_SCALARS)
+
+enum {
+#define TYPE_ID(NAME, name, id, weights, bytes) ID_##NAME = (id),
+    GPUHAL_WEIGHT_TYPES(TYPE_ID)
+};
+
+extern __shared__ __align__(128) unsigned char dynamic_memory[];
+
+FORMAT_FUNCTION u32 shared_address(const void *pointer) {
+    return (u32)__cvta_generic_to_shared(pointer);
+}
+
+template <class T> FORMAT_FUNCTION T *shared_at(u32 address) {
+    return (T *)__cvta_shared_to_generic(address);
+}
+
+/* Keeps a value in a register, where the compiler would work it out again inside a loop. */
+FORMAT_FUNCTION u32 pinned(u32 value) {
+    asm volatile("" : "+r"(value));
+    return value;
+}
+
+FORMAT_FUNCTION void prefetch_line(const void *at) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(at));
+}
+
+struct larger_index {
+    FORMAT_FUNCTION u32 operator()(u32 a, u32 b) const {
+        return max(a, b);
+    }
+};
+
+FORMAT_FUNCTION u32 warp_largest(u32 value) {
+#if __CUDA_ARCH__ >= 800
+    return __reduce_max_sync(WHOLE_WARP, value);
+#else
+    return warp_reduce(value, larger_index());
+#endif
+}
+
+#if __CUDA_ARCH__ >= 800
+/* Sixteen bytes from global memory to a shared address. */
+FORMAT_FUNCTION void copy_async(u32 to, const void *from) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(from) : "memory");
+}
+#endif
+
+/* One float from global to shared memory, by the thread's next await_async_floats. */
+FORMAT_FUNCTION void copy_float_async(float *to, const float *from) {
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(shared_address(to)), "l"(from)
+                 : "memory");
+#else
+    *to = *from;
+#endif
+}
+
+FORMAT_FUNCTION void await_async_floats() {
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
+}

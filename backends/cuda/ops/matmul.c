@@ -1,0 +1,170 @@
+/* Lays out the tensor-core matmul: its tiles, its splits of the columns and its scratch memory. */
+#include "backends/cuda/ops/rules.h"
+
+#include "platform/error.h"
+
+extern const ghal_blob ghal_cuda_matmul_code;
+
+enum {
+    FEWEST_TOKENS = 5, /* below it, a matvec for each token is quicker */
+    MOST_FOR_SMALL_TILES = 3 * MATMUL_FEW_TOKENS,
+    SPLIT_UNIT = 256, /* columns; whole blocks and whole chunks of every type */
+    MAX_SPLITS = 16,
+    PASS_SCRATCH = 96 << 20, /* more tokens than fit in it take several passes */
+    PASS_TOKENS = 4096,
+    MAX_ROWS = 1 << 20,
+};
+
+#define KERNEL(name) \
+    { name, NULL, &ghal_cuda_matmul_code, MATMUL_THREADS }
+#define TILES_KERNELS(NAME, name, id, weights, bytes) \
+    [id] = {KERNEL("matmul_" #name "_16"), KERNEL("matmul_" #name "_128")},
+static const ghal_kernel tiles_kernels[][2] = {GPUHAL_WEIGHT_TYPES(TILES_KERNELS)};
+static const ghal_kernel pack_kernel = KERNEL("matmul_pack");
+static const ghal_kernel finish_kernel = KERNEL("matmul_finish");
+
+/* Some of the op's tokens. */
+typedef struct pass {
+    const ghal_op *op;
+    const ghal_matmul *matmul;
+    uint32_t first;
+    uint32_t tokens;
+    uint32_t tile;
+    ghal_tensor packed;
+} pass;
+
+static uint32_t shared_size(const gpuhal_weight_info *weight, uint32_t tile) {
+    const gpuhal_type_info *type = gpuhal_type_get_info(weight->type);
+    return MATMUL_INPUT_STAGES * tile * MATMUL_STEP * 2 +
+           2 * MATMUL_ROWS * MATMUL_PITCH(type->block_weights, type->block_bytes);
+}
+
+static bool tile_fits(const ghal_op *op, const ghal_matmul *matmul, uint32_t tile) {
+    uint64_t needed = matmul->gate ? shared_size(matmul->gate, tile) : 0;
+    for (uint32_t i = 0; i < matmul->product_count; i++)
+        needed = ghal_max(needed, shared_size(matmul->products[i].weight, tile));
+    return needed <= op->info->max_shared_size;
+}
+
+/* Splits the columns until there are as many thread blocks as the device runs at once; or for small
+ * tiles, which are quick, nearly twice that, so that no multiprocessor ends early. */
+static uint32_t split_columns(const pass *work, uint64_t rows) {
+    uint64_t blocks = ghal_divide_up(rows, MATMUL_ROWS) * ghal_divide_up(work->tokens, work->tile);
+    uint64_t room =
+        (uint64_t)work->op->info->compute_units * (work->tile == MATMUL_FEW_TOKENS ? 7 : 2);
+    uint64_t splits = ghal_min(ghal_max(room / blocks, 1), MAX_SPLITS);
+    return (uint32_t)ghal_round_up(ghal_divide_up(work->matmul->columns, splits), SPLIT_UNIT);
+}
+
+/* [rows, tokens, splits], after the packed input. */
+static ghal_tensor partial_sums(const pass *work, const gpuhal_weight_info *weight) {
+    uint64_t splits = ghal_divide_up(work->matmul->columns, split_columns(work, weight->shape[1]));
+    return ghal_tensor_packed(work->packed.buffer, work->packed.span, (uint32_t)weight->shape[1],
+                              work->tokens, (uint32_t)splits);
+}
+
+static void bind_tokens(ghal_launch *launch, const pass *work, const ghal_tensor *tensor,
+                        gpuhal_access access) {
+    ghal_tensor part = *tensor;
+    uint64_t skipped = (uint64_t)work->first * tensor->strides[2] * sizeof(float);
+    part.offset += skipped;
+    part.span -= skipped;
+    ghal_cuda_bind(launch, &part, access);
+}
+
+static gpuhal_status pack(const pass *work) {
+    const ghal_matmul *matmul = work->matmul;
+    ghal_launch launch = {.op = work->op};
+    matmul_pack_args args = {.options = matmul->norm_weight.buffer ? WITH_WEIGHT : 0,
+                             .columns = matmul->columns,
+                             .tile = work->tile,
+                             .input_stride = matmul->input.strides[2],
+                             .epsilon = matmul->norm_epsilon};
+    bind_tokens(&launch, work, &matmul->input, GPUHAL_ACCESS_READ);
+    ghal_cuda_bind(&launch, &matmul->norm_weight, GPUHAL_ACCESS_READ);
+    ghal_cuda_bind(&launch, &work->packed, GPUHAL_ACCESS_WRITE);
+    return ghal_launch_grid(&launch, &pack_kernel, work->tokens, 1, 1, &args, sizeof args);
+}
+
+static gpuhal_status multiply(const pass *work, const gpuhal_weight_info *weight,
+                              const ghal_tensor *sums) {
+    ghal_launch launch = {.op = work->op, .shared_size = shared_size(weight, work->tile)};
+    matmul_tiles_args args = {.columns = work->matmul->columns,
+                              .rows = sums->shape[0],
+                              .tokens = work->tokens,
+                              .split_columns = split_columns(work, sums->shape[0])};
+    ghal_cuda_bind_weight(&launch, work->matmul, weight);
+    ghal_cuda_bind(&launch, &work->packed, GPUHAL_ACCESS_READ);
+    ghal_cuda_bind(&launch, sums, GPUHAL_ACCESS_WRITE);
+    return ghal_launch_grid(&launch, &tiles_kernels[weight->type][work->tile == MATMUL_MANY_TOKENS],
+                            (uint32_t)ghal_divide_up(work->tokens, work->tile),
+                            (uint32_t)ghal_divide_up(args.rows, MATMUL_ROWS), sums->shape[2], &args,
+                            sizeof args);
+}
+
+static gpuhal_status run_product(const pass *work, uint32_t index) {
+    const ghal_matmul *matmul = work->matmul;
+    const ghal_product *product = &matmul->products[index];
+    ghal_tensor sums = partial_sums(work, product->weight);
+    ghal_tensor gate = {0};
+    ghal_tensor residual = index ? (ghal_tensor){0} : matmul->residual;
+    GHAL_TRY(multiply(work, product->weight, &sums));
+    if (!index && matmul->gate) {
+        gate = sums;
+        gate.offset += sums.span;
+        GHAL_TRY(multiply(work, matmul->gate, &gate));
+    }
+    ghal_launch launch = {.op = work->op};
+    matmul_finish_args args = {
+        .options = (gate.buffer ? WITH_GATE : 0) | (matmul->gelu ? WITH_GELU : 0) |
+                   (product->bias.buffer ? WITH_BIAS : 0) | (residual.buffer ? WITH_RESIDUAL : 0),
+        .rows = sums.shape[0],
+        .splits = sums.shape[2],
+        .residual_stride = residual.strides[2],
+        .output_stride = product->output.strides[2],
+        .scale = product->weight->scale,
+        .gate_scale = matmul->gate ? matmul->gate->scale : 1};
+    ghal_cuda_bind(&launch, &sums, GPUHAL_ACCESS_READ);
+    ghal_cuda_bind(&launch, &gate, GPUHAL_ACCESS_READ);
+    ghal_cuda_bind(&launch, &product->bias, GPUHAL_ACCESS_READ);
+    bind_tokens(&launch, work, &residual, GPUHAL_ACCESS_READ);
+    bind_tokens(&launch, work, &product->output, GPUHAL_ACCESS_WRITE);
+    return ghal_launch_grid(&launch, &finish_kernel,
+                            (uint32_t)ghal_divide_up(args.rows, MATMUL_FINISH_ROWS), work->tokens,
+                            1, &args, sizeof args);
+}
+
+static gpuhal_status run_pass(pass *work) {
+    const ghal_matmul *matmul = work->matmul;
+    work->packed = ghal_tensor_packed(NULL, 0, matmul->columns / 2,
+                                      (uint32_t)ghal_round_up(work->tokens, work->tile), 1);
+    uint64_t sums_size = 0;
+    for (uint32_t i = 0; i < matmul->product_count; i++)
+        sums_size = ghal_max(sums_size, partial_sums(work, matmul->products[i].weight).span
+                                            << (!i && matmul->gate));
+    GHAL_TRY(ghal_op_scratch(work->op, work->packed.span + sums_size, &work->packed.buffer));
+    GHAL_TRY(pack(work));
+    for (uint32_t i = 0; i < matmul->product_count; i++)
+        GHAL_TRY(run_product(work, i));
+    return GPUHAL_OK;
+}
+
+gpuhal_status ghal_cuda_matmul(const ghal_op *op, const ghal_matmul *matmul) {
+    uint64_t rows = 0;
+    for (uint32_t i = 0; i < matmul->product_count; i++)
+        rows = ghal_max(rows, matmul->products[i].weight->shape[1] << (!i && matmul->gate));
+    if (op->info->compute_major < 8 || matmul->precise || matmul->ids.buffer ||
+        matmul->tokens < FEWEST_TOKENS || matmul->columns % MATMUL_STEP ||
+        ghal_max(rows, matmul->columns) > MAX_ROWS || !tile_fits(op, matmul, MATMUL_FEW_TOKENS))
+        return GHAL_DECLINED;
+
+    bool many = matmul->tokens > MOST_FOR_SMALL_TILES && tile_fits(op, matmul, MATMUL_MANY_TOKENS);
+    pass work = {.op = op, .matmul = matmul, .tile = many ? MATMUL_MANY_TOKENS : MATMUL_FEW_TOKENS};
+    uint64_t fitting = PASS_SCRATCH / (rows * sizeof(float) + matmul->columns * 2);
+    uint64_t most = ghal_min(ghal_max(fitting / work.tile, 1) * work.tile, PASS_TOKENS);
+    for (; work.first < matmul->tokens; work.first += work.tokens) {
+        work.tokens = (uint32_t)ghal_min(most, matmul->tokens - work.first);
+        GHAL_TRY(run_pass(&work));
+    }
+    return GPUHAL_OK;
+}

@@ -1,0 +1,274 @@
+/* The frame of the matvec kernels, which stream weights at the speed of memory.
+ *
+ * A thread block takes a run of one matrix's rows. Each warp keeps one slice of the input in
+ * registers and multiplies that slice of row after row, as they arrive in its ring. The rings fill
+ * before the previous kernel has ended, whose block shares the multiprocessor, so memory stays
+ * busy from one kernel to the next. */
+#pragma once
+
+#include "backends/cuda/ops/basics.cuh"
+#include "backends/cuda/ops/ring.cuh"
+
+/* Caps the registers, so that two kernels' warps fit together. */
+#define SHARES_MULTIPROCESSOR __launch_bounds__(MATVEC_MAX_WARPS * 32, 1)
+
+#define MATVEC_PARAMETERS                                                                 \
+    const float *input, const float *norm_weight, const float *residual, const u32 *ids,  \
+        const float *gate_values, const unsigned char *weight0, const float *bias0,       \
+        float *output0, const unsigned char *weight1, const float *bias1, float *output1, \
+        const unsigned char *weight2, const float *bias2, float *output2,                 \
+        const __grid_constant__ matvec_args args
+
+/* What is needed only at the end waits in shared memory, to spare registers. Pointers start at the
+ * thread block's first row. */
+struct matvec_ending {
+    const float *bias;
+    const float *residual;
+    const float *gate_values;
+    float *output;
+    float scale;
+};
+
+struct matvec_shared {
+    float squares[MATVEC_MAX_WARPS];
+    matvec_ending ending;
+    float residuals[MATVEC_EARLY_RESIDUALS];
+};
+
+/* One thread block's work. */
+struct matvec_task {
+    const matvec_args &args;
+    matvec_shared &shared;
+    u32 type;
+    u32 row_bytes; /* those multiplied */
+    u32 row_stride;
+    u32 slice_bytes;
+    u32 rows;
+    u32 gated;             /* 1 when each row comes with its gate's */
+    bool known;            /* false for an expert outside the stack */
+    byte_offset first_row; /* through the whole stack */
+    const unsigned char *weight;
+    const unsigned char *gate_weight;
+    const float *input;
+    const float *norm_weight;
+};
+
+#define MATVEC_TASK(task)                                                                        \
+    __shared__ matvec_shared shared;                                                             \
+    matvec_task task = {args, shared};                                                           \
+    find_task(task, input, norm_weight, residual, ids, gate_values, {weight0, weight1, weight2}, \
+              {bias0, bias1, bias2}, {output0, output1, output2})
+
+template <class T> struct per_matrix {
+    T first, second, third;
+    FORMAT_FUNCTION T operator[](u32 index) const {
+        return index == 0 ? first : index == 1 ? second : third;
+    }
+};
+
+FORMAT_FUNCTION void prefetch_floats(const float *from, u32 count) {
+#pragma unroll 1
+    for (u32 at = threadIdx.x * 32; from && at < count; at += blockDim.x * 32)
+        prefetch_line(from + at);
+}
+
+FORMAT_FUNCTION void find_task(matvec_task &task, const float *input, const float *norm_weight,
+                               const float *residual, const u32 *ids, const float *gate_values,
+                               per_matrix<const unsigned char *> weights,
+                               per_matrix<const float *> biases, per_matrix<float *> outputs) {
+    const matvec_args &args = task.args;
+    u32 index =
+        (blockIdx.x >= args.matrices[0].end_block) + (blockIdx.x >= args.matrices[1].end_block);
+    const matvec_matrix &matrix = args.matrices[index];
+    u32 first_block = index ? args.matrices[index - 1].end_block : 0;
+    u32 block = blockIdx.x - first_block;
+    u32 share = matrix.rows / (matrix.end_block - first_block);
+    u32 longer_blocks = matrix.rows - share * (matrix.end_block - first_block);
+    u32 row = block * share + min(block, longer_blocks);
+    u32 slot = blockIdx.y;
+    u32 token = blockIdx.z;
+
+    u32 expert = 0;
+    if (HAS(WITH_IDS)) {
+        await_previous_kernel();
+        expert = ids[token * args.ids_s1 + slot];
+    }
+    task.known = expert < args.experts;
+    task.first_row = (task.known ? (byte_offset)expert * matrix.rows : 0) + row;
+    task.type = matrix.type;
+    task.row_bytes = (args.columns >> matrix.block_shift) * matrix.block_bytes;
+    task.row_stride = (args.row_columns >> matrix.block_shift) * matrix.block_bytes;
+    task.slice_bytes = matrix.slice_bytes;
+    task.rows = share + (block < longer_blocks);
+    task.gated = index == 0 && HAS(WITH_GATE_WEIGHT);
+    task.weight = weights[index];
+    task.gate_weight = weights.second;
+    task.input = input + slot * args.input_s1 + token * args.input_s2;
+    task.norm_weight = HAS(WITH_WEIGHT) ? norm_weight : nullptr;
+    residual = index == 0 && HAS(WITH_RESIDUAL)
+                   ? residual + slot * args.residual_s1 + token * args.residual_s2 + row
+                   : nullptr;
+    const float *bias =
+        HAS(WITH_BIAS_OF(index)) && task.known ? biases[index] + task.first_row : nullptr;
+    prefetch_floats(task.norm_weight, args.columns);
+    prefetch_floats(bias, task.rows);
+    if (threadIdx.x == 0)
+        task.shared.ending = {bias, residual,
+                              index == 0 && HAS(WITH_GATE)
+                                  ? gate_values + (token * args.slots + slot) * matrix.rows + row
+                                  : nullptr,
+                              outputs[index] + slot * matrix.output_slot_stride +
+                                  token * matrix.output_token_stride + row,
+                              matrix.scale};
+}
+
+/* The first warp asks for the first residuals now, so that the end does not wait for them. */
+FORMAT_FUNCTION void fetch_residuals(const matvec_task &task) {
+    __syncwarp();
+    const float *from = task.shared.ending.residual;
+#pragma unroll 1
+    for (u32 row = threadIdx.x; from && row < min(task.rows, MATVEC_EARLY_RESIDUALS); row += 32)
+        copy_float_async(&task.shared.residuals[row], from + row);
+}
+
+/* Adds each warp's share of the input's squares to what the norm will sum. */
+FORMAT_FUNCTION void share_squares(const matvec_task &task, float squares) {
+    squares = warp_reduce(squares, add_values());
+    if (threadIdx.x % 32 == 0)
+        task.shared.squares[threadIdx.x / 32] = squares;
+}
+
+/* The norm's factor is applied to the products, which are linear in it. */
+FORMAT_FUNCTION float norm_factor(const matvec_task &task) {
+    if (!task.norm_weight)
+        return 1;
+    u32 warp = threadIdx.x % MATVEC_MAX_WARPS;
+    float squares =
+        warp_reduce(warp < blockDim.x / 32 ? task.shared.squares[warp] : 0.0f, add_values());
+    float variance = __fdividef(squares, task.args.columns) + task.args.epsilon;
+    return variance == 0 ? 0 : rsqrtf(variance);
+}
+
+/* Shared memory has `width` partial sums for each row; with a gate, every other one is the gate's.
+ */
+FORMAT_FUNCTION void write_rows(const matvec_task &task, u32 width) {
+    const matvec_args &args = task.args;
+    const float *sums = (const float *)(dynamic_memory + args.sums_at);
+    await_async_floats();
+    __syncthreads();
+    const matvec_ending ending = task.shared.ending;
+    const float factor = norm_factor(task);
+#pragma unroll 1
+    for (u32 row = threadIdx.x; row < task.rows; row += blockDim.x) {
+        float value = 0;
+        float gate = 0;
+#pragma unroll 2
+        for (u32 i = 0; task.known && i < width; i += 1 + task.gated) {
+            value += sums[row * width + i];
+            gate += sums[row * width + i + task.gated];
+        }
+        value = value * factor * ending.scale + (ending.bias ? ending.bias[row] : 0);
+        if (task.gated || ending.gate_values)
+            value *= activate(task.gated ? gate * factor * args.matrices[1].scale
+                                         : ending.gate_values[row],
+                              HAS(WITH_GELU));
+        if (ending.residual)
+            value +=
+                row < MATVEC_EARLY_RESIDUALS ? task.shared.residuals[row] : ending.residual[row];
+        ending.output[row] = value;
+    }
+}
+
+/* One warp's pass down a slice of the weight or of its gate. */
+struct strip_run {
+    u32 slice;
+    u32 count; /* rows */
+    u32 stages;
+    u32 size;                   /* of the slice, in bytes */
+    u32 step;                   /* from one of its rows to the next */
+    const unsigned char *start; /* in its first row */
+    u32 sums;                   /* a shared address, and how far it moves with each row */
+    u32 sums_step;
+    u32 release_at; /* the rows left when it lets the next kernel start, or 0 */
+    bool adds;      /* to the sums of an earlier strip */
+};
+
+/* A Lane has BYTES, those of a block; load(task, slice); and dot(shared address of the slice). */
+template <class Lane>
+FORMAT_FUNCTION void multiply_strip(const matvec_task &task, warp_ring &ring,
+                                    const strip_run &run) {
+    constexpr bool ALIGNED = Lane::BYTES % 16 == 0;
+    Lane lane;
+    lane.load(task, run.slice);
+    const unsigned char *ahead = run.start + (byte_offset)run.stages * run.step;
+    u32 lead = (u32)(size_t)run.start;
+    u32 kept = run.sums;
+#pragma unroll 1
+    for (u32 left = run.count; left; left--) {
+        float sum = lane.dot(ring.await() + (ALIGNED ? 0 : lead % 16));
+        if (left == run.release_at)
+            release_next_kernel();
+        if (left > run.stages)
+            ring.fetch<ALIGNED>(ring.current, ahead, run.size);
+        ring.advance();
+        if (run.adds && threadIdx.x % 32 == 0)
+            sum += *shared_at<float>(kept);
+        sum = warp_reduce(sum, add_values());
+        if (threadIdx.x % 32 == 0)
+            *shared_at<float>(kept) = sum;
+        ahead += run.step;
+        lead += run.step;
+        kept += run.sums_step;
+    }
+}
+
+/* The warps form teams, which take rows in turn, and each warp of a team takes a strip at a time.
+ * A Method has prepare(task), which the whole block runs once, and multiply(task, ring, run). */
+template <class Method> FORMAT_FUNCTION void stream_rows(const matvec_task &task) {
+    const matvec_args &args = task.args;
+    /* The shuffle tells the compiler that the whole warp agrees, so it can use uniform registers.
+     */
+    const u32 warp = __shfl_sync(WHOLE_WARP, threadIdx.x / 32, 0);
+    const u32 memory = __shfl_sync(WHOLE_WARP, shared_address(dynamic_memory), 0);
+    const u32 strips = divide_up(task.row_bytes, task.slice_bytes) << task.gated;
+    const u32 width = min(strips, blockDim.x / 32);
+    const u32 teams = blockDim.x / 32 / width;
+    const u32 team = warp / width;
+    const u32 stage_bytes = STAGE_BYTES(task.slice_bytes);
+
+    strip_run run;
+    run.count = task.known && team < teams ? (task.rows + teams - 1 - team) / teams : 0;
+    run.stages = min(args.rings_size / (stage_bytes * width * teams), (u32)RING_MAX_STAGES);
+    run.step = teams * task.row_stride;
+    run.sums = memory + args.sums_at + warp * sizeof(float);
+    run.sums_step = teams * width * sizeof(float);
+    warp_ring ring(memory + args.rings_at + warp * run.stages * stage_bytes,
+                   run.count ? run.stages : 0, stage_bytes);
+
+    /* The next kernel's rings should fill as these drain, not ahead of this kernel's input. */
+    run.release_at = warp ? 0 : MATVEC_RELEASE_BYTES / (run.step << task.gated) + 1;
+    if (warp == 0 && (run.count <= run.release_at || strips > width))
+        release_next_kernel();
+
+#pragma unroll 1
+    for (u32 strip = warp - team * width; strip < strips; strip += width) {
+        run.slice = strip >> task.gated;
+        run.size = min(task.slice_bytes, task.row_bytes - run.slice * task.slice_bytes);
+        run.start = (strip & task.gated ? task.gate_weight : task.weight) +
+                    (task.first_row + team) * task.row_stride + run.slice * task.slice_bytes;
+        run.adds = strip >= width;
+#pragma unroll 1
+        for (u32 i = 0, stage = ring.current; i < min(run.stages, run.count); i++) {
+            ring.fetch<false>(stage, run.start + (byte_offset)i * run.step, run.size);
+            stage = ring.after(stage);
+        }
+        if (!run.adds) {
+            await_previous_kernel();
+            Method::prepare(task);
+            if (warp == 0)
+                fetch_residuals(task);
+        }
+        Method::multiply(task, ring, run);
+    }
+    write_rows(task, width);
+}

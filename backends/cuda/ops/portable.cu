@@ -1,0 +1,3 @@
+#include "kernels/dialects/cuda.h"
+
+#include "kernels/ops/module.h"

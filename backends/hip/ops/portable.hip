@@ -1,0 +1,3 @@
+#include "kernels/dialects/hip.h"
+
+#include "kernels/ops/module.h"

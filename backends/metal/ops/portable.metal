@@ -1,0 +1,3 @@
+#include "kernels/dialects/metal.h"
+
+#include "kernels/ops/module.h"

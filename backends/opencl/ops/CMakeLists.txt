@@ -1,0 +1,4 @@
+target_sources(gpuhal_objects PRIVATE dialect.c)
+foreach(name portable matvec)
+  gpuhal_embed_source(ghal_opencl_${name} ${PROJECT_SOURCE_DIR}/backends/common/ops/opencl_c/${name}.cl)
+endforeach()

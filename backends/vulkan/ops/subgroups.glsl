@@ -1,0 +1,25 @@
+// The portable prelude, for kernels whose workgroups are whole subgroups, here called teams. The
+// pipeline sets the number of threads.
+#extension GL_EXT_control_flow_attributes : require
+#extension GL_KHR_shader_subgroup_arithmetic : require
+#extension GL_KHR_shader_subgroup_shuffle : require
+
+#define THREADS_ID 1
+#define UNROLL [[unroll]]
+#include "kernels/dialects/glsl.h"
+
+#include "kernels/dialects/common.h"
+#include "backends/vulkan/ops/interface.h"
+
+#define TEAM gl_SubgroupID
+#define TEAMS (THREADS / MEMBERS)
+#define MEMBER gl_SubgroupInvocationID
+#define MEMBERS gl_SubgroupSize
+// Unlike THREAD, it is certain to count through one team after another.
+#define RANK (TEAM * MEMBERS + MEMBER)
+
+// A binding as an array. It may have several such views.
+#define READS(name, type, view) \
+    layout(binding = BINDING_OF(name)) readonly buffer view##_block { type view[]; };
+#define READS_WORDS(name) READS(name, uint, name##_words)
+#define READS_QUADS(name) READS(name, uvec4, name##_quads)

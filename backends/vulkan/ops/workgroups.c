@@ -1,0 +1,23 @@
+/* Sizes the tuned kernels' workgroups and grids for a device. */
+#include "backends/vulkan/ops/rules.h"
+
+enum { SMALLEST_SUBGROUP = 4 };
+
+const ghal_kernel *ghal_vulkan_fit(const gpuhal_device_info *info,
+                                   const ghal_kernel sizes[VULKAN_SIZES], uint32_t threads) {
+    /* Before Vulkan 1.3, nothing promises that subgroups are full. */
+    if (info->subgroup_size < SMALLEST_SUBGROUP || info->compute_minor < 3)
+        return NULL;
+    for (const ghal_kernel *kernel = sizes; kernel < sizes + VULKAN_SIZES; kernel++)
+        if (kernel->threads <= threads && kernel->threads <= info->max_workgroup_threads &&
+            kernel->threads <= info->max_workgroup_size[0] &&
+            kernel->threads <= info->subgroup_size * MOST_SUBGROUPS &&
+            kernel->threads % info->subgroup_size == 0)
+            return kernel;
+    return NULL;
+}
+
+uint32_t ghal_vulkan_units(const gpuhal_device_info *info) {
+    bool is_narrow = !info->compute_units && info->kind == GPUHAL_DEVICE_SOFTWARE;
+    return is_narrow ? 2 : ghal_compute_units(info);
+}

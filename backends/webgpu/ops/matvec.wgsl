@@ -1,0 +1,155 @@
+/* Matvec and small batches in integers, for the type that VARIANT names. This is WGSL because wgpu
+ * reads no integer dot product in SPIR-V. */
+#include <gpuhal/type_list.h>
+
+#include "backends/webgpu/ops/prelude.wgsl"
+
+#define DECLARE_TYPE(NAME, name, id, weights, bytes) const TYPE_##NAME = id;
+GPUHAL_WEIGHT_TYPES(DECLARE_TYPE)
+
+DECLARE_ARGS(matmul)
+BUFFER(0, source, u32)
+BUFFER(1, input, u32)
+BUFFER(2, bias, f32)
+BUFFER(3, gate, f32)
+BUFFER(4, residual, f32)
+BUFFER(5, ids, u32)
+BUFFER(6, output, f32)
+
+const NIBBLES = vec4u(0x0f0f0f0fu);
+
+fn load_f16(at: u32) -> f32 {
+    return unpack2x16float(source[at / 4u] >> (at % 4u * 8u)).x;
+}
+
+fn load_4_words(first: u32) -> vec4u {
+    return vec4u(source[first], source[first + 1u], source[first + 2u], source[first + 3u]);
+}
+
+/* From an even offset. */
+fn load_16_bytes(at: u32) -> vec4u {
+    let words = load_4_words(at / 4u);
+    if (at % 4u == 0u) {
+        return words;
+    }
+    return (words >> vec4u(16u)) | (vec4u(words.yzw, source[at / 4u + 4u]) << vec4u(16u));
+}
+
+/* Sixteen weights, each scale * code + offset. The decoders have the layouts. */
+struct Run { codes: vec4u, scale: f32, offset: f32 }
+
+fn pack_q4_0(block: u32, first: u32) -> Run {
+    let scale = load_f16(block);
+    return Run((load_16_bytes(block + 2u) >> vec4u(first / 4u)) & NIBBLES, scale, -8.0 * scale);
+}
+
+fn pack_q8_0(block: u32, first: u32) -> Run {
+    return Run(load_16_bytes(block + 2u + first), load_f16(block), 0.0);
+}
+
+fn pack_q4_k(block: u32, first: u32) -> Run {
+    let group = first / 32u;
+    let header = load_4_words(block / 4u);
+    let late = (vec2u(header.w, header.w >> 4u) & NIBBLES.xy) |
+               ((header.yz >> vec2u(2u)) & vec2u(0x30303030u));
+    let small = (select(late, header.yz, group < 4u) >> vec2u(group % 4u * 8u)) & vec2u(63u);
+    let factors = unpack2x16float(header.x) * vec2f(small);
+    let bytes = load_4_words((block + 16u + group / 2u * 32u + first % 32u) / 4u);
+    return Run((bytes >> vec4u(group % 2u * 4u)) & NIBBLES, factors.x, -factors.y);
+}
+
+fn pack_q6_k(block: u32, first: u32) -> Run {
+    let part = first / 128u;
+    let low = load_16_bytes(block + part * 64u + first % 64u) >> vec4u(first / 64u % 2u * 4u);
+    let high =
+        load_16_bytes(block + 128u + part * 32u + first % 32u) >> vec4u(first / 32u % 4u * 2u);
+    let at = block + 192u + first / 16u;
+    let scale = load_f16(block + 208u) * f32(extractBits(i32(source[at / 4u]), at % 4u * 8u, 8u));
+    return Run((low & NIBBLES) | ((high & vec4u(0x03030303u)) << vec4u(4u)), scale, -32.0 * scale);
+}
+
+#define PACK_CASE(NAME, name, block_weights) \
+    if (VARIANT == TYPE_##NAME) { \
+        return pack_##name(row + column / block_weights * args.block_bytes, \
+                           column % block_weights); \
+    }
+
+fn pack_run(row: u32, column: u32) -> Run {
+    INTEGER_TYPES(PACK_CASE)
+    return Run();
+}
+
+fn dot_16(codes: vec4u, at: u32) -> i32 {
+    return dot4I8Packed(codes.x, input[at]) + dot4I8Packed(codes.y, input[at + 1u]) +
+           dot4I8Packed(codes.z, input[at + 2u]) + dot4I8Packed(codes.w, input[at + 3u]);
+}
+
+fn multiply_run(weights: Run, row: u32, run: u32, runs: u32) -> f32 {
+    let at = row + 4u * run;
+    let sum = dot_16(weights.codes, at) * FINE_STEPS + dot_16(weights.codes, at + 4u * runs);
+    let factors = row + 8u * runs + 2u * run;
+    return weights.scale * f32(sum) * bitcast<f32>(input[factors]) +
+           weights.offset * bitcast<f32>(input[factors + 1u]);
+}
+
+#define ADD_TOKEN(t) \
+    if (t < count) { \
+        sums[t] += multiply_run(weights, INDEX(input, slot, token + t), run, runs); \
+    }
+
+/* As FINISH_PRODUCT in the portable kernels. */
+fn finish(product: f32, row: u32, slot: u32, token: u32, expert: u32) {
+    var value = product * args.scale;
+    if (HAS(WITH_BIAS) && expert < args.experts) {
+        value += bias[args.bias_at + expert * args.bias_s1 + row];
+    }
+    if (HAS(WITH_GATE)) {
+        let x = gate[args.gate_at + (token * args.slots + slot) * args.rows + row];
+        let argument = select(x, 1.5957691216 * x * (1.0 + 0.044715 * x * x), HAS(WITH_GELU));
+        value *= x / (1.0 + exp(-argument));
+    }
+    if (HAS(WITH_RESIDUAL)) {
+        value += residual[INDEX(residual, slot, token) + row];
+    }
+    output[INDEX(output, slot, token) + row] = value;
+}
+
+#if MATMUL_TOKENS != 4u
+#error "a thread's sums are a vec4f"
+#endif
+
+/* As the portable matmul, but for MATVEC_ROWS rows a workgroup, a team to a row. */
+@compute @workgroup_size(LOCAL_SIZE_X)
+fn main(GRID, seat: Seat) {
+    if (GROUP >= args.groups) {
+        return;
+    }
+    let team = team_of(seat);
+    let bundles = divide_up(args.group_rows, MATVEC_ROWS);
+    let slot = GROUP / bundles % args.slots;
+    let batch = select(MATMUL_TOKENS, 1u, HAS(WITH_IDS));
+    let token = GROUP / bundles / args.slots * batch;
+    let count = min(batch, args.tokens - token);
+    var expert = 0u;
+    if (HAS(WITH_IDS)) {
+        expert = ids[args.ids_at + token * args.ids_s1 + slot];
+    }
+    let known = expert < args.experts;
+    let runs = args.columns / RUN;
+    for (var taken = 0u; taken < MATVEC_ROWS; taken += team.count) {
+        let place = GROUP % bundles * MATVEC_ROWS + taken + team.number;
+        let row = place + select(args.first_row, 0u, HAS(WITH_IDS));
+        let segment_row = expert * args.rows + row - args.first_row;
+        let own = taken + team.number < MATVEC_ROWS && place < args.group_rows &&
+                  select(args.first_row == 0u, segment_row < args.row_count, known);
+        var sums = vec4f();
+        for (var run = team.member; own && known && run < runs; run += team.members) {
+            let weights = pack_run(args.source_at + segment_row * args.row_bytes, run * RUN);
+            ADD_TOKEN(0u) ADD_TOKEN(1u) ADD_TOKEN(2u) ADD_TOKEN(3u)
+        }
+        sums = team_sums(team, sums);
+        for (var t = 0u; own && team.member == 0u && t < count; t++) {
+            finish(sums[t], row, slot, token + t, expert);
+        }
+    }
+}

@@ -1,0 +1,22 @@
+/* These sources pass through the C preprocessor, and so share the launching code's interface. */
+#include "backends/common/ops/integer_matvec.h"
+
+#define type weight_type /* WGSL reserves the word */
+#define U32_MEMBER(name) name: u32,
+#define F32_MEMBER(name) name: f32,
+#define DECLARE_ARGS(name) \
+    struct Args { groups: u32, name##_scalars(U32_MEMBER, F32_MEMBER) } \
+    var<push_constant> args: Args;
+
+/* Several tensors may lie in one buffer, which WebGPU allows only if all are writable. */
+#define BUFFER(number, name, element) \
+    @group(0) @binding(number) var<storage, read_write> name: array<element>;
+
+#define GRID @builtin(workgroup_id) group_id: vec3u, @builtin(num_workgroups) grid: vec3u
+#define GROUP (group_id.y * grid.x + group_id.x)
+#define HAS(option) ((args.options & (option)) != 0u)
+#define INDEX(name, i1, i2) (args.name##_at + (i1) * args.name##_s1 + (i2) * args.name##_s2)
+
+fn divide_up(value: u32, part: u32) -> u32 {
+    return value / part + u32(value % part != 0u);
+}

@@ -1,0 +1,45 @@
+/* The limits, options and runs of scalars that several ops' signatures share. */
+#ifndef GPUHAL_OPS_FIELDS_H
+#define GPUHAL_OPS_FIELDS_H
+
+#include "kernels/dialects/signature.h"
+
+/* The elements that one workgroup of a pointwise kernel covers. */
+#define POINTWISE_SPAN 1024u
+
+/* Mesa's llvmpipe, behind lavapipe and other software devices, silently ends a thread's loops after
+ * 65,535 turns in all. So a workgroup gets at most so many columns of a row, or cache positions. */
+#define LONGEST_RUN 262144u
+#define LONGEST_SPLIT 8192u
+#define SUMMARY_FLOATS 3u
+
+/* Bits of `options`. */
+#define WITH_BIAS 1u
+#define WITH_WEIGHT 2u
+#define WITH_RESIDUAL 4u
+#define WITH_GATE 8u
+#define WITH_GELU 16u
+#define WITH_IDS 32u
+#define WITH_MEAN 64u
+#define WITH_SECOND 128u
+#define WITH_VALUES 256u
+#define WITH_FACTORS 512u
+#define WITH_NEOX 1024u
+#define WITH_SEQUENCES 2048u
+#define WITH_LENGTHS 4096u
+#define WITH_FUTURE 8192u
+#define WITH_PARTS 16384u
+#define WITH_SUMMARY_OUT 32768u
+#define WITH_SUMMARIES 65536u
+
+/* clang-format off */
+#define CACHE(U, name) TENSOR(U, name) U(name##_s3)
+/* Pair i makes first * ratio^i turns a position; each is the sum of two floats. */
+#define ROTATION(U, F) U(dimensions) U(factors_at) F(first_high) F(first_low) F(ratio_high) F(ratio_low)
+#define ROW_PARTS(U) \
+    U(options) U(columns) U(rows) U(parts) TENSOR(U, input) TENSOR(U, output) U(summaries_at)
+#define PLACES(U) \
+    CACHE(U, key_cache) CACHE(U, value_cache) U(positions_at) U(sequences_at) U(capacity) U(sequence_count)
+/* clang-format on */
+
+#endif

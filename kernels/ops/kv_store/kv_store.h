@@ -1,0 +1,56 @@
+/* One kv head of one token has jobs: its value, its key, and each of its share of the queries. One
+ * workgroup does them all and shares the angles, or, WITH_PARTS, each has its own. A workgroup of
+ * one thread takes all of a token's heads, since the angles are most of its work. */
+#include "kernels/ops/places.h"
+#include "kernels/ops/rotation.h"
+
+#define LARGEST_F16 65504.0f
+#define LARGEST_F32 3.402823466e38f
+
+/* Keeps a value within f16's range, unless it comes of a `source` that was not finite: that is a
+ * fault further up, which should show. */
+FORMAT_FUNCTION float within_f16(float value, float source) {
+    bool clamps =
+        !is_nan(value) && float_abs(value) > LARGEST_F16 && float_abs(source) <= LARGEST_F32;
+    return clamps ? (value < 0.0f ? -LARGEST_F16 : LARGEST_F16) : value;
+}
+
+/* For ROTATE, whose pair is `x` and `y`. A rotation can overflow even f32. */
+#define WRITE_KEY(to, at, value) \
+    write_f16(to, at, within_f16(value, turning ? float_max(float_abs(x), float_abs(y)) : (value)))
+
+KERNEL(kv_store) {
+    u32 jobs = 2u + divide_up(args.query_heads, args.kv_heads);
+    u32 parts = HAS(WITH_PARTS) ? jobs : 1u;
+    u32 part = GROUP % parts;
+    u32 heads = THREADS == 1u ? args.kv_heads : 1u;
+    u32 first = GROUP / parts * heads % args.kv_heads;
+    u32 token = GROUP / parts * heads / args.kv_heads;
+    PLACE_OF(token);
+    if (idle)
+        return;
+    if (part == 0u) {
+        for (u32 h = 0u; h < heads; h++) {
+            EACH (i, 0u, args.head_size) {
+                float value = read_f32(values, INDEX(values, first + h, token) + i);
+                write_f16(value_cache, CACHE_INDEX(value_cache, first + h, position) + i,
+                          within_f16(value, value));
+            }
+        }
+        if (parts > 1u)
+            return;
+    }
+    EACH (pair, 0u, divide_up(args.head_size, 2u)) {
+        ROTATION_OF(pair, position)
+        for (u32 h = 0u; h < heads; h++) {
+            u32 head = first + h;
+            if (part <= 1u)
+                ROTATE(keys, INDEX(keys, head, token), WRITE_KEY, key_cache,
+                       CACHE_INDEX(key_cache, head, position))
+            for (u32 query = head + (parts > 1u ? part - 2u : 0u) * args.kv_heads;
+                 part != 1u && query < args.query_heads; query += parts * args.kv_heads)
+                ROTATE(queries, INDEX(queries, query, token), write_f32, queries,
+                       INDEX(queries, query, token))
+        }
+    }
+}

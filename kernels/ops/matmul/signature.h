@@ -1,0 +1,9 @@
+#define MATMUL_TOKENS 4u
+
+/* clang-format off */
+#define matmul_buffers(B) B(source) B(input) B(bias) B(gate) B(residual) B(ids) B(output)
+#define matmul_scalars(U, F) \
+    ENCODING(U, F) U(options) U(columns) U(rows) U(tokens) U(slots) U(experts) U(row_bytes) \
+    U(first_row) U(row_count) U(group_rows) TENSOR(U, input) TENSOR(U, output) TENSOR(U, residual) \
+    U(bias_at) U(bias_s1) U(gate_at) U(ids_at) U(ids_s1)
+/* clang-format on */

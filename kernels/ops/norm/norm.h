@@ -1,0 +1,54 @@
+/* One part of a row a workgroup. A summary is the origin, the mean and the squares about that. */
+#include "kernels/ops/parts.h"
+
+KERNEL(norm) {
+    PART_OF_ROW(from, to);
+    bool joins = HAS(WITH_SUMMARIES);
+    float count = int_to_float(joins ? args.columns : end - start);
+    u32 parts_to_join = joins ? args.parts : 0u;
+    u32 end_to_sum = joins ? start : end;
+
+    /* The mean is taken about the first element, so that a large offset costs no digits. */
+    float origin = 0.0f;
+    float mean = 0.0f;
+    if (HAS(WITH_MEAN)) {
+        origin = joins ? SUMMARY(part, 0u) : read_f32(input, from);
+        long_sum total = 0.0f;
+        EACH (i, start, end_to_sum) {
+            total += read_f32(input, from + i) - origin;
+        }
+        EACH (other, 0u, parts_to_join) {
+            total += SUMMARY(other, 1u) * int_to_float(PART_LENGTH(other));
+        }
+        mean = group_sum(from_long_sum(total)) / count;
+    }
+    long_sum squares = 0.0f;
+    EACH (i, start, end_to_sum) {
+        float centred = read_f32(input, from + i) - origin - mean;
+        squares += centred * centred;
+    }
+    EACH (other, 0u, parts_to_join) {
+        float apart = SUMMARY(other, 1u) - mean;
+        squares += SUMMARY(other, 2u) + apart * apart * int_to_float(PART_LENGTH(other));
+    }
+    float all_squares = group_sum(from_long_sum(squares));
+    if (HAS(WITH_SUMMARY_OUT)) {
+        if (THREAD == 0u) {
+            write_f32(summaries, SUMMARY_AT(part, 0u), origin);
+            write_f32(summaries, SUMMARY_AT(part, 1u), mean);
+            write_f32(summaries, SUMMARY_AT(part, 2u), all_squares);
+        }
+        return;
+    }
+
+    float variance = all_squares / count + args.epsilon;
+    float scale = variance == 0.0f ? 0.0f : 1.0f / float_sqrt(variance);
+    EACH (i, start, end) {
+        float value = (read_f32(input, from + i) - origin - mean) * scale;
+        if (HAS(WITH_WEIGHT))
+            value *= read_f32(weight, args.weight_at + i);
+        if (HAS(WITH_BIAS))
+            value += read_f32(bias, args.bias_at + i);
+        write_f32(output, to + i, value);
+    }
+}

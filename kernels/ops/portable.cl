@@ -1,3 +1,0 @@
-#include "kernels/ops/preludes/opencl.h"
-
-#include "kernels/ops/all.h"

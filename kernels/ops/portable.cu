@@ -1,3 +1,0 @@
-#include "kernels/ops/preludes/cuda.h"
-
-#include "kernels/ops/all.h"

@@ -1,3 +1,0 @@
-#include "kernels/ops/preludes/hip.h"
-
-#include "kernels/ops/all.h"

@@ -1,3 +1,0 @@
-#include "kernels/ops/preludes/metal.h"
-
-#include "kernels/ops/all.h"

@@ -1,0 +1,36 @@
+/* Written by scripts/make_lists.py. */
+#ifndef GPUHAL_OPS_SIGNATURES_H
+#define GPUHAL_OPS_SIGNATURES_H
+
+#include "fields.h"
+
+#include "attention/signature.h"
+#include "convert/signature.h"
+#include "elementwise/signature.h"
+#include "embed/signature.h"
+#include "kv_store/signature.h"
+#include "matmul/signature.h"
+#include "norm/signature.h"
+#include "rope/signature.h"
+#include "softmax/signature.h"
+#include "top_k/signature.h"
+
+/* X(kernel, whether it decodes weights) */
+/* clang-format off */
+#define PORTABLE_KERNELS(X) \
+    X(attention, 0) \
+    X(attention_merge, 0) \
+    X(convert, 1) \
+    X(elementwise, 0) \
+    X(embed, 1) \
+    X(kv_store, 0) \
+    X(matmul, 1) \
+    X(norm, 0) \
+    X(rope, 0) \
+    X(softmax, 0) \
+    X(top_k, 0) \
+    X(top_k_select, 0) \
+    X(top_k_merge, 0)
+/* clang-format on */
+
+#endif

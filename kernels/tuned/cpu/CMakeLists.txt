@@ -1,5 +1,0 @@
-target_sources(gpuhal_objects PRIVATE matmul.c loops.c loops_baseline.c)
-gpuhal_isa_sources(avx2 expand_avx2.c loops_avx2.c)
-gpuhal_isa_sources(avx512 expand_avx512.c loops_avx512.c)
-gpuhal_isa_sources(neon loops_neon.c)
-gpuhal_isa_sources(dotprod loops_dotprod.c)

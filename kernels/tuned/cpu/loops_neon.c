@@ -1,5 +1,0 @@
-#define VECTOR_BYTES 16
-#define VECTOR_ISA GHAL_ISA_NEON
-#define VECTOR_LOOPS ghal_cpu_loops_neon
-
-#include "kernels/tuned/cpu/vector_loops.h"

@@ -1,0 +1,74 @@
+#!/usr/bin/env python3
+"""Write the headers that list every op, portable kernel and weight type, from the files that
+define them. With --check, fail if one is out of date."""
+
+import argparse
+import re
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+BANNER = "/* Written by scripts/make_lists.py. */\n"
+
+
+def includes(paths: list[str]) -> str:
+    return "".join(f'#include "{path}"\n' for path in sorted(paths))
+
+
+def macro(name: str, rows: list[str]) -> str:
+    lines = " \\\n    ".join([f"#define {name}(X)", *(f"X({row})" for row in rows)])
+    return f"/* clang-format off */\n{lines}\n/* clang-format on */\n"
+
+
+def guarded(guard: str, text: str) -> str:
+    return f"#ifndef {guard}\n#define {guard}\n\n{text}\n#endif\n"
+
+
+def op_list() -> dict[str, str]:
+    names = re.findall(r"GPUHAL_OP_(\w+) = \d+,", (ROOT / "include/gpuhal/ops.h").read_text())
+    rows = [f"{name}, {name.lower()}" for name in names]
+    return {"src/ops/list.h": guarded("GHAL_OPS_LIST_H", macro("GHAL_OPS", rows))}
+
+
+def kernel_lists() -> dict[str, str]:
+    signatures, bodies, rows = [], [], []
+    for path in sorted(ROOT.glob("kernels/ops/*/signature.h")):
+        signatures.append(f"{path.parent.name}/signature.h")
+        text = path.read_text().replace("\\\n", "")
+        for name, fields in re.findall(r"#define (\w+)_scalars\((.*)", text):
+            bodies.append(f"{path.parent.name}/{name}.h")
+            rows.append(f"{name}, {int('ENCODING' in fields)}")
+    kernels = "/* X(kernel, whether it decodes weights) */\n" + macro("PORTABLE_KERNELS", rows)
+    return {
+        "kernels/ops/signatures.h": guarded(
+            "GPUHAL_OPS_SIGNATURES_H", f'#include "fields.h"\n\n{includes(signatures)}\n{kernels}'
+        ),
+        "kernels/ops/all.h": includes(bodies),
+    }
+
+
+def type_list() -> dict[str, str]:
+    text = (ROOT / "include/gpuhal/type_list.h").read_text()
+    names = re.findall(r"X\(\w+, (\w+), \d+", text)
+    paths = [f"{name}.h" for name in names if (ROOT / f"kernels/formats/{name}.h").exists()]
+    return {"kernels/formats/all.h": includes(paths)}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--check", action="store_true")
+    check = parser.parse_args().check
+    stale = False
+    for name, body in (op_list() | kernel_lists() | type_list()).items():
+        path, text = ROOT / name, BANNER + body
+        if path.exists() and path.read_text() == text:
+            continue
+        stale = True
+        print(f"{name} is out of date: run scripts/make_lists.py" if check else f"wrote {name}")
+        if not check:
+            path.write_text(text)
+    return int(check and stale)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,4 +1,0 @@
-target_sources(gpuhal_objects PRIVATE bands.c decode.c decode_baseline.c dequantize.c quantize.c types.c)
-gpuhal_isa_sources(avx2 decode_avx2.c)
-set_source_files_properties(quantize.c TARGET_DIRECTORY gpuhal_objects
-  PROPERTIES COMPILE_OPTIONS -ffp-contract=off)

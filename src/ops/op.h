@@ -1,0 +1,56 @@
+/* An op as data. Its file defines one of these, and the entry points and the graph need no more. */
+#ifndef GHAL_OP_H
+#define GHAL_OP_H
+
+#include <gpuhal/ops.h>
+
+#include "ops/list.h"
+
+#include <stddef.h>
+
+struct ghal_op;
+
+typedef enum ghal_use {
+    GHAL_USE_READ,   /* these three are views */
+    GHAL_USE_WRITE,  /* every element, whatever it held */
+    GHAL_USE_UPDATE, /* read, or written only in part */
+    GHAL_USE_WEIGHT, /* a pointer to one */
+} ghal_use;
+
+/* A field of the descriptor that names memory. It may be absent. */
+typedef struct ghal_operand {
+    const char *name;
+    size_t offset;
+    ghal_use use;
+} ghal_operand;
+
+typedef struct ghal_op_type {
+    const char *name;
+    size_t desc_size;
+    /* Checks a descriptor of that size, and launches its kernels. */
+    gpuhal_status (*run)(const struct ghal_op *op, const void *desc);
+    bool (*supports)(const gpuhal_type_info *type); /* as gpuhal_op_is_supported */
+    const ghal_operand *operands;                   /* ended by one with no name */
+} ghal_op_type;
+
+#define GHAL_DECLARE_OP(NAME, name) extern const ghal_op_type ghal_##name##_op;
+GHAL_OPS(GHAL_DECLARE_OP)
+
+/* Defines an op from run_<name>, which takes its own descriptor. The rest are its operands. */
+#define GHAL_DEFINE_OP(name, supports, ...)                                                     \
+    static gpuhal_status run_any_##name(const struct ghal_op *op, const void *desc) {           \
+        return run_##name(op, desc);                                                            \
+    }                                                                                           \
+    const ghal_op_type ghal_##name##_op = {#name, sizeof(gpuhal_##name##_desc), run_any_##name, \
+                                           supports, (const ghal_operand[]){__VA_ARGS__, {NULL}}};
+#define GHAL_USES(name, use, field) \
+    { #field, offsetof(gpuhal_##name##_desc, field), GHAL_USE_##use }
+
+bool ghal_is_f32(const gpuhal_type_info *type);
+bool ghal_is_f16(const gpuhal_type_info *type);
+bool ghal_has_decoder(const gpuhal_type_info *type);
+
+/* NULL for an unknown op. */
+const ghal_op_type *ghal_op_type_of(gpuhal_op op);
+
+#endif

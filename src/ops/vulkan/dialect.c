@@ -1,5 +1,0 @@
-#include "ops/spirv/portable.h"
-#include "ops/vulkan/rules.h"
-
-const ghal_dialect ghal_vulkan_dialect = {GHAL_PORTABLE_SPIRV, .matmul = ghal_vulkan_matmul,
-                                          .attention = ghal_vulkan_attention};
