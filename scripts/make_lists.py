@@ -51,7 +51,15 @@ def type_list() -> dict[str, str]:
     text = (ROOT / "include/gpuhal/type_list.h").read_text()
     names = re.findall(r"X\(\w+, (\w+), \d+", text)
     paths = [f"{name}.h" for name in names if (ROOT / f"kernels/formats/{name}.h").exists()]
-    return {"kernels/formats/all.h": includes(paths)}
+    unpacked = [p[:-2] for p in paths if "_LOW(X)" in (ROOT / "kernels/formats" / p).read_text()]
+    rows = [f"{name.upper()}, {name}" for name in unpacked]
+    return {
+        "kernels/formats/all.h": includes(paths),
+        "kernels/formats/unpacked_types.h": "#define WITHOUT_DECODERS\n"
+        + includes([f"{name}.h" for name in unpacked])
+        + "#undef WITHOUT_DECODERS\n\n"
+        + macro("UNPACKED_TYPES", rows),
+    }
 
 
 def main() -> int:

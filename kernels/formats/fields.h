@@ -1,22 +1,8 @@
-/* Bit fields and value tables that several types share. */
+/* Bit fields that several types share. */
 #ifndef GPUHAL_FORMATS_FIELDS_H
 #define GPUHAL_FORMATS_FIELDS_H
 
-#define BYTE_BITS(value) ((256 + (value)) % 256u)
-#define BYTES4(a, b, c, d) \
-    (BYTE_BITS(a) | BYTE_BITS(b) << 8 | BYTE_BITS(c) << 16 | BYTE_BITS(d) << 24)
-
-/* The levels of IQ4_NL and IQ4_XS. */
-#define IQ4_LEVELS_0 BYTES4(-127, -104, -83, -65)
-#define IQ4_LEVELS_1 BYTES4(-49, -35, -22, -10)
-#define IQ4_LEVELS_2 BYTES4(1, 13, 25, 38)
-#define IQ4_LEVELS_3 BYTES4(53, 69, 89, 113)
-
-/* The values of E2M1, doubled to make them whole. */
-#define FP4_LEVELS_0 BYTES4(0, 1, 2, 3)
-#define FP4_LEVELS_1 BYTES4(4, 6, 8, 12)
-#define FP4_LEVELS_2 BYTES4(0, -1, -2, -3)
-#define FP4_LEVELS_3 BYTES4(-4, -6, -8, -12)
+#include "levels.h"
 
 /* Field number `index` of a word cut into fields of `width` bits, lowest first. */
 FORMAT_FUNCTION u32 field(u32 word, u32 width, u32 index) {

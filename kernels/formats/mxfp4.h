@@ -2,7 +2,7 @@
  *     0      1       17
  *     | u8 e | codes |
  * The codes are ordered as in Q4_0. As in ggml, an e of 255 is a number rather than NaN. */
-
+#ifndef WITHOUT_DECODERS
 /* Halved, since the levels are doubled. The two smallest are subnormal. */
 FORMAT_FUNCTION float mxfp4_scale(u32 e) {
     return float_from_bits(e < 2u ? 0x00200000u << e : (e - 1u) << 23);
@@ -21,3 +21,10 @@ DECODER(mxfp4, 17) {
 #endif
     return mxfp4_scale(load_u8(block)) * fp4_levels(codes);
 }
+#endif
+
+#define mxfp4_LOW(X) NIBBLES_FROM(X, 1u)
+#define mxfp4_HIGH(X) NO_PLANE(X)
+#define mxfp4_LEVELS(X) X(12u, FP4_LEVELS_0, FP4_LEVELS_1, FP4_LEVELS_2, FP4_LEVELS_3)
+#define mxfp4_SCALES(X) NO_SCALES(X)
+#define mxfp4_FACTORS(X) X(0u, HALVES_EXPONENT)

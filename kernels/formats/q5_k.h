@@ -2,6 +2,7 @@
  *     0       2          4        8          12      16     48    176
  *     | f16 d | f16 dmin | scales | minimums | extra | high | low |
  * Bit g of high[j] is bit 4 of code j in group g. */
+#ifndef WITHOUT_DECODERS
 DECODER(q5_k, 176) {
     u32 group = first / 32u;
     u32 extra = load_u32(block + 12u);
@@ -12,3 +13,10 @@ DECODER(q5_k, 176) {
     return load_f16(block) * int_to_float(scale) * to_float(low | high << 4) -
            load_f16(block + 2u) * int_to_float(minimum);
 }
+#endif
+
+#define q5_k_LOW(X) X(48u + run / 4u * 32u + run % 2u * 16u, run / 2u % 2u * 4u, 4u)
+#define q5_k_HIGH(X) X(16u + run % 2u * 16u, run / 2u, 1u)
+#define q5_k_LEVELS(X) CENTRED_ON(X, 0u)
+#define q5_k_SCALES(X) q4_k_SCALES(X)
+#define q5_k_FACTORS(X) X(0u, 2u)

@@ -1,6 +1,6 @@
 #include "codec/interleaved.h"
 
-#include "kernels/formats/unpacked_types.h"
+#include "kernels/formats/unpackers.h"
 #include "platform/isa.h"
 #include "platform/numbers.h"
 

@@ -7,11 +7,8 @@
 #ifndef GPUHAL_TUNED_INTEGER_MATVEC_H
 #define GPUHAL_TUNED_INTEGER_MATVEC_H
 
+#include "backends/common/ops/integer_types.h"
 #include "kernels/ops/signatures.h"
-
-/* X(NAME, name, weights a block) */
-#define INTEGER_TYPES(X) \
-    X(Q4_0, q4_0, 32u) X(Q8_0, q8_0, 32u) X(Q4_K, q4_k, 256u) X(Q6_K, q6_k, 256u)
 
 #define RUN 16u
 #define FINE_STEPS 254

@@ -9,7 +9,7 @@
 DECLARE_SCALARS(quantise_input, 0)
 
 static const ghal_kernel *matvec_for(gpuhal_type type) {
-#define MATVEC(NAME, name, block_weights)                \
+#define MATVEC(NAME, name)                               \
     static const ghal_kernel name = MATVEC_KERNEL(name); \
     if (type == GPUHAL_TYPE_##NAME)                      \
         return &(name);

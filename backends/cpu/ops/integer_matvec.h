@@ -111,14 +111,15 @@ INLINE void add_set(factors sums[ACROSS], row_block block, size_t group, size_t 
         UNROLL
         for (size_t i = 0; i < ACROSS; i++) {
             const row_block own = {memory, block.row + i * WIDTH};
-            const uints codes[2] = {type.codes(own, group, at), type.codes(own, group, at + 4)};
+            const uints codes[2] = {unpack_codes(own, group, at, type),
+                                    unpack_codes(own, group, at + 4, type)};
             chains[i] = add_to_chain(chains[i], codes, input->codes + at, type.range);
         }
     }
     UNROLL
     for (size_t i = 0; i < ACROSS; i++) {
         const factors own =
-            type.factors((row_block){block.memory, block.row + i * WIDTH}, group, set);
+            unpack_factors((row_block){block.memory, block.row + i * WIDTH}, group, set, type);
         sums[i].scale = add_scaled(sums[i].scale, chains[i], own.scale, input, type.range);
         KEEP_IN_REGISTER(sums[i].scale);
         if (has_offsets(type.range)) {
@@ -132,7 +133,7 @@ INLINE void finish_rows(float *totals, const factors sums[ACROSS], row_block spa
                         integer_type type) {
     UNROLL
     for (size_t i = 0; i < ACROSS; i++, span.row += WIDTH)
-        add_to_totals(totals + span.row, sums[i], type.common(span), type.range);
+        add_to_totals(totals + span.row, sums[i], unpack_common(span, type), type.range);
 }
 
 INLINE void add_remainders(float *totals, row_block span, const ghal_cpu_span *input,

@@ -3,8 +3,6 @@
 #ifndef GHAL_CPU_INTEGER_PRODUCTS_H
 #define GHAL_CPU_INTEGER_PRODUCTS_H
 
-#include <gpuhal/type_list.h>
-
 #include "backends/cpu/ops/integer_matvec.h"
 
 enum {
@@ -24,7 +22,7 @@ typedef struct panel {
 _Static_assert(sizeof(panel) <= GHAL_CPU_WORKSPACE_SIZE, "a panel fits the workspace");
 
 INLINE void unpack_rows(panel *target, size_t row, row_block block, integer_type type) {
-    const factors common = type.common(block);
+    const factors common = unpack_common(block, type);
     store_floats(&target->common_scales[row], common.scale);
     store_floats(&target->common_offsets[row], common.offset);
     ROLLED
@@ -34,10 +32,10 @@ INLINE void unpack_rows(panel *target, size_t row, row_block block, integer_type
             UNROLL
             for (size_t word = 0; word < 8; word++)
                 store_words(&target->codes[first + group][word][row],
-                            type.codes(block, group, 4 * word));
+                            unpack_codes(block, group, 4 * word, type));
             UNROLL
             for (size_t set = 0; set < type.sets; set++) {
-                const factors own = type.factors(block, group, set);
+                const factors own = unpack_factors(block, group, set, type);
                 store_floats(&target->scales[first + group][set][row], own.scale);
                 if (has_offsets(type.range))
                     store_floats(&target->offsets[first + group][set][row], own.offset);
@@ -251,31 +249,21 @@ INLINE void multiply_integers(const ghal_cpu_product *product, span_interleaver 
     }
 }
 
-#define BLOCK_SIZES(NAME, name, id, weights, bytes) \
-    NAME##_BYTES = (bytes), NAME##_GROUPS = (weights) / 32,
-enum { GPUHAL_WEIGHT_TYPES(BLOCK_SIZES) };
-
-#define TYPE_OF(NAME, name, range, sets)                                            \
-    (integer_type) {                                                                \
-        GPUHAL_TYPE_##NAME, NAME##_BYTES, NAME##_GROUPS, range, sets, codes_##name, \
-            factors_##name, common_##name                                           \
-    }
-
-#define TYPE_FUNCTIONS(NAME, name, ...)                                                  \
+#define TYPE_FUNCTIONS(NAME, name)                                                       \
     _Static_assert(8 / NAME##_GROUPS * NAME##_BYTES <= 8 * 36, "a span fits the panel"); \
     __attribute__((noinline)) static void interleave_##name(                             \
         const uint8_t *const rows[GHAL_INTERLEAVED_ROWS], size_t at, size_t row_size,    \
         uint8_t *restrict band) {                                                        \
-        interleave_span(rows, at, row_size, band, TYPE_OF(NAME, name, __VA_ARGS__));     \
+        interleave_span(rows, at, row_size, band, type_##name());                        \
     }                                                                                    \
     static void multiply_##name(const ghal_cpu_product *product) {                       \
-        multiply_integers(product, interleave_##name, TYPE_OF(NAME, name, __VA_ARGS__)); \
+        multiply_integers(product, interleave_##name, type_##name());                    \
     }
-INTEGER_TYPES(TYPE_FUNCTIONS)
+UNPACKED_TYPES(TYPE_FUNCTIONS)
 
 static ghal_cpu_multiply find_integer_product(gpuhal_type type) {
-#define MULTIPLY_ENTRY(NAME, name, ...) [GPUHAL_TYPE_##NAME] = multiply_##name,
-    static const ghal_cpu_multiply functions[] = {INTEGER_TYPES(MULTIPLY_ENTRY)};
+#define MULTIPLY_ENTRY(NAME, name) [GPUHAL_TYPE_##NAME] = multiply_##name,
+    static const ghal_cpu_multiply functions[] = {UNPACKED_TYPES(MULTIPLY_ENTRY)};
     return (size_t)type < GHAL_COUNT(functions) ? functions[type] : NULL;
 }
 

@@ -3,18 +3,6 @@
 #ifndef GPUHAL_TUNED_CUDA_INTERFACE_H
 #define GPUHAL_TUNED_CUDA_INTERFACE_H
 
-/* X(NAME, name): the types with an integer dot product, in integer_formats.cuh. */
-#define INTEGER_TYPES(X) \
-    X(Q4_K, q4_k)        \
-    X(Q5_K, q5_k)        \
-    X(Q6_K, q6_k)        \
-    X(Q4_0, q4_0)        \
-    X(Q8_0, q8_0)        \
-    X(IQ4_NL, iq4_nl)    \
-    X(IQ4_XS, iq4_xs)    \
-    X(MXFP4, mxfp4)      \
-    X(I2_S, i2_s)
-
 enum {
     MAX_MATRICES = 3,
     MATVEC_MAX_WARPS = 32, /* of two thread blocks together */

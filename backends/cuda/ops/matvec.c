@@ -3,6 +3,7 @@
 #include "backends/cuda/ops/rules.h"
 
 #include "core/handles.h"
+#include "kernels/formats/unpackers.h"
 #include "platform/error.h"
 #include "platform/numbers.h"
 
@@ -65,7 +66,7 @@ static uint32_t quantised_size(uint32_t columns) {
  * for a product that takes none. */
 static uint32_t integer_columns(const ghal_op *op, const ghal_matmul *matmul, gpuhal_type type) {
 #define IS_INTEGER_TYPE(NAME, name) type == GPUHAL_TYPE_##NAME ||
-    if (!(INTEGER_TYPES(IS_INTEGER_TYPE) false) || matmul->precise ||
+    if (!(UNPACKED_TYPES(IS_INTEGER_TYPE) false) || matmul->precise ||
         matmul->columns % INTEGER_LANE_COLUMNS)
         return 0;
     const gpuhal_type_info *info = gpuhal_type_get_info(type);

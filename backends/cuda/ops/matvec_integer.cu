@@ -79,19 +79,19 @@ template <class Format> struct integer_lane {
 
     FORMAT_FUNCTION void load(const matvec_task &task, u32 slice) {
         u32 first = slice * (INTEGER_SLICE / 16);
-        bool inside = (first + Format::chunk(threadIdx.x % 32, 0)) * 16 < task.args.columns;
+        bool inside = (first + Format::run_of(threadIdx.x % 32, 0)) * 16 < task.args.columns;
         lane = pinned(inside ? threadIdx.x % 32 : 0);
         const float *scales = (const float *)(dynamic_memory + task.args.columns * 2);
         UNROLL
         for (u32 j = 0; j < 4; j++) {
-            u32 chunk = first + Format::chunk(lane, j);
+            u32 run = first + Format::run_of(lane, j);
             UNROLL
             for (u32 i = 0; i < 4; i += 2) {
-                uint4 eight = *(const uint4 *)(dynamic_memory + word_place(chunk * 4 + i));
+                uint4 eight = *(const uint4 *)(dynamic_memory + word_place(run * 4 + i));
                 x[j].values[i] = {eight.x, eight.y};
                 x[j].values[i + 1] = {eight.z, eight.w};
             }
-            x[j].scale = inside ? scales[chunk / 2] : 0.0f;
+            x[j].scale = inside ? scales[run / 2] : 0.0f;
             x[j].minus_sum = 0;
             UNROLL
             for (u32 i = 0; i < 4; i++)
@@ -119,8 +119,8 @@ struct integer_method {
                                          const strip_run &run) {
 #define INTEGER_CASE(NAME, name) \
     case ID_##NAME:              \
-        return multiply_strip<integer_lane<integer_##name>>(task, ring, run);
-        switch (task.type) { INTEGER_TYPES(INTEGER_CASE) }
+        return multiply_strip<integer_lane<integer_format<name##_unpacker>>>(task, ring, run);
+        switch (task.type) { UNPACKED_TYPES(INTEGER_CASE) }
     }
 };
 

@@ -1,59 +1,98 @@
-// Fetching a piece of a row with aligned 16-byte loads, and multiplying it by the rounded input.
-// The two are apart so that other work can go between them. kernels/formats has the layouts.
-#include "kernels/formats/fields.h"
-
-#define DECLARE_TYPE(NAME, name, id, weights, bytes) const uint TYPE_##NAME = id;
-GPUHAL_WEIGHT_TYPES(DECLARE_TYPE)
+// Fetching a piece of a row with aligned 16-byte loads, and multiplying it by the quantised input.
+// The two are apart so that other work can go between them.
+#include "backends/common/ops/integer_types.h"
 
 uvec4 weight_quad(uint source, uint index);
 uint weight_word(uint source, uint index);
 
+#define DECLARE_TYPE(NAME, name, id, weights, bytes) \
+    const uint TYPE_##NAME = id, WEIGHTS_##NAME = weights, BYTES_##NAME = bytes;
+GPUHAL_WEIGHT_TYPES(DECLARE_TYPE)
+
+// Which quarter of a large block a thread's pieces are. It is the same in every turn.
+#define QUARTER (MEMBER % 4u)
+
+// A type's unpacker. Each vector has an element for each run of the block's first piece.
+struct unpacker {
+    uint type, weights, bytes, zero, factors_at, low_bits, high_bits;
+    uvec4 low_at, low_shift, high_shift, scales_at;
+    uvec3 own; // where the thread's first run has its low plane, high plane and scales
+};
+
+// With a plane of bit pairs, a piece is that plane's four runs: every other one of 128 columns.
+#define DEFINE_UNPACKER(NAME, name)                                                                \
+    unpacker unpacker_##name() {                                                                   \
+        const bool alternates = name##_HIGH(PLANE_BITS) == 2u;                                     \
+        uvec3 own;                                                                                 \
+        {                                                                                          \
+            uint run = alternates ? QUARTER / 2u * 8u + QUARTER % 2u : QUARTER * 4u;               \
+            own = uvec3(name##_LOW(PLANE_AT), name##_HIGH(PLANE_AT), name##_SCALES(SCALES_AT));    \
+        }                                                                                          \
+        const uvec4 run = uvec4(0u, 1u, 2u, 3u) * (alternates ? 2u : 1u);                          \
+        return unpacker(TYPE_##NAME, WEIGHTS_##NAME, BYTES_##NAME, name##_LEVELS(LEVELS_ZERO),     \
+                        name##_FACTORS(FACTORS_AT), name##_LOW(PLANE_BITS),                        \
+                        name##_HIGH(PLANE_BITS), uvec4(name##_LOW(PLANE_AT)),                      \
+                        uvec4(name##_LOW(PLANE_SHIFT)), uvec4(name##_HIGH(PLANE_SHIFT)),           \
+                        uvec4(name##_SCALES(SCALES_AT)), own);                                     \
+    }
+INTEGER_TYPES(DEFINE_UNPACKER)
+
+#define SCALE_WORD(i) window[(skipped + (i)) / 4u]
+#define SIGNED_SCALE_BYTE(i) \
+    uint(bitfieldExtract(int(SCALE_WORD(i)), int((skipped + (i)) % 4u * 8u), 8))
+#define SCALES_OF(NAME, name) \
+    if (type == TYPE_##NAME)  \
+        small = ivec2(name##_SCALES(SCALES_SCALE), name##_SCALES(SCALES_MINIMUM));
+
+// A run's scale and minimum, which start `skipped` bytes into the window.
+ivec2 scales_of(uint type, uint run_high, uint run_low, uvec3 window, uint skipped) {
+    ivec2 small = ivec2(0);
+    INTEGER_TYPES(SCALES_OF)
+    return small;
+}
+
+// A piece is two small blocks, which are fetched whole, or else a quarter of a large one. That has
+// two low planes, a high one, and a quad of scales and factors. A plane out of line takes two quads.
 struct fetched {
     uvec4 quads[7];
 };
 
+#define IS_SMALL(u) (u.weights < PIECE)
+#define IS_IN_LINE(u) (u.bytes % 16u == 0u)
+#define SMALL_QUADS(u) ((2u * u.bytes + 12u + 15u) / 16u)
+// Where the piece starts, or the block that it is a quarter of.
+#define PIECE_OFFSET(u, piece) ((IS_SMALL(u) ? (piece) * 2u : (piece) / 4u) * u.bytes)
+
+#define ROW_BYTES_CASE(NAME, name) type == TYPE_##NAME ? columns / WEIGHTS_##NAME * BYTES_##NAME:
+
 uint row_bytes_of(uint type, uint columns) {
-    if (type == TYPE_Q4_K)
-        return columns / 256u * 144u;
-    if (type == TYPE_Q6_K)
-        return columns / 256u * 210u;
-    return columns / 32u * (type == TYPE_Q4_0 ? 18u : 34u);
-}
-
-// Which quarter of a K block a thread's pieces are. It is the same in every turn.
-#define QUARTER (MEMBER % 4u)
-
-// Where the piece starts, or the K block that it is a quarter of.
-uint piece_offset(uint type, uint piece) {
-    if (type == TYPE_Q4_K || type == TYPE_Q6_K)
-        return piece / 4u * row_bytes_of(type, 256u);
-    return piece * row_bytes_of(type, PIECE);
+    return INTEGER_TYPES(ROW_BYTES_CASE) 0u;
 }
 
 // Each load holds a byte of the row, so none goes past the weight's last 16.
-void fetch_piece(uint type, uint source, uint row_at, uint piece, inout fetched f) {
-    uint at = row_at + piece_offset(type, piece);
-    uint quad = at / 16u;
-    if (type == TYPE_Q4_K) {
-        f.quads[0] = weight_quad(source, quad);
-        f.quads[1] = weight_quad(source, quad + QUARTER * 2u + 1u);
-        f.quads[2] = weight_quad(source, quad + QUARTER * 2u + 2u);
-    } else if (type == TYPE_Q6_K) {
-        // A piece is the four runs of 16 whose high bits share their bytes.
-        uint part = QUARTER / 2u;
-        uint low = quad + part * 4u + QUARTER % 2u;
-        uint high = quad + 8u + QUARTER;
-        uint scales = at / 4u + 48u + part * 2u;
-        UNROLL for (uint i = 0u; i < 4u; i++)
+void fetch_small(unpacker u, uint source, uint at, inout fetched f) {
+    UNROLL for (uint i = 0u; i < 5u; i++)
+        if (i < SMALL_QUADS(u))
+            f.quads[i] = weight_quad(source, at / 16u + i);
+}
+
+void fetch_large(unpacker u, uint source, uint at, inout fetched f) {
+    uint low = at / 16u + u.own.x / 16u, apart = (u.low_at[1] - u.low_at[0]) / 16u;
+    UNROLL for (uint i = 0u; i < 2u; i++) {
+        if (i == 0u || !IS_IN_LINE(u)) {
             f.quads[i] = weight_quad(source, low + i);
-        f.quads[4] = weight_quad(source, high);
-        f.quads[5] = weight_quad(source, high + 1u);
-        f.quads[6] = uvec4(weight_word(source, scales), weight_word(source, scales + 1u),
-                           weight_word(source, scales + 2u), weight_word(source, at / 4u + 52u));
+            f.quads[2u + i] = weight_quad(source, low + apart + i);
+            if (u.high_bits != 0u)
+                f.quads[4u + i] = weight_quad(source, at / 16u + u.own.y / 16u + i);
+        }
+    }
+    if (IS_IN_LINE(u)) { // the factors, and then the scales
+        f.quads[6] = weight_quad(source, at / 16u + u.factors_at / 16u).yzwx;
     } else {
-        UNROLL for (uint i = 0u; i < 5u; i++)
-            if (i < 3u || type == TYPE_Q8_0)
-                f.quads[i] = weight_quad(source, quad + i);
+        uint first = at / 4u + u.own.z / 4u;
+        f.quads[6] = uvec4(weight_word(source, first), weight_word(source, first + 1u),
+                           weight_word(source, first + 2u),
+                           weight_word(source, at / 4u + u.factors_at / 4u));
     }
 }
 
@@ -74,84 +113,100 @@ uvec4 bytes_from(uvec4 a, uvec4 b, uint at) {
     return mix(words, skip_two_bytes(words, words_from(b, b, at).x), bvec4((at & 2u) != 0u));
 }
 
-// Group `i` of a piece: 32 weights, each scale * code + offset.
-float multiply_group(uint piece, uint i, uvec4 first, uvec4 second, float scale, float offset) {
-    vec4 factors = quantised_factors[piece];
-    int sum = dot_two_runs(first, second, piece + 2u * i * PITCH);
-    return scale * factors[2u * i] * float(sum) + offset * factors[2u * i + 1u];
+// `bits` bits from bit `from` of each byte, moved to bit `to` of that byte.
+uvec4 byte_bits(uvec4 bytes, uint bits, uint from, uint to) {
+    return bytes << (to - min(from, to)) >> (from - min(from, to)) &
+           ((1u << bits) - 1u) * 0x01010101u << to;
 }
 
-const uint NIBBLES = 0x0f0f0f0fu;
-
-float multiply_q4_k(fetched f, uint piece) {
-    // The piece's two scales and two minimums, a byte each; see k_factor.
-    uvec3 packed = f.quads[0].yzw >> QUARTER % 2u * 16u;
-    uint direct = bitfieldInsert(packed.x, packed.y, 16, 16);
-    uint extra = bitfieldInsert(packed.z, packed.z >> 4, 16, 16);
-    uint small =
-        QUARTER < 2u ? direct & 0x3f3f3f3fu : (extra & NIBBLES) | (direct >> 2 & 0x30303030u);
+float multiply_small(unpacker u, fetched f, uint at, uint piece) {
+    uvec4 aligned[6];
+    UNROLL for (uint i = 0u; i < 6u; i++)
+        aligned[i] = words_from(f.quads[min(i, SMALL_QUADS(u) - 1u)],
+                                f.quads[min(i + 1u, SMALL_QUADS(u) - 1u)], at);
+#define SMALL_BYTES(offset) bytes_from(aligned[(offset) / 16u], aligned[(offset) / 16u + 1u], offset)
     vec4 factors = quantised_factors[piece];
-    vec2 sums = vec2(0.0f);
+    float sum = 0.0f;
     UNROLL for (uint i = 0u; i < 2u; i++) {
-        int product = dot_two_runs(f.quads[1] >> 4u * i & NIBBLES, f.quads[2] >> 4u * i & NIBBLES,
+        uvec3 offsets = i * u.bytes + uvec3(u.low_at.xy, u.factors_at);
+        int product = dot_two_runs(byte_bits(SMALL_BYTES(offsets.x), u.low_bits, u.low_shift.x, 0u),
+                                   byte_bits(SMALL_BYTES(offsets.y), u.low_bits, u.low_shift.y, 0u),
                                    piece + 2u * i * PITCH);
-        sums.x += factors[2u * i] * float(product * int(small >> 8u * i & 63u));
-        sums.y += factors[2u * i + 1u] * float(small >> (16u + 8u * i) & 63u);
+        float codes = factors[2u * i] * float(product);
+        if (u.zero != 0u)
+            codes -= float(u.zero) * factors[2u * i + 1u];
+        sum += float_from_half(SMALL_BYTES(offsets.z).x) * codes;
     }
-    vec2 d = unpackHalf2x16(f.quads[0].x);
-    return d.x * sums.x - d.y * sums.y;
-}
-
-// A code goes to the top of its byte with its top bit flipped, which makes 4 * (code - 32).
-float multiply_q6_k(fetched f, uint at, uint piece) {
-    uvec4 lows[2] = {bytes_from(f.quads[0], f.quads[1], at),
-                     bytes_from(f.quads[2], f.quads[3], at)};
-    uvec4 high = bytes_from(f.quads[4], f.quads[5], at) ^ 0xaaaaaaaau;
-    uvec4 tail = f.quads[6];
-    bool odd = (at & 2u) != 0u;
-    uvec2 scales = (odd ? skip_two_bytes(tail, 0u).xy : tail.xy) >> QUARTER % 2u * 8u;
-    float sum = 0.0f;
-    UNROLL for (uint i = 0u; i < 4u; i++) {
-        uvec4 low = i < 2u ? lows[i % 2u] << 2 : lows[i % 2u] >> 2;
-        uvec4 codes = (low & 0x3c3c3c3cu) | (high << (6u - 2u * i) & 0xc0c0c0c0u);
-        uint own = (piece & ~1u) + i / 2u;
-        int scale = bitfieldExtract(int(scales[i / 2u]), int(i % 2u * 16u), 8);
-        int product = dot_run(codes, own + (i % 2u * 2u + QUARTER % 2u) * PITCH) >> 2;
-        sum += quantised_factors[own][i % 2u * 2u] * float(scale * product);
-    }
-    return float_from_half(odd ? tail.w >> 16 : tail.w) * sum;
-}
-
-// Of two blocks, the first has its scale at the start of a word and the second at the end of one.
-float multiply_q4_0(fetched f, uint at, uint piece) {
-    uvec4 a = words_from(f.quads[0], f.quads[1], at);
-    uvec4 b = words_from(f.quads[1], f.quads[2], at);
-    uvec4 codes[2] = {skip_two_bytes(a, b.x),
-                      uvec4(b.yzw, words_from(f.quads[2], f.quads[2], at).x)};
-    vec2 d = vec2(float_from_half(a.x), float_from_half(b.x >> 16));
-    float sum = 0.0f;
-    UNROLL for (uint i = 0u; i < 2u; i++)
-        sum += multiply_group(piece, i, codes[i] & NIBBLES, codes[i] >> 4 & NIBBLES, d[i],
-                              -8.0f * d[i]);
     return sum;
 }
 
-float multiply_q8_0(fetched f, uint at, uint piece) {
-    uvec4 w[5];
-    UNROLL for (uint i = 0u; i < 5u; i++)
-        w[i] = words_from(f.quads[i], f.quads[min(i + 1u, 4u)], at);
-    return multiply_group(piece, 0u, skip_two_bytes(w[0], w[1].x), skip_two_bytes(w[1], w[2].x),
-                          float_from_half(w[0].x), 0.0f) +
-           multiply_group(piece, 1u, uvec4(w[2].yzw, w[3].x), uvec4(w[3].yzw, w[4].x),
-                          float_from_half(w[2].x >> 16), 0.0f);
+// For a type with one plane, in line, and a scale and a minimum for each two runs.
+float multiply_with_minimums(unpacker u, fetched f, uint piece) {
+    vec4 factors = quantised_factors[piece];
+    vec2 sums = vec2(0.0f);
+    UNROLL for (uint i = 0u; i < 2u; i++) {
+        int product = dot_two_runs(byte_bits(f.quads[0], u.low_bits, u.low_shift[2u * i], 0u),
+                                   byte_bits(f.quads[2], u.low_bits, u.low_shift[2u * i], 0u),
+                                   piece + 2u * i * PITCH);
+        ivec2 small = scales_of(u.type, QUARTER, 2u * i, f.quads[6].xyz, 0u);
+        sums += vec2(factors[2u * i] * float(product * small.x),
+                     factors[2u * i + 1u] * float(small.y));
+    }
+    vec2 d = unpackHalf2x16(f.quads[6].w);
+    return d.x * sums.x - d.y * sums.y;
 }
 
+// For a centred type with high bit pairs, and a scale for each run. A code goes to the top of its
+// byte with its top bit flipped, which makes it signed and a power of two too large.
+float multiply_centred(unpacker u, fetched f, uint at, uint piece) {
+    uint spare = 8u - u.low_bits - u.high_bits;
+    uvec4 lows[2] = {bytes_from(f.quads[0], f.quads[1], at),
+                     bytes_from(f.quads[2], f.quads[3], at)};
+    uvec4 high = bytes_from(f.quads[4], f.quads[5], at) ^ 0xaaaaaaaau;
+    bool odd = (at & 2u) != 0u;
+    uvec2 window = (odd ? skip_two_bytes(f.quads[6], 0u).xy : f.quads[6].xy) >> u.own.z % 4u * 8u;
+    float sum = 0.0f;
+    UNROLL for (uint j = 0u; j < 4u; j++) {
+        uvec4 codes = byte_bits(lows[j % 2u], u.low_bits, u.low_shift[j], spare) |
+                      byte_bits(high, u.high_bits, u.high_shift[j], spare + u.low_bits);
+        uint own = (piece & ~1u) + j / 2u, run_low = j % 2u * 2u + QUARTER % 2u;
+        int product = dot_run(codes, own + run_low * PITCH) >> spare;
+        ivec2 small = scales_of(u.type, QUARTER / 2u * 2u + j / 2u, run_low, uvec3(window, 0u),
+                                u.scales_at[j] - u.scales_at[0]);
+        sum += quantised_factors[own][j % 2u * 2u] * float(small.x * product);
+    }
+    return float_from_half(odd ? f.quads[6].w >> 16 : f.quads[6].w) * sum;
+}
+
+// A case for each type lets the offline compiler fold all that follows from it.
+#define FETCH_CASE(NAME, name)                                          \
+    if (type == TYPE_##NAME) {                                          \
+        unpacker u = unpacker_##name();                                 \
+        if (WEIGHTS_##NAME < PIECE)                                     \
+            fetch_small(u, source, row_at + PIECE_OFFSET(u, piece), f); \
+        else                                                            \
+            fetch_large(u, source, row_at + PIECE_OFFSET(u, piece), f); \
+    }
+
+void fetch_piece(uint type, uint source, uint row_at, uint piece, inout fetched f) {
+    INTEGER_TYPES(FETCH_CASE)
+}
+
+#define MULTIPLY_CASE(NAME, name)                                 \
+    if (type == TYPE_##NAME) {                                    \
+        unpacker u = unpacker_##name();                           \
+        uint at = row_at + PIECE_OFFSET(u, piece);                \
+        if (WEIGHTS_##NAME < PIECE)                               \
+            product = multiply_small(u, f, at, input_piece);      \
+        else if (name##_HIGH(PLANE_BITS) == 2u)                   \
+            product = multiply_centred(u, f, at, input_piece);    \
+        else                                                      \
+            product = multiply_with_minimums(u, f, input_piece);  \
+    }
+
 float multiply_piece(uint type, uint row_at, uint piece, fetched f, uint second) {
-    uint at = row_at + piece_offset(type, piece);
-    piece += second * (args.columns / PIECE);
-    if (type == TYPE_Q4_K)
-        return multiply_q4_k(f, piece);
-    if (type == TYPE_Q6_K)
-        return multiply_q6_k(f, at, piece);
-    return type == TYPE_Q4_0 ? multiply_q4_0(f, at, piece) : multiply_q8_0(f, at, piece);
+    uint input_piece = piece + second * (args.columns / PIECE);
+    float product = 0.0f;
+    INTEGER_TYPES(MULTIPLY_CASE)
+    return product;
 }

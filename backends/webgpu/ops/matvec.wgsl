@@ -4,7 +4,8 @@
 
 #include "backends/webgpu/ops/prelude.wgsl"
 
-#define DECLARE_TYPE(NAME, name, id, weights, bytes) const TYPE_##NAME = id;
+#define DECLARE_TYPE(NAME, name, id, weights, bytes) \
+    const TYPE_##NAME = id; const WEIGHTS_##NAME = weights; const BYTES_##NAME = bytes;
 GPUHAL_WEIGHT_TYPES(DECLARE_TYPE)
 
 DECLARE_ARGS(matmul)
@@ -15,8 +16,6 @@ BUFFER(3, gate, f32)
 BUFFER(4, residual, f32)
 BUFFER(5, ids, u32)
 BUFFER(6, output, f32)
-
-const NIBBLES = vec4u(0x0f0f0f0fu);
 
 fn load_f16(at: u32) -> f32 {
     return unpack2x16float(source[at / 4u] >> (at % 4u * 8u)).x;
@@ -35,47 +34,49 @@ fn load_16_bytes(at: u32) -> vec4u {
     return (words >> vec4u(16u)) | (vec4u(words.yzw, source[at / 4u + 4u]) << vec4u(16u));
 }
 
-/* Sixteen weights, each scale * code + offset. The decoders have the layouts. */
+fn load_i8(at: u32) -> u32 {
+    return u32(extractBits(i32(source[at / 4u]), at % 4u * 8u, 8u));
+}
+
+fn plane_bits(at: u32, in_line: bool, shift: u32, bits: u32) -> vec4u {
+    if (bits == 0u) {
+        return vec4u();
+    }
+    let mask = vec4u(((1u << bits) - 1u) * 0x01010101u);
+    if (in_line) {
+        return (load_4_words(at / 4u) >> vec4u(shift)) & mask;
+    }
+    return (load_16_bytes(at) >> vec4u(shift)) & mask;
+}
+
+/* Sixteen weights, each scale * code + offset. */
 struct Run { codes: vec4u, scale: f32, offset: f32 }
 
-fn pack_q4_0(block: u32, first: u32) -> Run {
-    let scale = load_f16(block);
-    return Run((load_16_bytes(block + 2u) >> vec4u(first / 4u)) & NIBBLES, scale, -8.0 * scale);
-}
+#define READ_PLANE(at, shift, bits) plane_bits(block + at, in_line, shift, bits)
+#define SCALE_WORD(i) source[(scales_at + i) / 4u]
+#define SIGNED_SCALE_BYTE(i) load_i8(scales_at + i)
 
-fn pack_q8_0(block: u32, first: u32) -> Run {
-    return Run(load_16_bytes(block + 2u + first), load_f16(block), 0.0);
-}
-
-fn pack_q4_k(block: u32, first: u32) -> Run {
-    let group = first / 32u;
-    let header = load_4_words(block / 4u);
-    let late = (vec2u(header.w, header.w >> 4u) & NIBBLES.xy) |
-               ((header.yz >> vec2u(2u)) & vec2u(0x30303030u));
-    let small = (select(late, header.yz, group < 4u) >> vec2u(group % 4u * 8u)) & vec2u(63u);
-    let factors = unpack2x16float(header.x) * vec2f(small);
-    let bytes = load_4_words((block + 16u + group / 2u * 32u + first % 32u) / 4u);
-    return Run((bytes >> vec4u(group % 2u * 4u)) & NIBBLES, factors.x, -factors.y);
-}
-
-fn pack_q6_k(block: u32, first: u32) -> Run {
-    let part = first / 128u;
-    let low = load_16_bytes(block + part * 64u + first % 64u) >> vec4u(first / 64u % 2u * 4u);
-    let high =
-        load_16_bytes(block + 128u + part * 32u + first % 32u) >> vec4u(first / 32u % 4u * 2u);
-    let at = block + 192u + first / 16u;
-    let scale = load_f16(block + 208u) * f32(extractBits(i32(source[at / 4u]), at % 4u * 8u, 8u));
-    return Run((low & NIBBLES) | ((high & vec4u(0x03030303u)) << vec4u(4u)), scale, -32.0 * scale);
-}
-
-#define PACK_CASE(NAME, name, block_weights) \
+#define UNPACK_CASE(NAME, name) \
     if (VARIANT == TYPE_##NAME) { \
-        return pack_##name(row + column / block_weights * args.block_bytes, \
-                           column % block_weights); \
+        let block = row + number / (WEIGHTS_##NAME / RUN) * BYTES_##NAME; \
+        let run = number % (WEIGHTS_##NAME / RUN); \
+        let run_high = run / 4u; \
+        let run_low = run % 4u; \
+        let in_line = BYTES_##NAME % 16 == 0; \
+        let scales_at = block + name##_SCALES(SCALES_AT); \
+        let d_at = block + name##_FACTORS(FACTORS_AT); \
+        let scale = load_f16(d_at) * f32(i32(name##_SCALES(SCALES_SCALE))); \
+        var offset = -scale * f32(name##_LEVELS(LEVELS_ZERO)); \
+        if (name##_FACTORS(FACTORS_HALVES) == 2u) { \
+            offset = -load_f16(d_at + 2u) * f32(name##_SCALES(SCALES_MINIMUM)); \
+        } \
+        let high = name##_HIGH(READ_PLANE) << vec4u(name##_LOW(PLANE_BITS)); \
+        return Run(name##_LOW(READ_PLANE) | high, scale, offset); \
     }
 
-fn pack_run(row: u32, column: u32) -> Run {
-    INTEGER_TYPES(PACK_CASE)
+/* A row's run with this number. */
+fn unpack_run(row: u32, number: u32) -> Run {
+    INTEGER_TYPES(UNPACK_CASE)
     return Run();
 }
 
@@ -144,7 +145,7 @@ fn main(GRID, seat: Seat) {
                   select(args.first_row == 0u, segment_row < args.row_count, known);
         var sums = vec4f();
         for (var run = team.member; own && known && run < runs; run += team.members) {
-            let weights = pack_run(args.source_at + segment_row * args.row_bytes, run * RUN);
+            let weights = unpack_run(args.source_at + segment_row * args.row_bytes, run);
             ADD_TOKEN(0u) ADD_TOKEN(1u) ADD_TOKEN(2u) ADD_TOKEN(3u)
         }
         sums = team_sums(team, sums);

@@ -1,4 +1,5 @@
 /* These sources pass through the C preprocessor, and so share the launching code's interface. */
+#define CHOOSE(condition, a, b) select(b, a, condition)
 #include "backends/common/ops/integer_matvec.h"
 
 #define type weight_type /* WGSL reserves the word */

@@ -43,37 +43,37 @@ KERNEL_LIKE(opencl_quantise_input, quantise_input) {
     ((global float2 *)(row + 2u * runs))[run] = scale / FINE_STEPS * (float2)(1.0f, (float)sum);
 }
 
-/* The codes of sixteen weights from `first` in a block; each is factors.x * code + factors.y. The
- * decoders have the layouts. */
-#define PACKER(name) \
-    FORMAT_FUNCTION uint4 pack_##name(global const uchar *source, u32 first, float2 *factors)
-#define load_16_bytes(offset) as_uint4(vload8(0, LANES_AT(ushort, offset)))
-
-PACKER(q4_0) {
-    *factors = load_f16(0u) * (float2)(1.0f, -8.0f);
-    return load_16_bytes(2u) >> first / 16u * 4u & 0x0f0f0f0fu;
+/* Every block and plane is at an even address, and some at a multiple of 16. */
+FORMAT_FUNCTION uint4 plane_bits(global const uchar *source, bool in_line, u32 at, u32 shift,
+                                 u32 bits) {
+    uint4 bytes = in_line ? *LANES_AT(uint4, at) : as_uint4(vload8(0, LANES_AT(ushort, at)));
+    return bytes >> shift & ((1u << bits) - 1u) * 0x01010101u;
 }
 
-PACKER(q8_0) {
-    *factors = (float2)(load_f16(0u), 0.0f);
-    return load_16_bytes(2u + first);
-}
+#define BLOCK_SIZES(NAME, name, id, weights, bytes) WEIGHTS_##NAME = weights, BYTES_##NAME = bytes,
+enum { GPUHAL_WEIGHT_TYPES(BLOCK_SIZES) };
 
-PACKER(q4_k) {
-    u32 group = first / 32u;
-    uint4 header = *LANES_AT(uint4, 0u);
-    *factors = (float2)(load_f16(0u) * int_to_float(k_factor(header.y, header.w, group)),
-                        -load_f16(2u) * int_to_float(k_factor(header.z, header.w >> 4, group)));
-    return *LANES_AT(uint4, 16u + group / 2u * 32u + first % 32u) >> group % 2u * 4u & 0x0f0f0f0fu;
-}
+#define READ_PLANE(at, shift, bits) plane_bits(source, in_line, at, shift, bits)
+#define SCALE_WORD(i) (*LANES_AT(uint, scales_at + (i)))
+#define SIGNED_SCALE_BYTE(i) load_i8(scales_at + (i))
 
-PACKER(q6_k) {
-    u32 part = first / 128u;
-    uint4 low = load_16_bytes(part * 64u + first % 64u) >> first / 64u % 2u * 4u;
-    uint4 high = load_16_bytes(128u + part * 32u + first % 32u) >> first / 32u % 4u * 2u;
-    *factors = load_f16(208u) * int_to_float(load_i8(192u + first / 16u)) * (float2)(1.0f, -32.0f);
-    return (low & 0x0f0f0f0fu) | (high & 0x03030303u) << 4;
-}
+/* The codes of a block's run; each weight is factors.x * code + factors.y. */
+#define DEFINE_UNPACKER(NAME, name)                                                             \
+    FORMAT_FUNCTION uint4 unpack_##name(global const uchar *source, u32 run, float2 *factors) { \
+        __attribute__((unused)) const u32 run_high = run / 4u, run_low = run % 4u,              \
+                                          scales_at = name##_SCALES(SCALES_AT);                 \
+        const bool in_line = BYTES_##NAME % 16 == 0;                                            \
+        const u32 d_at = name##_FACTORS(FACTORS_AT);                                            \
+        float scale = load_f16(d_at) * int_to_float(name##_SCALES(SCALES_SCALE));               \
+        *factors = (float2)(scale, name##_FACTORS(FACTORS_HALVES) == 2u                         \
+                                       ? -load_f16(d_at + 2u) *                                 \
+                                             int_to_float(name##_SCALES(SCALES_MINIMUM))        \
+                                       : -scale * name##_LEVELS(LEVELS_ZERO));                  \
+        uint4 codes = name##_LOW(READ_PLANE);                                                   \
+        return name##_HIGH(PLANE_BITS) ? codes | name##_HIGH(READ_PLANE) << name##_LOW(PLANE_BITS) \
+                                       : codes;                                                 \
+    }
+INTEGER_TYPES(DEFINE_UNPACKER)
 
 FORMAT_FUNCTION float multiply_run(uint4 weights, float2 factors, global const float *row, u32 run,
                                    u32 runs) {
@@ -88,7 +88,7 @@ FORMAT_FUNCTION float multiply_run(uint4 weights, float2 factors, global const f
                  (global const float *)input + INDEX(input, slot, token + (t)), run, runs)
 
 /* As the portable matmul, but for MATVEC_ROWS rows a workgroup, a team to a row. */
-#define DEFINE_MATVEC(NAME, name, block_weights)                                                   \
+#define DEFINE_MATVEC(NAME, name)                                                                  \
     KERNEL_LIKE(opencl_matvec_##name, matmul) {                                                    \
         u32 bundles = divide_up(args.group_rows, MATVEC_ROWS);                                     \
         u32 slot = GROUP / bundles % args.slots;                                                   \
@@ -106,10 +106,10 @@ FORMAT_FUNCTION float multiply_run(uint4 weights, float2 factors, global const f
             byte_offset row_at = args.source_at + to_byte_offset(segment_row) * args.row_bytes;    \
             float4 sums = 0.0f;                                                                    \
             for (u32 run = MEMBER; run < (own && known ? runs : 0u); run += MEMBERS) {             \
-                u32 block = run * RUN / (block_weights);                                           \
+                u32 block = run * RUN / WEIGHTS_##NAME;                                            \
                 float2 factors;                                                                    \
-                uint4 weights = pack_##name(source + row_at + block * args.block_bytes,            \
-                                            run * RUN % (block_weights), &factors);                \
+                uint4 weights = unpack_##name(source + row_at + block * args.block_bytes,          \
+                                              run % (WEIGHTS_##NAME / RUN), &factors);             \
                 sums.x += TOKEN_PRODUCT(0u);                                                       \
                 sums.y += count > 1u ? TOKEN_PRODUCT(1u) : 0.0f;                                   \
                 sums.z += count > 2u ? TOKEN_PRODUCT(2u) : 0.0f;                                   \
