@@ -1,6 +1,6 @@
 #!/usr/bin/env python3
 """Fail if a file includes one from a layer that it may not, or if src/ names a backend outside its
-table. docs/architecture.md draws the layers."""
+table, or if src/ledger uses a context or a device. docs/architecture.md draws the layers."""
 
 import re
 import sys
@@ -48,13 +48,15 @@ ONLY = {
     "examples": PROGRAM | {"kernels/formats", "kernels/dialects"},
     "integrations": {"include"},
 }
+# The public headers declare these, so no rule on includes would keep them out of src/ledger.
+HANDLES = re.compile(r"\bgpuhal_(context|device)\b")
 TABLE = "src/init/backends.c"
 BACKEND_NAMES = re.compile(
     r"cuda|vulkan|opencl|webgpu|rocm|level.?zero|(?<![a-z])(hip|metal)(?![a-z])", re.IGNORECASE
 )
 
 
-def place(path: str) -> tuple[str | None, str | None]:
+def layer_of(path: str) -> tuple[str | None, str | None]:
     """The layer of a path from the root, and the backend whose own it is."""
     parts = path.split("/")
     if parts[0] == "backends" and parts[1] != "common":
@@ -64,7 +66,7 @@ def place(path: str) -> tuple[str | None, str | None]:
 
 
 def may_include(source: str, target: str) -> bool:
-    (layer, backend), (other, other_backend) = place(source), place(target)
+    (layer, backend), (other, other_backend) = layer_of(source), layer_of(target)
     if not layer or not other or (backend and other_backend and backend != other_backend):
         return False
     return layer == other or (
@@ -86,6 +88,8 @@ def faults(root: Path) -> Iterator[str]:
                 yield f"{name} may not include {other}"
         if name.startswith("src/") and name != TABLE and (found := BACKEND_NAMES.search(name + text)):
             yield f"{name} names a backend ({found[0]}); only {TABLE} may"
+        if name.startswith("src/ledger/") and (found := HANDLES.search(text)):
+            yield f"{name} may not use {found[0]}"
 
 
 def main() -> int:

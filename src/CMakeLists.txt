@@ -1,5 +1,6 @@
 add_subdirectory(platform)
 add_subdirectory(codec)
+add_subdirectory(ledger)
 add_subdirectory(core)
 add_subdirectory(ops)
 add_subdirectory(gguf)

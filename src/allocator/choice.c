@@ -47,14 +47,14 @@ static gpuhal_status note_failure(search *self, gpuhal_status status, const char
     return GPUHAL_OK;
 }
 
-static void note_full(search *self, const char *id, const ghal_room *room) {
-    note(self, "; %s has %" PRIu64 " (%.2f GiB) available", id, room->offered,
-         ghal_gibibytes(room->offered));
-    if (room->stats.reserved > room->stats.inherited)
+static void note_full(search *self, const char *id, const ghal_budget *budget) {
+    note(self, "; %s has %" PRIu64 " (%.2f GiB) available", id, budget->offered,
+         ghal_gibibytes(budget->offered));
+    if (budget->stats.reserved > budget->stats.inherited)
         note(self, ", with %.2f GiB reserved",
-             ghal_gibibytes(room->stats.reserved - room->stats.inherited));
+             ghal_gibibytes(budget->stats.reserved - budget->stats.inherited));
     self->saw_full = true;
-    self->could_fit |= self->claim.bytes <= ghal_less(room->stats.total, self->claim.headroom);
+    self->could_fit |= self->claim.bytes <= ghal_less(budget->stats.total, self->claim.headroom);
 }
 
 static bool is_new(search *self, const char *id) {
@@ -70,9 +70,9 @@ static bool is_new(search *self, const char *id) {
 static gpuhal_status try_device(search *self, const gpuhal_device_info *info) {
     if (!is_new(self, info->id))
         return GPUHAL_OK;
-    ghal_room room;
-    gpuhal_status status = info->usable ? ghal_room_claim(self->allocator->context, info,
-                                                          &self->claim, &room, &self->result.id)
+    ghal_budget budget;
+    gpuhal_status status = info->usable ? ghal_budget_claim(self->allocator->context, info,
+                                                            &self->claim, &budget, &self->result.id)
                                         : GHAL_FAIL(GPUHAL_ERROR_UNAVAILABLE, "%s", info->note);
     if (status == GPUHAL_ERROR_IO) /* the ledger's, which no other device would escape */
         return status;
@@ -81,7 +81,7 @@ static gpuhal_status try_device(search *self, const gpuhal_device_info *info) {
     if (self->result.id)
         memcpy(self->result.device, info->id, sizeof self->result.device);
     else
-        note_full(self, info->id, &room);
+        note_full(self, info->id, &budget);
     return GPUHAL_OK;
 }
 
@@ -90,15 +90,15 @@ static bool are_peers(const gpuhal_device_info *a, const gpuhal_device_info *b) 
 }
 
 /* The list has peers side by side already. */
-static gpuhal_status put_roomiest_first(const search *self, gpuhal_device_list *list) {
+static gpuhal_status sort_by_budget(const search *self, gpuhal_device_list *list) {
     gpuhal_device_info *infos = list->infos;
     for (size_t i = 0; list->count > 1 && i < list->count; i++) {
         gpuhal_device_info info = infos[i];
-        ghal_room room;
-        GHAL_TRY(ghal_allocator_measure(self->allocator, &info, &room));
+        ghal_budget budget;
+        GHAL_TRY(ghal_allocator_measure(self->allocator, &info, &budget));
         /* An inherited reservation is where the program was meant to run. */
         info.memory_available =
-            room.stats.inherited >= self->claim.bytes ? UINT64_MAX : room.offered;
+            budget.stats.inherited >= self->claim.bytes ? UINT64_MAX : budget.offered;
         size_t at = i;
         for (; at > 0 && are_peers(&infos[at - 1], &info) &&
                infos[at - 1].memory_available < info.memory_available;
@@ -117,7 +117,7 @@ static gpuhal_status try_named(search *self, const char *name) {
         return self->result.fell_back && status != GPUHAL_ERROR_OUT_OF_HOST_MEMORY
                    ? GPUHAL_OK
                    : note_failure(self, status, NULL);
-    status = put_roomiest_first(self, list);
+    status = sort_by_budget(self, list);
     for (size_t i = 0; status == GPUHAL_OK && !self->result.id && i < list->count; i++)
         status = try_device(self, &list->infos[i]);
     gpuhal_device_list_release(list);

@@ -1,6 +1,7 @@
 /* Measures runs of layers on devices, and finds the longest that fit. */
 #include "allocator/plan.h"
 
+#include "ledger/charge.h"
 #include "loader/plan.h"
 #include "platform/amounts.h"
 
@@ -88,11 +89,11 @@ static void add_part(gpuhal_plan *plan, const gpuhal_plan_part *part, ghal_site 
     info->n_gpu_layers += part->kind == GPUHAL_DEVICE_CPU ? 0 : part->layer_count;
     plan->parts[info->part_count++] = *part;
 
-    ghal_place place = ghal_place_of(&site->info);
+    ghal_device_identity device = ghal_device_identity_of(&site->info);
     while (++site < end) {
-        ghal_place other = ghal_place_of(&site->info);
+        ghal_device_identity other = ghal_device_identity_of(&site->info);
         if (!site->budget_was_given && site->budget != GPUHAL_UNKNOWN &&
-            ghal_same_pool(&place, &other))
+            ghal_same_pool(&device, &other))
             site->budget = ghal_less(site->budget, part->bytes + part->driver_bytes);
     }
 }

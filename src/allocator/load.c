@@ -1,6 +1,8 @@
 /* Loads a plan's parts. */
 #include "allocator/plan.h"
 
+#include "core/device.h"
+
 enum { POLL_INTERVAL = 5 * 1000 * 1000 };
 
 static gpuhal_status filter_part(void *user, const gpuhal_gguf_tensor *tensor,
@@ -35,8 +37,7 @@ static gpuhal_status start_part(const gpuhal_plan *plan, const gpuhal_plan_part 
     ghal_part_load load;
     ghal_part_load_init(&load, plan, part);
     uint64_t named = plan->load.reservation; /* for one device, which may be another part's */
-    if (!part->reservation && ghal_account_check_reservation(&plan->allocator->context->account,
-                                                             device, named) == GPUHAL_OK)
+    if (!part->reservation && ghal_device_check_reservation(device, named) == GPUHAL_OK)
         load.desc.reservation = named;
     gpuhal_plan_part again = *part;
     gpuhal_status status = part->mapped_bytes

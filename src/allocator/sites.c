@@ -15,13 +15,14 @@ typedef struct site_list {
 } site_list;
 
 static gpuhal_status add_site(const gpuhal_allocator *allocator, const gpuhal_device_info *info,
-                              uint64_t budget, site_list *list) {
-    ghal_room room;
-    GHAL_TRY(ghal_room_measure(allocator->context, info, allocator->headroom, &room));
-    ghal_site site = {*info, budget, room.is_open ? 0 : info->driver_bytes, budget != 0};
-    if (!budget)
-        site.budget = room.offered == GPUHAL_UNKNOWN ? GPUHAL_UNKNOWN
-                                                     : ghal_less(room.offered, site.driver_bytes);
+                              uint64_t given, site_list *list) {
+    ghal_budget budget;
+    GHAL_TRY(ghal_budget_measure(allocator->context, info, allocator->headroom, &budget));
+    ghal_site site = {*info, given, budget.is_open ? 0 : info->driver_bytes, given != 0};
+    if (!given)
+        site.budget = budget.offered == GPUHAL_UNKNOWN
+                          ? GPUHAL_UNKNOWN
+                          : ghal_less(budget.offered, site.driver_bytes);
     list->sites[list->count++] = site;
     return GPUHAL_OK;
 }

@@ -7,10 +7,10 @@
 #include "platform/descriptor.h"
 
 gpuhal_status ghal_allocator_measure(const gpuhal_allocator *allocator, gpuhal_device_info *info,
-                                     ghal_room *room) {
-    *room = (ghal_room){0};
+                                     ghal_budget *budget) {
+    *budget = (ghal_budget){0};
     gpuhal_status status =
-        info->usable ? ghal_room_measure(allocator->context, info, allocator->headroom, room)
+        info->usable ? ghal_budget_measure(allocator->context, info, allocator->headroom, budget)
                      : GPUHAL_OK;
     if (status == GPUHAL_ERROR_OUT_OF_HOST_MEMORY)
         return status;
@@ -25,9 +25,9 @@ static gpuhal_status measure_all(const gpuhal_allocator *allocator, gpuhal_devic
     for (size_t i = 0; i < list->count; i++) {
         gpuhal_device_info *info = &list->infos[i];
         if (info->usable) {
-            ghal_room room;
-            GHAL_TRY(ghal_allocator_measure(allocator, info, &room));
-            info->memory_available = info->usable ? room.stats.available : GPUHAL_UNKNOWN;
+            ghal_budget budget;
+            GHAL_TRY(ghal_allocator_measure(allocator, info, &budget));
+            info->memory_available = info->usable ? budget.stats.available : GPUHAL_UNKNOWN;
         }
         if (info->usable || (flags & GPUHAL_DEVICE_LIST_ALL))
             list->infos[kept++] = *info;
@@ -104,10 +104,10 @@ gpuhal_status gpuhal_allocator_query_memory(gpuhal_allocator *allocator, const c
     GHAL_REQUIRE_GIVEN(stats);
     GHAL_TRY(GHAL_CLEAR_RESULT(stats));
     gpuhal_device_info info;
-    ghal_room room;
+    ghal_budget budget;
     GHAL_TRY(ghal_allocator_find(allocator, device, &info));
-    GHAL_TRY(ghal_room_measure_strictly(allocator->context, &info, allocator->headroom, &room));
-    ghal_write_result(stats, &room.stats, sizeof room.stats);
+    GHAL_TRY(ghal_budget_measure_strictly(allocator->context, &info, allocator->headroom, &budget));
+    ghal_write_result(stats, &budget.stats, sizeof budget.stats);
     return GPUHAL_OK;
 }
 
@@ -122,7 +122,7 @@ static gpuhal_holder describe_holder(const ghal_records *records, const ghal_rec
                            .process = record->process.id,
                            .bytes = record->bytes,
                            .allocated = ghal_min(allocated, record->bytes),
-                           .device = record->place.id,
+                           .device = record->device.id,
                            .label = record->label};
 }
 
@@ -132,14 +132,14 @@ gpuhal_status gpuhal_allocator_visit_holders(gpuhal_allocator *allocator, const 
     GHAL_REQUIRE_GIVEN(visit);
     gpuhal_device_info info;
     GHAL_TRY(ghal_allocator_find(allocator, device, &info));
-    ghal_place place = ghal_place_of(&info);
+    ghal_device_identity identity = ghal_device_identity_of(&info);
     ghal_account *account = &allocator->context->account;
     ghal_records sums;
     ghal_records records = {0};
-    gpuhal_status status = ghal_account_read(account, &place, GHAL_READ_STRICTLY, &sums);
+    gpuhal_status status = ghal_account_read(account, &identity, GHAL_READ_STRICTLY, &sums);
     if (status == GPUHAL_OK)
         status =
-            ghal_account_read(account, &place, GHAL_READ_STRICTLY | GHAL_READ_MEMBERS, &records);
+            ghal_account_read(account, &identity, GHAL_READ_STRICTLY | GHAL_READ_MEMBERS, &records);
     for (size_t i = 0; status == GPUHAL_OK && i < records.count; i++) {
         gpuhal_holder holder = describe_holder(&sums, &records.items[i]);
         if (holder.bytes)

@@ -1,7 +1,7 @@
 target_sources(gpuhal_objects PRIVATE
-  account.c
   aliases.c
   backend.c
+  budget.c
   buffer.c
   builtin_kernels.c
   census.c
@@ -10,25 +10,19 @@ target_sources(gpuhal_objects PRIVATE
   commands.c
   context.c
   device.c
-  draw.c
   driver.c
+  duplicates.c
   event.c
   factory.c
   holders.c
-  holdings.c
-  inheritance.c
   kernel.c
-  ledger.c
-  likeness.c
   mirror.c
   object.c
   open.c
-  place.c
   profile.c
   queue.c
   registry.c
   relay.c
-  room.c
   trial.c
   visibility.c
   weight.c

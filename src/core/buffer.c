@@ -11,7 +11,7 @@ enum { PAGE_SIZE = 4096, WRAP_ALIGNMENT = 16, CLAIM_STRETCH = 32 << 20 };
 static void destroy_buffer(ghal_object *object) {
     gpuhal_buffer *buffer = (gpuhal_buffer *)object;
     gpuhal_device *device = object->device;
-    ghal_draw_return(device, &buffer->draw);
+    ghal_charge_refund(&device->ledger_client, &buffer->charge);
     if (!(buffer->flags & GPUHAL_BUFFER_STAGING))
         device->backend->buffer.destroy(buffer->impl);
     else if (device->backend->device.create_pinned)
@@ -94,12 +94,13 @@ static gpuhal_status allocate_on_account(gpuhal_buffer *buffer, const gpuhal_buf
     gpuhal_device *device = buffer->object.device;
     if (desc->host_memory || desc->native || (desc->flags & GPUHAL_BUFFER_STAGING))
         return allocate(buffer, desc);
-    bool drew = ghal_draw_begin(device, desc->reservation,
-                                ghal_allocation_cost(&device->info, desc->size), &buffer->draw);
+    bool is_counted_on =
+        ghal_charge_begin(&device->ledger_client, desc->reservation,
+                          ghal_allocation_cost(&device->info, desc->size), &buffer->charge);
     gpuhal_status status = allocate(buffer, desc);
-    if (status == GPUHAL_OK && drew)
+    if (status == GPUHAL_OK && is_counted_on)
         claim_pages(buffer);
-    ghal_draw_end(device, &buffer->draw, status == GPUHAL_OK);
+    ghal_charge_end(&device->ledger_client, &buffer->charge, status == GPUHAL_OK);
     return status;
 }
 
@@ -115,7 +116,7 @@ gpuhal_status gpuhal_buffer_create(gpuhal_device *device, const gpuhal_buffer_de
                        GPUHAL_BUFFER_STAGING | GPUHAL_BUFFER_MAPPABLE | GPUHAL_BUFFER_READ_ONLY);
     GHAL_TRY(ghal_device_check(device));
     GHAL_TRY(check_buffer(&device->info, &d));
-    GHAL_TRY(ghal_account_check_reservation(&device->context->account, device, d.reservation));
+    GHAL_TRY(ghal_device_check_reservation(device, d.reservation));
 
     ghal_reap(device, 0);
     gpuhal_buffer *made = ghal_object_create(device, sizeof *made, destroy_buffer);

@@ -32,10 +32,6 @@ void ghal_census_free(ghal_census *census) {
     gpuhal_host_free(census->backend->context, census->infos);
 }
 
-bool ghal_is_gpu(const gpuhal_device_info *info) {
-    return info->kind == GPUHAL_DEVICE_DISCRETE || info->kind == GPUHAL_DEVICE_INTEGRATED;
-}
-
 /* Within a backend: discrete before integrated, and otherwise the driver's own order. */
 static const gpuhal_device_kind kinds_best_first[] = {
     GPUHAL_DEVICE_DISCRETE, GPUHAL_DEVICE_INTEGRATED, GPUHAL_DEVICE_CPU, GPUHAL_DEVICE_SOFTWARE};

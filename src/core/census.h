@@ -3,6 +3,7 @@
 #define GHAL_CENSUS_H
 
 #include "core/context.h"
+#include "ledger/device_match.h"
 
 typedef struct ghal_census {
     ghal_backend *backend;
@@ -17,8 +18,6 @@ void ghal_census_free(ghal_census *census);
 
 /* With the calling thread's message as its note. */
 void ghal_mark_unusable(gpuhal_device_info *info);
-
-bool ghal_is_gpu(const gpuhal_device_info *info);
 
 /* ghal_census_take, with the GPUs that a vendor's variable hides marked
  * unusable. Where such a variable is set and applies, higher-ranked backends may be started. */

@@ -17,6 +17,10 @@ const char *gpuhal_version(void) {
     return VERSION_TEXT(GPUHAL_VERSION_MAJOR, GPUHAL_VERSION_MINOR, GPUHAL_VERSION_PATCH);
 }
 
+static void log_for_ledger(void *context, gpuhal_log_level level, const char *message) {
+    gpuhal_log(context, level, "%s", message);
+}
+
 gpuhal_status ghal_context_create(const gpuhal_context_desc *desc, gpuhal_context **context) {
     gpuhal_context_desc d;
     GHAL_TRY(GHAL_READ_DESC(d, desc));
@@ -37,7 +41,9 @@ gpuhal_status ghal_context_create(const gpuhal_context_desc *desc, gpuhal_contex
     made->portable_kernels_only = kernels && strcmp(kernels, "portable") == 0;
     pthread_mutex_init(&made->registry_lock, NULL);
 
-    gpuhal_status status = ghal_account_init(&made->account, made, &d);
+    gpuhal_status status =
+        ghal_account_init(&made->account, d.ledger_directory,
+                          (ghal_ledger_hooks){&made->desc.host_allocator, log_for_ledger, made});
     if (status == GPUHAL_OK)
         status = ghal_pool_create(&made->desc.host_allocator, d.thread_count, &made->pool);
     if (status == GPUHAL_OK)

@@ -4,7 +4,7 @@
 
 #include <gpuhal/backend.h>
 
-#include "core/account.h"
+#include "ledger/account.h"
 #include "platform/error.h"
 #include "platform/fork.h"
 #include "platform/pool.h"

@@ -12,14 +12,15 @@ static gpuhal_status open_guarded(gpuhal_device *device) {
     return status;
 }
 
-/* The driver's own memory draws on a reservation, as buffers do. */
+/* The driver's own memory is charged to a reservation, as buffers are. */
 static gpuhal_status open_on_account(gpuhal_device *device) {
-    GHAL_TRY(ghal_account_attach(device));
-    ghal_draw_begin(device, 0, device->info.driver_bytes, &device->driver_draw);
+    const ghal_device_identity identity = ghal_device_identity_of(&device->info);
+    GHAL_TRY(ghal_client_attach(&device->ledger_client, &device->context->account, &identity));
+    ghal_charge_begin(&device->ledger_client, 0, device->info.driver_bytes, &device->driver_charge);
     gpuhal_status status = open_guarded(device);
-    ghal_draw_end(device, &device->driver_draw, status == GPUHAL_OK);
+    ghal_charge_end(&device->ledger_client, &device->driver_charge, status == GPUHAL_OK);
     if (status != GPUHAL_OK)
-        ghal_account_detach(device);
+        ghal_client_detach(&device->ledger_client);
     return status;
 }
 
@@ -88,8 +89,8 @@ static void close_device(gpuhal_device *device) {
     for (int i = 0; i < GHAL_MAX_BUILTIN_KERNELS; i++)
         if (device->builtin_kernels[i])
             ghal_builtin_kernel_destroy(device->builtin_kernels[i]);
-    ghal_draw_return(device, &device->driver_draw);
-    ghal_account_detach(device);
+    ghal_charge_refund(&device->ledger_client, &device->driver_charge);
+    ghal_client_detach(&device->ledger_client);
     device->backend->device.close(device->impl);
     ghal_driver_leave(device->backend, &shield);
     pthread_mutex_destroy(&device->lock);

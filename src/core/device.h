@@ -3,6 +3,7 @@
 #define GHAL_DEVICE_H
 
 #include "core/context.h"
+#include "ledger/charge.h"
 
 enum { GHAL_MAX_BUILTIN_KERNELS = 512 };
 
@@ -14,8 +15,8 @@ struct gpuhal_device {
     uint32_t index;
     void *impl;
     gpuhal_device_info info;
-    ghal_holding tab;
-    ghal_draw driver_draw;
+    ghal_client ledger_client;
+    ghal_charge driver_charge;
 
     pthread_mutex_t lock; /* `queues` and `retired`; taken before a queue's lock */
     gpuhal_queue *queues;
@@ -41,6 +42,13 @@ static inline gpuhal_status ghal_device_check(const gpuhal_device *device) {
     return atomic_load_explicit(&device->lost, memory_order_acquire)
                ? ghal_failure_raise(&device->loss)
                : GPUHAL_OK;
+}
+
+/* Checks the `reservation` of a descriptor that allocates on the device. */
+static inline gpuhal_status ghal_device_check_reservation(const gpuhal_device *device,
+                                                          uint64_t id) {
+    const ghal_client *client = &device->ledger_client;
+    return ghal_account_check_reservation(client->account, ghal_client_device(client), id);
 }
 
 /* Every status from a backend passes through here, so that a loss is remembered. */

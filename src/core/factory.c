@@ -1,6 +1,6 @@
 #include "core/factory.h"
 
-#include "core/likeness.h"
+#include "core/duplicates.h"
 #include "platform/memory.h"
 
 #include <string.h>

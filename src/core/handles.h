@@ -14,7 +14,7 @@ struct gpuhal_buffer {
     void *mapped;
     uint64_t size;
     uint32_t flags;
-    ghal_draw draw;
+    ghal_charge charge;
     void (*on_destroy)(void *user);
     void *user;
     struct ghal_mirror *mirror; /* NULL for an ordinary buffer */

@@ -1,6 +1,6 @@
 /* Carrying a vendor's variable that hides GPUs over to the other backends. The vendor's
  * own backend knows best what its variable leaves; without it the variable is read here. */
-#include "core/likeness.h"
+#include "core/duplicates.h"
 
 #include "core/builtins.h"
 #include "platform/identity.h"
@@ -19,10 +19,10 @@ static bool owner_shows(const ghal_census *owner, const ghal_census *census,
                         const gpuhal_device_info *info) {
     uint32_t candidates = 0;
     for (uint32_t i = 0; i < owner->count; i++) {
-        ghal_likeness likeness = ghal_compare_gpus(&owner->infos[i], info);
-        if (likeness > GHAL_SAME_MODEL)
+        ghal_device_match match = ghal_compare_gpus(&owner->infos[i], info);
+        if (match > GHAL_SAME_MODEL)
             return true;
-        candidates += likeness == GHAL_SAME_MODEL;
+        candidates += match == GHAL_SAME_MODEL;
     }
     return candidates && candidates >= ghal_census_count_alike(census, info);
 }

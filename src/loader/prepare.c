@@ -1,8 +1,8 @@
 /* Makes a pipeline ready to run: plans the load, finds room for it, and allocates. */
 #include "loader/pipeline.h"
 
+#include "core/budget.h"
 #include "core/device.h"
-#include "core/room.h"
 #include "loader/scale.h"
 #include "platform/amounts.h"
 #include "platform/topology.h"
@@ -27,7 +27,7 @@ static gpuhal_status refuse(const gpuhal_device_info *info, uint64_t needed, uin
 
 /* Reserves what the context's own reservations do not cover, so that of two loads that start
  * together and cannot both fit, one is refused before it allocates. */
-static gpuhal_status secure_room(const ghal_pipeline *pipeline, uint64_t *reservation) {
+static gpuhal_status reserve_memory(const ghal_pipeline *pipeline, uint64_t *reservation) {
     gpuhal_device *device = pipeline->device;
     const gpuhal_device_info *info = pipeline->plan.device;
     gpuhal_load_stats stats;
@@ -40,16 +40,16 @@ static gpuhal_status secure_room(const ghal_pipeline *pipeline, uint64_t *reserv
     available = ghal_min(available, info->memory_total);
     if (needed > available)
         return refuse(info, needed, available, "");
-    uint64_t covered = ghal_draw_limit(device);
+    uint64_t covered = ghal_charge_limit(&device->ledger_client);
     if (needed <= covered)
         return GPUHAL_OK;
-    ghal_room room;
+    ghal_budget budget;
     ghal_claim claim = {.bytes = needed - covered};
-    GHAL_TRY(ghal_device_note(device,
-                              ghal_room_claim(device->context, info, &claim, &room, reservation)));
+    GHAL_TRY(ghal_device_note(
+        device, ghal_budget_claim(device->context, info, &claim, &budget, reservation)));
     return *reservation ? GPUHAL_OK
-                        : refuse(info, needed, covered + room.offered,
-                                 room.stats.reserved ? "; the rest is reserved" : "");
+                        : refuse(info, needed, covered + budget.offered,
+                                 budget.stats.reserved ? "; the rest is reserved" : "");
 }
 
 static gpuhal_status tune(ghal_pipeline *pipeline, const gpuhal_load_desc *desc) {
@@ -67,17 +67,17 @@ gpuhal_status ghal_pipeline_plan(ghal_pipeline *pipeline, const gpuhal_host_allo
     return tune(pipeline, desc);
 }
 
-/* Goes by the room that there is now, as the device's own figure dates from its opening. Copies
+/* Goes by the budget as it is now, as the device's own figure dates from its opening. Copies
  * that the context has reserved for are always made. */
 static gpuhal_status limit_copies(ghal_pipeline *pipeline) {
     if (!ghal_plan_has_optional_copies(&pipeline->plan))
         return GPUHAL_OK;
     gpuhal_device *device = pipeline->device;
-    ghal_room room;
-    GHAL_TRY(ghal_room_measure(device->context, pipeline->plan.device, 0, &room));
-    uint64_t covered = ghal_draw_limit(device);
-    uint64_t limit = ghal_max(covered, ghal_copy_limit(ghal_add_capped(covered, room.offered)));
-    return ghal_plan_limit_copies(&pipeline->plan, ghal_min(limit, room.stats.free));
+    ghal_budget budget;
+    GHAL_TRY(ghal_budget_measure(device->context, pipeline->plan.device, 0, &budget));
+    uint64_t covered = ghal_charge_limit(&device->ledger_client);
+    uint64_t limit = ghal_max(covered, ghal_copy_limit(ghal_add_capped(covered, budget.offered)));
+    return ghal_plan_limit_copies(&pipeline->plan, ghal_min(limit, budget.stats.free));
 }
 
 static gpuhal_status map_or_give_up(ghal_pipeline *pipeline, gpuhal_gguf *file,
@@ -107,7 +107,7 @@ gpuhal_status ghal_pipeline_prepare(ghal_pipeline *pipeline, gpuhal_device *devi
                                     ghal_cache *cache) {
     pipeline->device = device;
     pipeline->cache = cache;
-    GHAL_TRY(ghal_account_check_reservation(&device->context->account, device, desc->reservation));
+    GHAL_TRY(ghal_device_check_reservation(device, desc->reservation));
     GHAL_TRY(ghal_plan_create(cache->allocator, file, gpuhal_device_get_info(device), desc,
                               &pipeline->plan));
     GHAL_TRY(check_expansions(&pipeline->plan));
@@ -116,7 +116,7 @@ gpuhal_status ghal_pipeline_prepare(ghal_pipeline *pipeline, gpuhal_device *devi
     GHAL_TRY(map_or_give_up(pipeline, file, desc));
     GHAL_TRY(ghal_cache_expect(cache, &pipeline->plan));
     uint64_t own = 0;
-    gpuhal_status status = secure_room(pipeline, &own);
+    gpuhal_status status = reserve_memory(pipeline, &own);
     if (status == GPUHAL_OK)
         status = ghal_targets_allocate(&pipeline->targets, device, own ? own : desc->reservation,
                                        cache->weights);

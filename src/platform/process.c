@@ -42,7 +42,7 @@ bool ghal_process_has_ended(ghal_process process, ghal_process self) {
 
 /* proc(5): the name, in brackets, is the second field, the state the third, and the time from the
  * boot to the process's start the 22nd. */
-uint64_t ghal_process_birth(ghal_process process, ghal_process self) {
+uint64_t ghal_process_start_time(ghal_process process, ghal_process self) {
     if (!self.space || process.space != self.space)
         return 0;
     char name[32];

@@ -18,7 +18,7 @@ bool ghal_process_has_ended(ghal_process process, ghal_process self);
 
 /* A number that outlasts an exec, and tells a running process from every other that has had its id.
  * Zero if it does not run, or the system has none; GPUHAL_UNKNOWN if descriptors have run out. */
-uint64_t ghal_process_birth(ghal_process process, ghal_process self);
+uint64_t ghal_process_start_time(ghal_process process, ghal_process self);
 
 /* getenv, but NULL where the environment is a less privileged user's. */
 const char *ghal_process_variable(const char *name);

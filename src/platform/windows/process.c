@@ -32,7 +32,7 @@ bool ghal_process_has_ended(ghal_process process, ghal_process self) {
     return ended;
 }
 
-uint64_t ghal_process_birth(ghal_process process, ghal_process self) {
+uint64_t ghal_process_start_time(ghal_process process, ghal_process self) {
     (void)process, (void)self;
     return 0;
 }

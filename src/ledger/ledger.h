@@ -1,23 +1,22 @@
 /* The user's reservations across processes, as leases. A lease starts with one record, which is all
- * that a decision reads: a single holding, or the sum of a context's reservations on one device.
- * A sum's members follow it, each in a slot, for those who list them. A reservation that was
- * passed on is followed by its process's birth, so that it outlasts a closed descriptor.
+ * that a decision reads: a single reservation, or the sum of an account's reservations on one
+ * device. A sum's members follow it, each in a slot, for those who list them. A reservation that
+ * was passed on is followed by its process's start time, so that it outlasts a closed descriptor.
  *
  * A failure of the ledger is GPUHAL_ERROR_IO. */
 #ifndef GHAL_LEDGER_H
 #define GHAL_LEDGER_H
 
 #include <gpuhal/context.h>
-#include <gpuhal/device.h>
 
-#include "core/place.h"
+#include "ledger/device_identity.h"
 #include "platform/error.h"
 #include "platform/lease.h"
 #include "platform/process.h"
 
 #include <stdatomic.h>
 
-/* Two counters that only rise, so that a reader can bound what was allocated between two looks. */
+/* Two counters that only rise, so that two readings bound what was allocated between them. */
 typedef struct ghal_usage {
     uint64_t taken;
     uint64_t returned;
@@ -30,7 +29,7 @@ typedef struct ghal_record {
     uint64_t parent;
     uint64_t bytes;
     ghal_process process;
-    ghal_place place;
+    ghal_device_identity device;
     char label[64];
     ghal_usage usage;
 } ghal_record;
@@ -46,8 +45,15 @@ typedef struct ghal_records {
     size_t capacity;
 } ghal_records;
 
+/* What a ledger needs of its owner, who outlives it. */
+typedef struct ghal_ledger_hooks {
+    const gpuhal_host_allocator *allocator;
+    void (*log)(void *user, gpuhal_log_level level, const char *message);
+    void *log_user;
+} ghal_ledger_hooks;
+
 typedef struct ghal_ledger {
-    gpuhal_context *context;
+    ghal_ledger_hooks hooks;
     ghal_process self;
     /* It reads them all, and writes to the first that it can. None if it is off. */
     char folders[GHAL_MAX_LEASE_FOLDERS][GHAL_PATH_SIZE];
@@ -56,20 +62,24 @@ typedef struct ghal_ledger {
     atomic_bool has_warned;
 } ghal_ledger;
 
-/* Opens no file. */
-gpuhal_status ghal_ledger_init(ghal_ledger *ledger, gpuhal_context *context,
-                               const gpuhal_context_desc *desc);
+/* Opens no file. `directory` is NULL for the default, or empty to turn the ledger off. */
+gpuhal_status ghal_ledger_init(ghal_ledger *ledger, const char *directory, ghal_ledger_hooks hooks);
+
+static inline void ghal_ledger_log(const ghal_ledger *ledger, gpuhal_log_level level,
+                                   const char *message) {
+    ledger->hooks.log(ledger->hooks.log_user, level, message);
+}
 
 /* For work that goes on without the ledger: logs the first failure of it, and puts the `earlier`
  * message back. Any other status passes through. */
-gpuhal_status ghal_ledger_excuse(ghal_ledger *ledger, gpuhal_status status,
-                                 const ghal_failure *earlier);
+gpuhal_status ghal_ledger_tolerate(ghal_ledger *ledger, gpuhal_status status,
+                                   const ghal_failure *earlier);
 
 /* Fails if none of its folders can be used. */
 gpuhal_status ghal_ledger_check(const ghal_ledger *ledger);
 
-/* Waits a short while for others who are deciding. Close `turn` to end it. */
-void ghal_ledger_take_turn(ghal_ledger *ledger, ghal_lease_folder *turn);
+/* Waits a short while for others who are deciding. Close `lock` to unlock. */
+void ghal_ledger_lock(ghal_ledger *ledger, ghal_lease_folder *lock);
 
 /* Appends the first record of each living lease, unless `records` has its id. With `members`, those
  * of a sum follow it, and the sum itself is left with no bytes. */
@@ -95,7 +105,7 @@ gpuhal_status ghal_ledger_write(ghal_lease *lease, size_t slot, const ghal_recor
 /* Accepts a closed lease. */
 void ghal_ledger_withdraw(ghal_lease *lease);
 
-gpuhal_status ghal_records_add(gpuhal_context *context, ghal_records *records,
+gpuhal_status ghal_records_add(const ghal_ledger *ledger, ghal_records *records,
                                const ghal_record *record);
 /* NULL if there is none. */
 ghal_record *ghal_records_find(const ghal_records *records, uint64_t id);

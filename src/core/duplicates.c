@@ -1,45 +1,15 @@
-#include "core/likeness.h"
+#include "core/duplicates.h"
 
 #include <string.h>
-#include <strings.h>
-
-bool ghal_has_uuid(const gpuhal_device_info *info) {
-    static const uint8_t none[sizeof info->uuid];
-    return memcmp(info->uuid, none, sizeof none) != 0;
-}
 
 static bool is_anonymous(const gpuhal_device_info *info) {
     return !ghal_has_uuid(info) && !info->pci_address[0];
 }
 
-/* One API gives no PCI device id, but a vendor's drivers agree on the name. */
-static bool is_same_model(const gpuhal_device_info *a, const gpuhal_device_info *b) {
-    if (!ghal_is_gpu(a) || !ghal_is_gpu(b) || !a->vendor_id || a->vendor_id != b->vendor_id)
-        return false;
-    return a->product_id && b->product_id ? a->product_id == b->product_id
-                                          : strcmp(a->name, b->name) == 0;
-}
-
-/* The address decides where both have one, since each driver may make up its own UUIDs. */
-ghal_likeness ghal_compare_gpus(const gpuhal_device_info *a, const gpuhal_device_info *b) {
-    if (!ghal_is_gpu(a) || !ghal_is_gpu(b))
-        return GHAL_DIFFERENT_GPU;
-    bool have_uuids = ghal_has_uuid(a) && ghal_has_uuid(b);
-    bool same_uuid = have_uuids && memcmp(a->uuid, b->uuid, sizeof a->uuid) == 0;
-    if (a->pci_address[0] && b->pci_address[0]) {
-        if (strcasecmp(a->pci_address, b->pci_address) != 0)
-            return GHAL_DIFFERENT_GPU;
-        return same_uuid ? GHAL_SAME_UUID : GHAL_SAME_ADDRESS;
-    }
-    if (have_uuids)
-        return same_uuid ? GHAL_SAME_UUID : GHAL_DIFFERENT_GPU;
-    return is_same_model(a, b) ? GHAL_SAME_MODEL : GHAL_DIFFERENT_GPU;
-}
-
 uint32_t ghal_census_count_alike(const ghal_census *census, const gpuhal_device_info *info) {
     uint32_t count = 0;
     for (uint32_t i = 0; i < census->count; i++)
-        count += is_same_model(&census->infos[i], info);
+        count += ghal_is_same_model(&census->infos[i], info);
     return count;
 }
 
@@ -48,10 +18,10 @@ static const gpuhal_device_info *find_counterpart(const ghal_census *census, uin
     const gpuhal_device_info *info = &census->infos[index];
     if (ghal_census_count_alike(census, info) != ghal_census_count_alike(peer, info))
         return NULL;
-    uint32_t place =
+    uint32_t position =
         ghal_census_count_alike(&(ghal_census){.count = index, .infos = census->infos}, info);
     for (uint32_t i = 0; i < peer->count; i++)
-        if (is_same_model(&peer->infos[i], info) && place-- == 0)
+        if (ghal_is_same_model(&peer->infos[i], info) && position-- == 0)
             return &peer->infos[i];
     return NULL;
 }
@@ -101,11 +71,11 @@ static bool is_claimed(const gpuhal_device_info *infos, size_t first, size_t cou
 }
 
 static void find_original(gpuhal_device_info *infos, size_t first, size_t count, size_t index,
-                          ghal_likeness likeness) {
+                          ghal_device_match match) {
     gpuhal_device_info *info = &infos[index];
     for (size_t i = 0; i < first && !info->duplicate_of[0]; i++) {
         const char *original = infos[i].duplicate_of[0] ? infos[i].duplicate_of : infos[i].id;
-        if (infos[i].usable && ghal_compare_gpus(&infos[i], info) == likeness &&
+        if (infos[i].usable && ghal_compare_gpus(&infos[i], info) == match &&
             !is_claimed(infos, first, count, original))
             memcpy(info->duplicate_of, original, sizeof info->duplicate_of);
     }
@@ -113,8 +83,8 @@ static void find_original(gpuhal_device_info *infos, size_t first, size_t count,
 
 /* Strongest evidence first, so that a guess never takes an original from a certain match. */
 void ghal_mark_duplicates(gpuhal_device_info *infos, size_t first, size_t count) {
-    for (int likeness = GHAL_SAME_UUID; likeness > GHAL_DIFFERENT_GPU; likeness--)
+    for (int match = GHAL_SAME_UUID; match > GHAL_DIFFERENT_GPU; match--)
         for (size_t i = first; i < count; i++)
             if (infos[i].usable)
-                find_original(infos, first, count, i, (ghal_likeness)likeness);
+                find_original(infos, first, count, i, (ghal_device_match)match);
 }

@@ -1,13 +1,12 @@
-#include "core/ledger.h"
+#include "ledger/ledger.h"
 
-#include "core/context.h"
 #include "platform/hash.h"
 #include "platform/lease_name.h"
 #include "platform/memory.h"
 
 #include <string.h>
 
-enum { FORMAT_VERSION = 1, LONGEST_WAIT_FOR_A_TURN = 2000 * 1000 * 1000, READ_ATTEMPTS = 8 };
+enum { FORMAT_VERSION = 1, LOCK_TIMEOUT = 2000 * 1000 * 1000, READ_ATTEMPTS = 8 };
 
 /* `usage` changes often, so it has a checksum of its own. An empty slot is all zero. */
 typedef struct stored {
@@ -23,28 +22,26 @@ static stored store(const ghal_record *record) {
                     *record, ghal_hash(&record->usage, sizeof record->usage)};
 }
 
-gpuhal_status ghal_ledger_init(ghal_ledger *ledger, gpuhal_context *context,
-                               const gpuhal_context_desc *desc) {
-    ledger->context = context;
+gpuhal_status ghal_ledger_init(ghal_ledger *ledger, const char *directory,
+                               ghal_ledger_hooks hooks) {
+    ledger->hooks = hooks;
     ledger->self = ghal_process_self();
-    const char *given = desc->ledger_directory ? desc->ledger_directory
-                                               : ghal_process_variable("GPUHAL_LEDGER_DIR");
+    const char *given = directory ? directory : ghal_process_variable("GPUHAL_LEDGER_DIR");
     ledger->is_off = given && !given[0];
     if (ledger->is_off)
         return GPUHAL_OK;
     ledger->folder_count = ghal_lease_folder_paths(given, ledger->folders);
-    GHAL_REQUIRE(ledger->folder_count || !desc->ledger_directory,
-                 "ledger_directory's path is too long");
+    GHAL_REQUIRE(ledger->folder_count || !directory, "ledger_directory's path is too long");
     return GPUHAL_OK;
 }
 
 static void warn(ghal_ledger *ledger, const char *message) {
     if (!atomic_exchange(&ledger->has_warned, true))
-        gpuhal_log(ledger->context, GPUHAL_LOG_WARNING, "%s", message);
+        ghal_ledger_log(ledger, GPUHAL_LOG_WARNING, message);
 }
 
-gpuhal_status ghal_ledger_excuse(ghal_ledger *ledger, gpuhal_status status,
-                                 const ghal_failure *earlier) {
+gpuhal_status ghal_ledger_tolerate(ghal_ledger *ledger, gpuhal_status status,
+                                   const ghal_failure *earlier) {
     if (status != GPUHAL_OK && status != GPUHAL_ERROR_IO)
         return status;
     if (status == GPUHAL_ERROR_IO)
@@ -82,19 +79,18 @@ gpuhal_status ghal_ledger_check(const ghal_ledger *ledger) {
     return status;
 }
 
-void ghal_ledger_take_turn(ghal_ledger *ledger, ghal_lease_folder *turn) {
+void ghal_ledger_lock(ghal_ledger *ledger, ghal_lease_folder *lock) {
     ghal_failure earlier;
     ghal_failure_keep(&earlier, GPUHAL_OK);
-    if (open_own_folder(ledger, turn) == GPUHAL_OK &&
-        !ghal_lease_folder_lock(turn, LONGEST_WAIT_FOR_A_TURN))
-        gpuhal_log(ledger->context, GPUHAL_LOG_INFO, "going on without the ledger's lock");
+    if (open_own_folder(ledger, lock) == GPUHAL_OK && !ghal_lease_folder_lock(lock, LOCK_TIMEOUT))
+        ghal_ledger_log(ledger, GPUHAL_LOG_INFO, "going on without the ledger's lock");
     ghal_failure_raise(&earlier);
 }
 
-gpuhal_status ghal_records_add(gpuhal_context *context, ghal_records *records,
+gpuhal_status ghal_records_add(const ghal_ledger *ledger, ghal_records *records,
                                const ghal_record *record) {
-    ghal_record *items = ghal_grow(&context->desc.host_allocator, records->items,
-                                   &records->capacity, records->count + 1, sizeof *items);
+    ghal_record *items = ghal_grow(ledger->hooks.allocator, records->items, &records->capacity,
+                                   records->count + 1, sizeof *items);
     if (!items)
         return GPUHAL_ERROR_OUT_OF_HOST_MEMORY;
     records->items = items;
@@ -116,14 +112,14 @@ typedef enum slot_state { PAST_THE_END, EMPTY, DAMAGED, SOUND } slot_state;
 static slot_state decode(const stored *found, size_t size, ghal_record *record) {
     static const stored empty;
     if (size < sizeof *found)
-        return size > sizeof(uint64_t) ? DAMAGED : PAST_THE_END; /* a birth is no slot */
+        return size > sizeof(uint64_t) ? DAMAGED : PAST_THE_END; /* a start time is no slot */
     if (memcmp(found, &empty, offsetof(stored, record)) == 0)
         return EMPTY;
     *record = found->record;
     stored expected = store(record);
     if (memcmp(found, &expected, offsetof(stored, record)) != 0 || !IS_TEXT(record->label) ||
-        !IS_TEXT(record->place.id) || !IS_TEXT(record->place.name) ||
-        !IS_TEXT(record->place.pci_address))
+        !IS_TEXT(record->device.id) || !IS_TEXT(record->device.name) ||
+        !IS_TEXT(record->device.pci_address))
         return DAMAGED;
     if (found->usage_checksum != expected.usage_checksum)
         record->usage = (ghal_usage){.pending = 1};
@@ -158,7 +154,7 @@ static gpuhal_status read_members(const reader *self, const ghal_lease *lease) {
             return GPUHAL_OK;
         self->records->items[sum].bytes = 0;
         if (state == SOUND)
-            GHAL_TRY(ghal_records_add(self->ledger->context, self->records, &member));
+            GHAL_TRY(ghal_records_add(self->ledger, self->records, &member));
     }
 }
 
@@ -181,31 +177,31 @@ static gpuhal_status read_lease(void *user, const ghal_lease *lease) {
         ghal_lease_remove(lease->folder, lease->id);
         return GPUHAL_OK;
     }
-    GHAL_TRY(ghal_records_add(self->ledger->context, self->records, &record));
+    GHAL_TRY(ghal_records_add(self->ledger, self->records, &record));
     return self->members ? read_members(self, lease) : GPUHAL_OK;
 }
 
 /* Zero if the lease has none. */
-static uint64_t read_birth(const ghal_lease *lease) {
+static uint64_t read_start_time(const ghal_lease *lease) {
     uint64_t tail[2];
     size_t size = 0;
     ghal_lease_read(lease, tail, sizeof tail, sizeof(stored), &size);
     return size == sizeof *tail ? tail[0] : 0;
 }
 
-static bool still_runs(const ghal_ledger *ledger, ghal_process process, uint64_t birth) {
-    uint64_t found = ghal_process_birth(process, ledger->self);
-    return found == birth || found == GPUHAL_UNKNOWN;
+static bool still_runs(const ghal_ledger *ledger, ghal_process process, uint64_t start_time) {
+    uint64_t found = ghal_process_start_time(process, ledger->self);
+    return found == start_time || found == GPUHAL_UNKNOWN;
 }
 
 /* Daemons and ssh close every descriptor as they start. */
 static bool outlasts_its_lock(void *user, const ghal_lease *lease) {
     const reader *self = user;
-    uint64_t birth = read_birth(lease);
+    uint64_t start_time = read_start_time(lease);
     ghal_record record;
     slot_state state;
-    return birth && read_slot(lease, 0, &record, &state) == GPUHAL_OK && state == SOUND &&
-           still_runs(self->ledger, record.process, birth);
+    return start_time && read_slot(lease, 0, &record, &state) == GPUHAL_OK && state == SOUND &&
+           still_runs(self->ledger, record.process, start_time);
 }
 
 /* A folder that is absent, or that none of the user's processes could use, holds nothing. */
@@ -243,10 +239,10 @@ bool ghal_ledger_read_inherited(const ghal_ledger *ledger, uint64_t id, ghal_rec
         slot_state state;
         if (read_slot(&lease, 0, record, &state) == GPUHAL_OK && state == SOUND &&
             record->id == id) {
-            uint64_t birth = read_birth(&lease);
+            uint64_t start_time = read_start_time(&lease);
             if (ghal_process_has_ended(record->process, ledger->self) ||
-                (birth && record->process.space == ledger->self.space &&
-                 !still_runs(ledger, record->process, birth)))
+                (start_time && record->process.space == ledger->self.space &&
+                 !still_runs(ledger, record->process, start_time)))
                 record->bytes = 0;
             return true;
         }
@@ -254,11 +250,11 @@ bool ghal_ledger_read_inherited(const ghal_ledger *ledger, uint64_t id, ghal_rec
     return false;
 }
 
-static gpuhal_status write_birth(const ghal_ledger *ledger, const ghal_record *record,
-                                 ghal_lease *lease) {
-    uint64_t birth = ghal_process_birth(record->process, ledger->self);
-    return birth && birth != GPUHAL_UNKNOWN
-               ? ghal_lease_write(lease, &birth, sizeof birth, sizeof(stored))
+static gpuhal_status write_start_time(const ghal_ledger *ledger, const ghal_record *record,
+                                      ghal_lease *lease) {
+    uint64_t start_time = ghal_process_start_time(record->process, ledger->self);
+    return start_time && start_time != GPUHAL_UNKNOWN
+               ? ghal_lease_write(lease, &start_time, sizeof start_time, sizeof(stored))
                : GPUHAL_OK;
 }
 
@@ -274,7 +270,7 @@ gpuhal_status ghal_ledger_publish(ghal_ledger *ledger, const ghal_record *record
         status = ghal_lease_write(lease, start,
                                   kind == GHAL_LEASE_SUM ? sizeof start : sizeof *start, 0);
     if (status == GPUHAL_OK && (kind == GHAL_LEASE_PASSED_ON || kind == GHAL_LEASE_RESTORED))
-        status = write_birth(ledger, record, lease);
+        status = write_start_time(ledger, record, lease);
     if (status == GPUHAL_OK)
         return status;
     ghal_ledger_withdraw(lease);

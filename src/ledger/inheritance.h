@@ -2,14 +2,14 @@
 #ifndef GHAL_INHERITANCE_H
 #define GHAL_INHERITANCE_H
 
-#include "core/ledger.h"
+#include "ledger/ledger.h"
 
 enum { GHAL_MAX_INHERITED = 32 };
 
 typedef struct ghal_inherited {
     uint64_t id;      /* never changes */
     bool is_lost;     /* it has ended, or left the ledger with no descriptor to restore it from */
-    ghal_lease lease; /* if this context restored it */
+    ghal_lease lease; /* if this account restored it */
 } ghal_inherited;
 
 typedef struct ghal_inheritance {

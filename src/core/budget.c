@@ -1,9 +1,9 @@
-/* A look reads the records, asks the driver, and reads the records again. Memory counts as
+/* A snapshot reads the records, asks the driver, and reads the records again. Memory counts as
  * allocated only if it was so throughout, since only then is it sure to be in the driver's figure.
  *
  * A claim is published before that second reading. Of two that race, one at least therefore sees
  * the other, and the ledger's lock is needed only so that they do not both back off. */
-#include "core/room.h"
+#include "core/budget.h"
 
 #include "core/census.h"
 #include "core/device.h"
@@ -23,17 +23,17 @@ typedef struct gauge {
     uint64_t free;
 } gauge;
 
-typedef struct look {
+typedef struct snapshot {
     gpuhal_context *context;
-    ghal_place place;
+    ghal_device_identity device;
     uint64_t headroom;
     uint32_t read_flags;
-    gauge device;
-    gauge host; /* the CPU's, for another device that uses its memory */
+    gauge memory; /* the device's */
+    gauge host;   /* the CPU's, for another device that uses its memory */
     ghal_records before;
     ghal_records after;
     bool unsettled; /* something may have counted as both reserved and allocated */
-} look;
+} snapshot;
 
 static gpuhal_status find_cpu(ghal_backend *backend, gauge *host) {
     ghal_census census;
@@ -55,24 +55,28 @@ static gpuhal_status check_open_device(const gauge *device, bool *is_open) {
 }
 
 static gpuhal_status prepare(gpuhal_context *context, const gpuhal_device_info *info,
-                             uint64_t headroom, uint32_t read_flags, look *self, ghal_room *room) {
-    *self =
-        (look){context, ghal_place_of(info), headroom, read_flags, {.total = info->memory_total}};
-    *room = (ghal_room){0};
+                             uint64_t headroom, uint32_t read_flags, snapshot *self,
+                             ghal_budget *budget) {
+    *self = (snapshot){context,
+                       ghal_device_identity_of(info),
+                       headroom,
+                       read_flags,
+                       {.total = info->memory_total}};
+    *budget = (ghal_budget){0};
     size_t length = strlen(info->backend);
-    GHAL_TRY(ghal_backend_find(context, info->backend, length, &self->device.backend));
-    self->device.index = (uint32_t)strtoul(info->id + length + 1, NULL, 10);
-    GHAL_TRY(check_open_device(&self->device, &room->is_open));
-    if (!self->place.in_host_memory || info->kind == GPUHAL_DEVICE_CPU)
+    GHAL_TRY(ghal_backend_find(context, info->backend, length, &self->memory.backend));
+    self->memory.index = (uint32_t)strtoul(info->id + length + 1, NULL, 10);
+    GHAL_TRY(check_open_device(&self->memory, &budget->is_open));
+    if (!self->device.in_host_memory || info->kind == GPUHAL_DEVICE_CPU)
         return GPUHAL_OK;
-    GHAL_TRY(find_cpu(self->device.backend, &self->host)); /* a mock may bring its own */
+    GHAL_TRY(find_cpu(self->memory.backend, &self->host)); /* a mock may bring its own */
     for (ghal_backend *at = context->backends; at && !self->host.backend; at = at->next)
         if (strcmp(at->name, "cpu") == 0)
             GHAL_TRY(find_cpu(at, &self->host));
     return GPUHAL_OK;
 }
 
-static void forget(look *self) {
+static void forget(snapshot *self) {
     gpuhal_host_free(self->context, self->before.items);
     gpuhal_host_free(self->context, self->after.items);
     self->before = self->after = (ghal_records){0};
@@ -83,17 +87,17 @@ static gpuhal_status read_gauge(gauge *self) {
                          : GPUHAL_OK;
 }
 
-static gpuhal_status begin_look(look *self) {
+static gpuhal_status begin_snapshot(snapshot *self) {
     self->unsettled = false;
     GHAL_TRY(
-        ghal_account_read(&self->context->account, &self->place, self->read_flags, &self->before));
-    GHAL_TRY(read_gauge(&self->device));
+        ghal_account_read(&self->context->account, &self->device, self->read_flags, &self->before));
+    GHAL_TRY(read_gauge(&self->memory));
     return read_gauge(&self->host);
 }
 
-static gpuhal_status end_look(look *self) {
+static gpuhal_status end_snapshot(snapshot *self) {
     GHAL_TRY(
-        ghal_account_read(&self->context->account, &self->place, self->read_flags, &self->after));
+        ghal_account_read(&self->context->account, &self->device, self->read_flags, &self->after));
     for (size_t i = 0; i < self->after.count; i++) {
         ghal_record *record = &self->after.items[i];
         const ghal_record *earlier = ghal_records_find(&self->before, record->id);
@@ -115,17 +119,17 @@ static uint64_t unspent(const ghal_records *records, const ghal_record *record) 
     return left;
 }
 
-typedef struct tally {
+typedef struct totals {
     uint64_t unspent;
     uint64_t allocated;
-} tally;
+} totals;
 
 /* Over one device, or for NULL the whole pool. */
-static tally add_up(const ghal_records *records, const ghal_place *only) {
-    tally sum = {0};
+static totals add_up(const ghal_records *records, const ghal_device_identity *only) {
+    totals sum = {0};
     for (size_t i = 0; i < records->count; i++) {
         const ghal_record *record = &records->items[i];
-        if (only && !ghal_same_device(&record->place, only))
+        if (only && !ghal_same_device(&record->device, only))
             continue;
         sum.unspent = ghal_add_capped(sum.unspent, unspent(records, record));
         sum.allocated = ghal_add_capped(sum.allocated, ghal_record_used(record));
@@ -133,90 +137,91 @@ static tally add_up(const ghal_records *records, const ghal_place *only) {
     return sum;
 }
 
-static uint64_t left_on(const gauge *self, tally held, uint64_t headroom) {
+static uint64_t left_on(const gauge *self, totals held, uint64_t headroom) {
     if (self->total == GPUHAL_UNKNOWN && self->free == GPUHAL_UNKNOWN)
         return GPUHAL_UNKNOWN;
     uint64_t unallocated = ghal_min(self->free, ghal_less(self->total, held.allocated));
     return ghal_less(ghal_less(unallocated, held.unspent), headroom);
 }
 
-static void judge(const look *self, const ghal_records *records, ghal_room *room) {
-    tally pool = add_up(records, NULL);
+static void compute_budget(const snapshot *self, const ghal_records *records, ghal_budget *budget) {
+    totals pool = add_up(records, NULL);
     const ghal_record *parent = ghal_inheritance_find(&self->context->account.inheritance, records);
-    gpuhal_memory_stats *stats = &room->stats;
-    *stats = (gpuhal_memory_stats){sizeof *stats, self->device.total, self->device.free,
+    gpuhal_memory_stats *stats = &budget->stats;
+    *stats = (gpuhal_memory_stats){sizeof *stats, self->memory.total, self->memory.free,
                                    pool.unspent, parent ? unspent(records, parent) : 0};
     if (self->host.backend)
         stats->available =
             ghal_min(left_on(&self->host, pool, self->headroom),
-                     left_on(&self->device, add_up(records, &self->place), self->headroom));
+                     left_on(&self->memory, add_up(records, &self->device), self->headroom));
     else
-        stats->available = left_on(&self->device, pool, self->headroom);
-    room->offered = ghal_min(ghal_add_capped(stats->available, stats->inherited),
-                             ghal_min(stats->free, stats->total));
+        stats->available = left_on(&self->memory, pool, self->headroom);
+    budget->offered = ghal_min(ghal_add_capped(stats->available, stats->inherited),
+                               ghal_min(stats->free, stats->total));
 }
 
 static gpuhal_status measure(gpuhal_context *context, const gpuhal_device_info *info,
-                             uint64_t headroom, uint32_t read_flags, ghal_room *room) {
-    look self;
-    GHAL_TRY(prepare(context, info, headroom, read_flags, &self, room));
-    gpuhal_status status = begin_look(&self);
+                             uint64_t headroom, uint32_t read_flags, ghal_budget *budget) {
+    snapshot self;
+    GHAL_TRY(prepare(context, info, headroom, read_flags, &self, budget));
+    gpuhal_status status = begin_snapshot(&self);
     if (status == GPUHAL_OK)
-        status = end_look(&self);
+        status = end_snapshot(&self);
     if (status == GPUHAL_OK)
-        judge(&self, &self.after, room);
+        compute_budget(&self, &self.after, budget);
     forget(&self);
     return status;
 }
 
-gpuhal_status ghal_room_measure(gpuhal_context *context, const gpuhal_device_info *info,
-                                uint64_t headroom, ghal_room *room) {
-    return measure(context, info, headroom, 0, room);
+gpuhal_status ghal_budget_measure(gpuhal_context *context, const gpuhal_device_info *info,
+                                  uint64_t headroom, ghal_budget *budget) {
+    return measure(context, info, headroom, 0, budget);
 }
 
-gpuhal_status ghal_room_measure_strictly(gpuhal_context *context, const gpuhal_device_info *info,
-                                         uint64_t headroom, ghal_room *room) {
-    return measure(context, info, headroom, GHAL_READ_STRICTLY, room);
+gpuhal_status ghal_budget_measure_strictly(gpuhal_context *context, const gpuhal_device_info *info,
+                                           uint64_t headroom, ghal_budget *budget) {
+    return measure(context, info, headroom, GHAL_READ_STRICTLY, budget);
 }
 
-static gpuhal_status try_claim(look *self, const ghal_claim *claim, ghal_room *room, uint64_t *id) {
+static gpuhal_status try_claim(snapshot *self, const ghal_claim *claim, ghal_budget *budget,
+                               uint64_t *id) {
     ghal_account *account = &self->context->account;
-    GHAL_TRY(begin_look(self));
-    judge(self, &self->before, room);
-    if (room->offered < claim->bytes)
-        return end_look(self);
+    GHAL_TRY(begin_snapshot(self));
+    compute_budget(self, &self->before, budget);
+    if (budget->offered < claim->bytes)
+        return end_snapshot(self);
 
     const ghal_record *parent = ghal_inheritance_find(&account->inheritance, &self->before);
     ghal_record wanted = {
-        .parent = parent ? parent->id : 0, .bytes = claim->bytes, .place = self->place};
+        .parent = parent ? parent->id : 0, .bytes = claim->bytes, .device = self->device};
     snprintf(wanted.label, sizeof wanted.label, "%s", claim->label ? claim->label : "");
     uint64_t sum_id = 0;
     GHAL_TRY(ghal_account_hold(account, claim->owner, &wanted, id, &sum_id));
-    gpuhal_status status = end_look(self);
+    gpuhal_status status = end_snapshot(self);
     ghal_record *sum = ghal_records_find(&self->after, sum_id);
-    if (sum) /* the claim that is being judged is left out */
+    if (sum) /* the claim that is being decided is left out */
         sum->bytes -= claim->bytes;
     if (status == GPUHAL_OK)
-        judge(self, &self->after, room);
-    if (status != GPUHAL_OK || room->offered < claim->bytes) {
+        compute_budget(self, &self->after, budget);
+    if (status != GPUHAL_OK || budget->offered < claim->bytes) {
         ghal_account_drop(account, claim->owner, *id);
         *id = 0;
     }
     return status;
 }
 
-gpuhal_status ghal_room_claim(gpuhal_context *context, const gpuhal_device_info *info,
-                              const ghal_claim *claim, ghal_room *room, uint64_t *id) {
+gpuhal_status ghal_budget_claim(gpuhal_context *context, const gpuhal_device_info *info,
+                                const ghal_claim *claim, ghal_budget *budget, uint64_t *id) {
     *id = 0;
-    look self;
+    snapshot self;
     GHAL_TRY(prepare(context, info, claim->headroom, claim->owner ? GHAL_READ_STRICTLY : 0, &self,
-                     room));
+                     budget));
     ghal_account *account = &context->account;
     for (uint64_t deadline = ghal_deadline(SETTLING_TIME);; ghal_sleep(SETTLING_INTERVAL)) {
-        ghal_lease_folder turn;
-        ghal_account_begin_turn(account, &turn);
-        gpuhal_status status = try_claim(&self, claim, room, id);
-        ghal_account_end_turn(account, &turn);
+        ghal_lease_folder lock;
+        ghal_account_begin_decision(account, &lock);
+        gpuhal_status status = try_claim(&self, claim, budget, id);
+        ghal_account_end_decision(account, &lock);
         forget(&self);
         if (status != GPUHAL_OK || *id || !self.unsettled || ghal_now() >= deadline)
             return status;

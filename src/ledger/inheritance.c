@@ -1,10 +1,12 @@
-#include "core/inheritance.h"
+#include "ledger/inheritance.h"
 
 #include <gpuhal/allocator.h>
-#include <gpuhal/backend.h>
+
+#include "platform/memory.h"
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -49,14 +51,23 @@ gpuhal_status ghal_inheritance_init(ghal_inheritance *inheritance, ghal_ledger *
     gpuhal_status status = ghal_ledger_read(ledger, false, &living);
     for (uint32_t i = 0; status == GPUHAL_OK && i < inheritance->count; i++)
         status = check_known(ledger, &living, inheritance->items[i].id);
-    gpuhal_host_free(ledger->context, living.items);
-    return ghal_ledger_excuse(ledger, status, &earlier);
+    ghal_free(ledger->hooks.allocator, living.items);
+    return ghal_ledger_tolerate(ledger, status, &earlier);
 }
 
-/* What it restored is not this context's to withdraw. */
+/* What it restored is not this account's to withdraw. */
 void ghal_inheritance_deinit(ghal_inheritance *inheritance) {
     for (uint32_t i = 0; i < inheritance->count; i++)
         ghal_lease_close(&inheritance->items[i].lease);
+}
+
+static void warn_of_loss(const ghal_ledger *ledger, uint64_t id) {
+    char message[GHAL_MESSAGE_SIZE];
+    snprintf(message, sizeof message,
+             "the inherited reservation %" PRIu64
+             " has left the ledger, so its memory is no longer held for this process",
+             id);
+    ghal_ledger_log(ledger, GPUHAL_LOG_WARNING, message);
 }
 
 gpuhal_status ghal_inheritance_refresh(ghal_inheritance *inheritance, ghal_ledger *ledger) {
@@ -68,10 +79,7 @@ gpuhal_status ghal_inheritance_refresh(ghal_inheritance *inheritance, ghal_ledge
         ghal_record record;
         item->is_lost = !ghal_ledger_read_inherited(ledger, item->id, &record) || !record.bytes;
         if (item->is_lost)
-            gpuhal_log(ledger->context, GPUHAL_LOG_WARNING,
-                       "the inherited reservation %" PRIu64
-                       " has left the ledger, so its memory is no longer held for this process",
-                       item->id);
+            warn_of_loss(ledger, item->id);
         else
             GHAL_TRY(ghal_ledger_publish(ledger, &record, GHAL_LEASE_RESTORED, &item->lease));
     }
