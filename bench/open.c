@@ -30,7 +30,7 @@ typedef struct workload {
     double seconds[CONTENDER_COUNT];
 } workload;
 
-/* Each is followed by its tenfold twin. */
+/* Each is followed by one ten times its size. */
 enum { FEW_TOKENS, MANY_TOKENS, FEW_TENSORS, MANY_TENSORS, WORKLOAD_COUNT };
 
 /* Words of 2 to 13 letters; a merge is one with a space in it. */

@@ -1,8 +1,8 @@
 add_library(gpuhal_cli STATIC
   common/args.c
-  common/become.c
   common/clock.c
   common/device.c
+  common/exec.c
   common/failure.c
   common/gguf_output.c
   common/json.c

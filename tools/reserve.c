@@ -1,8 +1,8 @@
 /* gpuhal reserve. The command replaces this process, so that its signals and exit status are its
  * own, and the reservation ends exactly when it does. */
 #include "commands.h"
-#include "common/become.h"
 #include "common/cli.h"
+#include "common/exec.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -43,7 +43,7 @@ static gpuhal_status run(gpuhal_allocator *allocator, const gpuhal_reservation_d
         CLI_TRY(status == GPUHAL_OK ? export_reservation(&held) : status);
     if (json)
         write_json(&held);
-    return cli_become(command);
+    return cli_exec(command);
 }
 
 int command_reserve(int argc, char **argv) {

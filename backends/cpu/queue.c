@@ -10,8 +10,8 @@ enum { FIRST_CAPACITY = 256, FULL_RING_TIMEOUT = 100 * 1000 * 1000 };
 
 /* The queue's thread stays awake across the gap between two tokens. A waiting host soon leaves its
  * core to the pool. */
-static const ghal_patience idle_patience = {.spinning = 5000, .yielding = 200000};
-static const ghal_patience host_patience = {.spinning = 2000, .yielding = 20000};
+static const ghal_spin_limits idle_spin_limits = {.spinning = 5000, .yielding = 200000};
+static const ghal_spin_limits host_spin_limits = {.spinning = 2000, .yielding = 20000};
 
 typedef enum entry_kind { ENTRY_COMMAND, ENTRY_LIST, ENTRY_WAIT, ENTRY_STAMP } entry_kind;
 
@@ -66,7 +66,7 @@ static position hold_position(cpu_queue *queue, uint64_t count) {
 }
 
 bool ghal_cpu_await(position awaited, uint64_t timeout) {
-    return ghal_counter_wait(&awaited.queue->done, awaited.count, host_patience, timeout);
+    return ghal_counter_wait(&awaited.queue->done, awaited.count, host_spin_limits, timeout);
 }
 
 /* ---- The queue's thread ---- */
@@ -94,7 +94,7 @@ static void *serve(void *object) {
     cpu_queue *queue = object;
     const entry *item = queue->first;
     for (uint64_t count = 0;;) {
-        ghal_counter_wait(&queue->submitted, count + 1, idle_patience, GPUHAL_FOREVER);
+        ghal_counter_wait(&queue->submitted, count + 1, idle_spin_limits, GPUHAL_FOREVER);
         uint64_t submitted = ghal_counter_value(&queue->submitted);
         if (atomic_load(&queue->stopping))
             return NULL;
@@ -137,7 +137,7 @@ static bool is_full(const cpu_queue *queue) {
 static gpuhal_status make_room(cpu_queue *queue) {
     if (!is_full(queue))
         return GPUHAL_OK;
-    ghal_counter_wait(&queue->done, queue->count - queue->capacity / 2, host_patience,
+    ghal_counter_wait(&queue->done, queue->count - queue->capacity / 2, host_spin_limits,
                       FULL_RING_TIMEOUT);
     queue->known_done = ghal_counter_value(&queue->done);
     return is_full(queue) ? grow_ring(queue, (size_t)queue->capacity) : GPUHAL_OK;
@@ -198,7 +198,7 @@ static gpuhal_status wait_on_queue(void *object, void *event) {
 
 static gpuhal_status finish(void *object) {
     cpu_queue *queue = object;
-    ghal_counter_wait(&queue->done, ghal_counter_value(&queue->submitted), host_patience,
+    ghal_counter_wait(&queue->done, ghal_counter_value(&queue->submitted), host_spin_limits,
                       GPUHAL_FOREVER);
     return GPUHAL_OK;
 }

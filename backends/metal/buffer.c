@@ -25,7 +25,7 @@ static gpuhal_status allocate(metal_buffer *buffer, uint64_t size) {
 
 static gpuhal_status wrap(metal_buffer *buffer, uint8_t *memory, uint64_t size) {
     ghal_page_span pages = ghal_pages_around(memory, size, ghal_page_size());
-    buffer->start = (mtl_place){
+    buffer->start = (mtl_location){
         ghal_mtl_wrap_memory(buffer->device->handle, pages.start, pages.size), pages.lead};
     if (buffer->start.buffer)
         return GPUHAL_OK;

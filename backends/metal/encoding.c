@@ -34,7 +34,7 @@ gpuhal_status ghal_metal_encode_dispatch(metal_queue *queue, const mtl_dispatch 
     return GPUHAL_OK;
 }
 
-gpuhal_status ghal_metal_encode_blit(metal_queue *queue, mtl_place target, mtl_place source,
+gpuhal_status ghal_metal_encode_blit(metal_queue *queue, mtl_location target, mtl_location source,
                                      uint64_t size) {
     GHAL_TRY(use_encoder(queue, true));
     ghal_mtl_copy(queue->encoder, target, source, size);

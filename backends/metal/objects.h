@@ -28,8 +28,8 @@ typedef struct metal_device {
 /* Staging memory is one too. */
 typedef struct metal_buffer {
     metal_device *device;
-    mtl_place start; /* Metal wraps whole pages, so it may be some way into one */
-    uint8_t *memory; /* the host's address of `start`, if the storage is shared */
+    mtl_location start; /* Metal wraps whole pages, so it may be some way into one */
+    uint8_t *memory;    /* the host's address of `start`, if the storage is shared */
 } metal_buffer;
 
 typedef struct metal_kernel {
@@ -55,8 +55,8 @@ typedef struct metal_queue {
     uint64_t committed;   /* the last command buffer's number on the timeline */
 } metal_queue;
 
-static inline mtl_place metal_place(const metal_buffer *buffer, uint64_t offset) {
-    return (mtl_place){buffer->start.buffer, buffer->start.offset + offset};
+static inline mtl_location metal_location(const metal_buffer *buffer, uint64_t offset) {
+    return (mtl_location){buffer->start.buffer, buffer->start.offset + offset};
 }
 
 void ghal_metal_describe(const mtl_device_facts *facts, gpuhal_device_info *info);
@@ -84,7 +84,7 @@ gpuhal_status ghal_metal_assemble_source(gpuhal_context *context, const gpuhal_k
 /* Leaves a command buffer open, and no encoder. */
 gpuhal_status ghal_metal_open_between_encoders(metal_queue *queue);
 gpuhal_status ghal_metal_encode_dispatch(metal_queue *queue, const mtl_dispatch *dispatch);
-gpuhal_status ghal_metal_encode_blit(metal_queue *queue, mtl_place target, mtl_place source,
+gpuhal_status ghal_metal_encode_blit(metal_queue *queue, mtl_location target, mtl_location source,
                                      uint64_t size);
 /* Hands the open command buffer, if there is one, to the GPU. */
 void ghal_metal_commit(metal_queue *queue);

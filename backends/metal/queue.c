@@ -87,7 +87,7 @@ static gpuhal_status encode(metal_queue *queue, const gpuhal_command *command) {
     memcpy(dispatch.group_count, command->group_count, sizeof dispatch.group_count);
     memcpy(dispatch.local_size, kernel->local_size, sizeof dispatch.local_size);
     for (uint32_t i = 0; i < command->range_count; i++)
-        dispatch.bindings[i] = metal_place(command->ranges[i].buffer, command->ranges[i].offset);
+        dispatch.bindings[i] = metal_location(command->ranges[i].buffer, command->ranges[i].offset);
     if (command->scalar_size)
         memcpy(dispatch.scalars, command->scalars, command->scalar_size);
     return ghal_metal_encode_dispatch(queue, &dispatch);

@@ -1,4 +1,4 @@
-/* Metal, as C functions that decide nothing. shim.m implements them; the tests have a stand-in.
+/* Metal, as C functions that decide nothing. shim.m implements them; the tests fake them.
  *
  * Each handle is a retained Objective-C object. A function that makes one returns NULL on failure,
  * and the caller gives it up with ghal_mtl_release. A command buffer retains what it uses. */
@@ -64,10 +64,10 @@ mtl_encoder *ghal_mtl_begin_compute(mtl_commands *commands);
 mtl_encoder *ghal_mtl_begin_blit(mtl_commands *commands);
 void ghal_mtl_end_encoding(mtl_encoder *encoder);
 
-typedef struct mtl_place {
+typedef struct mtl_location {
     mtl_buffer *buffer;
     uint64_t offset;
-} mtl_place;
+} mtl_location;
 
 typedef struct mtl_dispatch {
     mtl_pipeline *pipeline;
@@ -76,13 +76,13 @@ typedef struct mtl_dispatch {
     uint32_t shared_size; /* a multiple of 16 */
     uint32_t binding_count;
     uint32_t scalar_size;
-    mtl_place bindings[GPUHAL_MAX_BINDINGS];
+    mtl_location bindings[GPUHAL_MAX_BINDINGS];
     uint8_t scalars[GPUHAL_MAX_SCALAR_SIZE];
 } mtl_dispatch;
 
 void ghal_mtl_dispatch(mtl_encoder *compute, const mtl_dispatch *dispatch);
 /* macOS needs the offsets and the size to be multiples of 4. */
-void ghal_mtl_copy(mtl_encoder *blit, mtl_place target, mtl_place source, uint64_t size);
+void ghal_mtl_copy(mtl_encoder *blit, mtl_location target, mtl_location source, uint64_t size);
 
 /* No encoder may be open for these three. */
 void ghal_mtl_encode_signal(mtl_commands *commands, mtl_event *event, uint64_t value);

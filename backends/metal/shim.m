@@ -193,7 +193,7 @@ void ghal_mtl_dispatch(mtl_encoder *compute, const mtl_dispatch *dispatch) {
     }
 }
 
-void ghal_mtl_copy(mtl_encoder *blit, mtl_place target, mtl_place source, uint64_t size) {
+void ghal_mtl_copy(mtl_encoder *blit, mtl_location target, mtl_location source, uint64_t size) {
     @autoreleasepool {
         [AS(MTLBlitCommandEncoder, blit) copyFromBuffer:AS(MTLBuffer, source.buffer)
                                            sourceOffset:source.offset

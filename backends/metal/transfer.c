@@ -47,15 +47,15 @@ gpuhal_status ghal_metal_create_helpers(metal_device *device) {
 }
 
 /* Binds from the aligned place before, and returns how far in the data is. */
-static uint32_t bind_near(mtl_dispatch *dispatch, mtl_place place, uint64_t offset) {
-    uint32_t lead = (place.offset + offset) % METAL_BINDING_ALIGNMENT;
+static uint32_t bind_near(mtl_dispatch *dispatch, mtl_location location, uint64_t offset) {
+    uint32_t lead = (location.offset + offset) % METAL_BINDING_ALIGNMENT;
     dispatch->bindings[dispatch->binding_count++] =
-        (mtl_place){place.buffer, place.offset + offset - lead};
+        (mtl_location){location.buffer, location.offset + offset - lead};
     return lead;
 }
 
 /* Copies from `source`, or fills if that has no buffer. */
-static gpuhal_status run_helper(metal_queue *queue, mtl_place target, mtl_place source,
+static gpuhal_status run_helper(metal_queue *queue, mtl_location target, mtl_location source,
                                 uint32_t pattern, uint64_t size) {
     uint64_t item = source.buffer ? 1 : sizeof pattern;
     for (uint64_t done = 0; done < size; done += item * MOST_HELPER_ITEMS) {
@@ -75,7 +75,8 @@ static gpuhal_status run_helper(metal_queue *queue, mtl_place target, mtl_place 
     return GPUHAL_OK;
 }
 
-static gpuhal_status copy(metal_queue *queue, mtl_place target, mtl_place source, uint64_t size) {
+static gpuhal_status copy(metal_queue *queue, mtl_location target, mtl_location source,
+                          uint64_t size) {
     if ((target.offset | source.offset) % BLIT_ALIGNMENT)
         return run_helper(queue, target, source, 0, size);
     uint64_t whole = size - size % BLIT_ALIGNMENT;
@@ -86,8 +87,8 @@ static gpuhal_status copy(metal_queue *queue, mtl_place target, mtl_place source
     return run_helper(queue, target, source, 0, size - whole);
 }
 
-static gpuhal_status new_piece(const metal_queue *queue, uint64_t size, mtl_place *piece) {
-    *piece = (mtl_place){ghal_mtl_new_buffer(queue->device->handle, size, true), 0};
+static gpuhal_status new_piece(const metal_queue *queue, uint64_t size, mtl_location *piece) {
+    *piece = (mtl_location){ghal_mtl_new_buffer(queue->device->handle, size, true), 0};
     if (piece->buffer)
         return GPUHAL_OK;
     return GHAL_FAIL(GPUHAL_ERROR_OUT_OF_HOST_MEMORY,
@@ -99,14 +100,14 @@ static bool is_idle(const metal_queue *queue) {
            ghal_metal_timeline_wait(queue->timeline, queue->committed, 0);
 }
 
-static gpuhal_status write_piece(metal_queue *queue, mtl_place target, const uint8_t *host,
+static gpuhal_status write_piece(metal_queue *queue, mtl_location target, const uint8_t *host,
                                  uint64_t size) {
     if (queue->open_staged + size > PIECE_SIZE) {
         /* The GPU takes one piece while the host fills the next, and no more than that pile up. */
         ghal_metal_commit(queue);
         ghal_metal_timeline_wait(queue->timeline, queue->committed - 1, GPUHAL_FOREVER);
     }
-    mtl_place piece;
+    mtl_location piece;
     GHAL_TRY(new_piece(queue, size, &piece));
     memcpy(ghal_mtl_buffer_contents(piece.buffer), host, size);
     gpuhal_status status = copy(queue, target, piece, size);
@@ -123,7 +124,7 @@ static gpuhal_status write_pageable(metal_queue *queue, const gpuhal_range *rang
         return GPUHAL_OK;
     }
     for (uint64_t done = 0; done < range->size; done += PIECE_SIZE)
-        GHAL_TRY(write_piece(queue, metal_place(buffer, range->offset + done), host + done,
+        GHAL_TRY(write_piece(queue, metal_location(buffer, range->offset + done), host + done,
                              ghal_min(range->size - done, PIECE_SIZE)));
     return GPUHAL_OK;
 }
@@ -136,10 +137,10 @@ static gpuhal_status drain(metal_queue *queue) {
 }
 
 static gpuhal_status read_through(metal_queue *queue, const gpuhal_range *range, uint8_t *host,
-                                  mtl_place piece) {
+                                  mtl_location piece) {
     for (uint64_t done = 0; done < range->size; done += PIECE_SIZE) {
         uint64_t size = ghal_min(range->size - done, PIECE_SIZE);
-        GHAL_TRY(copy(queue, piece, metal_place(range->buffer, range->offset + done), size));
+        GHAL_TRY(copy(queue, piece, metal_location(range->buffer, range->offset + done), size));
         GHAL_TRY(drain(queue));
         memcpy(host + done, ghal_mtl_buffer_contents(piece.buffer), size);
     }
@@ -154,7 +155,7 @@ static gpuhal_status read_pageable(metal_queue *queue, const gpuhal_range *range
         memmove(host, buffer->memory + range->offset, range->size);
         return GPUHAL_OK;
     }
-    mtl_place piece;
+    mtl_location piece;
     GHAL_TRY(new_piece(queue, ghal_min(range->size, PIECE_SIZE), &piece));
     gpuhal_status status = read_through(queue, range, host, piece);
     ghal_mtl_release(piece.buffer);
@@ -163,17 +164,18 @@ static gpuhal_status read_pageable(metal_queue *queue, const gpuhal_range *range
 
 gpuhal_status ghal_metal_encode_transfer(metal_queue *queue, const gpuhal_command *command) {
     const gpuhal_range *range = command->ranges;
-    mtl_place place = metal_place(range->buffer, range->offset);
+    mtl_location location = metal_location(range->buffer, range->offset);
     if (command->kind == GPUHAL_COMMAND_COPY)
-        return copy(queue, place, metal_place(range[1].buffer, range[1].offset), range->size);
+        return copy(queue, location, metal_location(range[1].buffer, range[1].offset), range->size);
     if (command->kind == GPUHAL_COMMAND_FILL)
-        return run_helper(queue, place, (mtl_place){0}, command->pattern, range->size);
+        return run_helper(queue, location, (mtl_location){0}, command->pattern, range->size);
 
     bool writes = command->kind == GPUHAL_COMMAND_WRITE;
     const metal_buffer *pinned = command->pinned;
     if (!pinned)
         return writes ? write_pageable(queue, range, command->host)
                       : read_pageable(queue, range, command->host);
-    mtl_place staging = metal_place(pinned, (uint64_t)((uint8_t *)command->host - pinned->memory));
-    return copy(queue, writes ? place : staging, writes ? staging : place, range->size);
+    mtl_location staging =
+        metal_location(pinned, (uint64_t)((uint8_t *)command->host - pinned->memory));
+    return copy(queue, writes ? location : staging, writes ? staging : location, range->size);
 }

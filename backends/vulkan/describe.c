@@ -1,4 +1,4 @@
-/* What a Vulkan device is and can do, from its survey. */
+/* What a Vulkan device is and can do, from the properties of its physical device. */
 #include "backends/vulkan/instance.h"
 
 #include "platform/error.h"
@@ -22,7 +22,7 @@ static uint64_t available_memory(const vulkan_instance *instance, const vulkan_p
 
 gpuhal_status ghal_vulkan_query_memory(void *instance, uint32_t index, uint64_t *available) {
     vulkan_physical physical;
-    GHAL_TRY(ghal_vulkan_survey(instance, index, &physical));
+    GHAL_TRY(ghal_vulkan_query_physical(instance, index, &physical));
     *available = available_memory(instance, &physical);
     return GPUHAL_OK;
 }
@@ -69,7 +69,7 @@ static void describe_features(const vulkan_physical *p, gpuhal_device_info *info
 
 gpuhal_status ghal_vulkan_describe(void *instance, uint32_t index, gpuhal_device_info *info) {
     vulkan_physical p;
-    GHAL_TRY(ghal_vulkan_survey(instance, index, &p));
+    GHAL_TRY(ghal_vulkan_query_physical(instance, index, &p));
     snprintf(info->name, sizeof info->name, "%.127s", p.properties.deviceName);
     ghal_set_vendor(info, p.properties.vendorID);
     memcpy(info->pci_address, p.pci_address, sizeof info->pci_address);

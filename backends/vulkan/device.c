@@ -88,7 +88,7 @@ static gpuhal_status open_device(void *state, uint32_t index, void **opened) {
     device->context = instance->context;
     device->instance = instance;
     pthread_mutex_init(&device->lock, NULL);
-    gpuhal_status status = ghal_vulkan_survey(instance, index, &device->physical);
+    gpuhal_status status = ghal_vulkan_query_physical(instance, index, &device->physical);
     if (status == GPUHAL_OK)
         status = create(device);
     if (status == GPUHAL_OK)

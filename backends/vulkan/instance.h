@@ -68,8 +68,8 @@ void ghal_vulkan_stop(void *state);
 void ghal_vulkan_load_table(const vulkan_instance *instance, VkDevice device,
                             struct VolkDeviceTable *table);
 
-gpuhal_status ghal_vulkan_survey(const vulkan_instance *instance, uint32_t index,
-                                 vulkan_physical *physical);
+gpuhal_status ghal_vulkan_query_physical(const vulkan_instance *instance, uint32_t index,
+                                         vulkan_physical *physical);
 /* Links the structs that the device's version has, for a query or for vkCreateDevice. */
 void ghal_vulkan_chain_features(vulkan_features *features, uint32_t version);
 gpuhal_status ghal_vulkan_describe(void *instance, uint32_t index, gpuhal_device_info *info);

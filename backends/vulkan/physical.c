@@ -114,8 +114,8 @@ void ghal_vulkan_chain_features(vulkan_features *features, uint32_t version) {
     CHAIN(features->base, features->v13, version >= VK_API_VERSION_1_3);
 }
 
-gpuhal_status ghal_vulkan_survey(const vulkan_instance *instance, uint32_t index,
-                                 vulkan_physical *p) {
+gpuhal_status ghal_vulkan_query_physical(const vulkan_instance *instance, uint32_t index,
+                                         vulkan_physical *p) {
     *p = (vulkan_physical){.handle = instance->devices[index]};
     instance->vkGetPhysicalDeviceProperties(p->handle, &p->properties);
     if (p->properties.apiVersion < VK_API_VERSION_1_2) {

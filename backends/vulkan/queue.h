@@ -9,7 +9,7 @@
 
 enum { VULKAN_BATCH_COMMANDS = 64, VULKAN_MAX_BATCHES = 64, VULKAN_MAX_ACCESSES = 64 };
 
-/* A command buffer, and the pools that it draws on. */
+/* A command buffer, and the pools that it allocates from. */
 typedef struct vulkan_recording {
     vulkan_device *device;
     uint32_t family;

@@ -8,7 +8,7 @@ static gpuhal_status plan_and_reserve(placement *p, const options *o,
     CLI_TRY(gpuhal_plan_create(p->allocator, desc, &p->plan));
     if (o->no_reserve)
         return GPUHAL_OK;
-    return cli_excuse_ledger(gpuhal_plan_reserve(p->plan, cli_nanoseconds(o->wait)));
+    return cli_tolerate_ledger(gpuhal_plan_reserve(p->plan, cli_nanoseconds(o->wait)));
 }
 
 /* The load would open them too, but its time would then include the drivers' start. */

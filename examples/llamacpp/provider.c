@@ -174,7 +174,7 @@ static gpuhal_status commit(const provider *p, bool loaded) {
         uint64_t bytes = part->kind == GPUHAL_DEVICE_CPU ? part->weight_bytes + part->kv_bytes
                                                          : part->bytes + part->driver_bytes;
         if (part->reservation)
-            CLI_TRY(cli_excuse_ledger(
+            CLI_TRY(cli_tolerate_ledger(
                 gpuhal_allocator_commit(p->allocator, part->reservation, loaded ? bytes : 0)));
     }
     return GPUHAL_OK;
@@ -187,7 +187,7 @@ static gpuhal_status load(provider *p, const provider_options *options) {
         CLI_TRY(create_allocator(&p->allocator));
     CLI_TRY(pair_devices(p->allocator, &pairs));
     CLI_TRY(make_plan(p, options, &pairs));
-    CLI_TRY(cli_excuse_ledger(gpuhal_plan_reserve(p->plan, options->timeout)));
+    CLI_TRY(cli_tolerate_ledger(gpuhal_plan_reserve(p->plan, options->timeout)));
     CLI_TRY(load_model(p, options->model, &pairs));
     CLI_TRY(create_context(p, options->thread_count));
     return commit(p, true);

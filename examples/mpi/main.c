@@ -68,7 +68,7 @@ static gpuhal_status reserve(rank *r, const gpuhal_load_desc *load, gpuhal_reser
         gpuhal_fail(status, "%s (see --map)", gpuhal_last_error());
     if (status == GPUHAL_ERROR_IO)
         snprintf(held->device, sizeof held->device, "%s", device);
-    return cli_excuse_ledger(status);
+    return cli_tolerate_ledger(status);
 }
 
 static gpuhal_status load_share(rank *r) {

@@ -9,9 +9,10 @@
  *         puts(gpuhal_last_error());
  *
  * A reservation takes no memory: it lowers what others are offered. The context's buffers and loads
- * on that device then draw on it, so that nothing counts twice. It binds only programs that use
- * this library. It ends with its process, and stays with the parent across a fork: in the child,
- * calls on an inherited allocator are GPUHAL_ERROR_UNAVAILABLE, and its release does no harm.
+ * on that device are then charged to it, so that nothing counts twice. It binds only programs that
+ * use this library. It ends with its process, and stays with the parent across a fork: in the
+ * child, calls on an inherited allocator are GPUHAL_ERROR_UNAVAILABLE, and its release does no
+ * harm.
  *
  * Processes see each other through the ledger (gpuhal_context_desc.ledger_directory). Where it
  * cannot be used, reserving, committing and passing on are GPUHAL_ERROR_IO, with the cause. */
@@ -75,7 +76,7 @@ GPUHAL_API gpuhal_status gpuhal_allocator_query_memory(gpuhal_allocator *allocat
  * process: see gpuhal_escape_text. */
 typedef struct gpuhal_holder {
     uint64_t id;
-    uint64_t parent; /* the inherited reservation that it draws on, or zero */
+    uint64_t parent; /* the inherited reservation that it is charged to, or zero */
     uint64_t process;
     uint64_t bytes;
     uint64_t allocated; /* of those, by now */
@@ -141,7 +142,7 @@ GPUHAL_API gpuhal_status gpuhal_allocator_commit(gpuhal_allocator *allocator, ui
  * unknown one. One that ends while its heir runs only stops being offered. */
 #define GPUHAL_INHERIT_VARIABLE "GPUHAL_RESERVATIONS"
 
-/* Lets it outlast an exec, and be drawn on by programs whose GPUHAL_INHERIT_VARIABLE has its id.
+/* Lets it outlast an exec, and be used by programs whose GPUHAL_INHERIT_VARIABLE has its id.
  * That leaves one descriptor open across exec. GPUHAL_ERROR_UNAVAILABLE if the ledger is off. */
 GPUHAL_API gpuhal_status gpuhal_allocator_pass_on(gpuhal_allocator *allocator, uint64_t id);
 

@@ -29,7 +29,7 @@ typedef struct gpuhal_buffer_desc {
      * this is called then, from any thread. */
     void (*on_destroy)(void *user);
     void *user;
-    /* The reservation (allocator.h) that new memory draws on before the context's others. An
+    /* The reservation (allocator.h) that new memory is charged to before the context's others. An
      * unknown id is GPUHAL_ERROR_NOT_FOUND, and one for another device is refused too. */
     uint64_t reservation;
 } gpuhal_buffer_desc;

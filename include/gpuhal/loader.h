@@ -127,7 +127,7 @@ typedef struct gpuhal_load_desc {
     /* Load only the share of `rank`, counted from zero. The filter sees it, and may change it. */
     uint32_t rank;
     uint32_t rank_count; /* default: 1 */
-    /* The reservation (allocator.h) to draw on before the context's others, as a buffer's is. */
+    /* The reservation (allocator.h) to charge before the context's others, as a buffer's is. */
     uint64_t reservation;
 } gpuhal_load_desc;
 

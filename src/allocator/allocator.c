@@ -1,7 +1,7 @@
 /* An allocator's lifetime, and that of the reservations it holds. */
 #include "allocator/allocator.h"
 
-#include "core/factory.h"
+#include "core/device_list.h"
 #include "platform/descriptor.h"
 
 #include <string.h>

@@ -2,8 +2,8 @@
  * other backends, best first. */
 #include "allocator/allocator.h"
 
-#include "core/census.h"
-#include "core/factory.h"
+#include "core/device_list.h"
+#include "core/enumeration.h"
 #include "platform/amounts.h"
 #include "platform/clock.h"
 #include "platform/descriptor.h"

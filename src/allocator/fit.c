@@ -52,16 +52,17 @@ gpuhal_status ghal_part_suggest_mapping(const gpuhal_plan *plan, const gpuhal_pl
     return status;
 }
 
-static gpuhal_status measure(const gpuhal_plan *plan, const ghal_site *site, uint32_t first,
-                             uint32_t count, bool has_input, gpuhal_plan_part *part) {
-    const gpuhal_device_info *device = &site->info;
+static gpuhal_status measure(const gpuhal_plan *plan, const ghal_candidate *candidate,
+                             uint32_t first, uint32_t count, bool has_input,
+                             gpuhal_plan_part *part) {
+    const gpuhal_device_info *device = &candidate->info;
     *part = (gpuhal_plan_part){.kind = device->kind,
                                .first_layer = first,
                                .layer_count = count,
                                .has_input = has_input,
                                .has_output = first + count == plan->info.layer_count,
-                               .driver_bytes = site->driver_bytes,
-                               .budget = site->budget};
+                               .driver_bytes = candidate->driver_bytes,
+                               .budget = candidate->budget};
     memcpy(part->device, device->id, sizeof part->device);
     uint64_t scratch = plan->costs[first].scratch_bytes;
     for (uint32_t i = first; i < first + count; i++) {
@@ -80,35 +81,35 @@ static gpuhal_status measure(const gpuhal_plan *plan, const ghal_site *site, uin
     return GPUHAL_OK;
 }
 
-/* The sites after it lose what it takes of memory that they share. */
-static void add_part(gpuhal_plan *plan, const gpuhal_plan_part *part, ghal_site *site,
-                     const ghal_site *end) {
+/* The candidates after it lose what it takes of memory that they share. */
+static void add_part(gpuhal_plan *plan, const gpuhal_plan_part *part, ghal_candidate *candidate,
+                     const ghal_candidate *end) {
     gpuhal_plan_info *info = &plan->info;
     info->fits = (info->fits || !info->part_count) && part->bytes <= part->budget;
     info->bytes += part->bytes;
     info->n_gpu_layers += part->kind == GPUHAL_DEVICE_CPU ? 0 : part->layer_count;
     plan->parts[info->part_count++] = *part;
 
-    ghal_device_identity device = ghal_device_identity_of(&site->info);
-    while (++site < end) {
-        ghal_device_identity other = ghal_device_identity_of(&site->info);
-        if (!site->budget_was_given && site->budget != GPUHAL_UNKNOWN &&
+    ghal_device_identity device = ghal_device_identity_of(&candidate->info);
+    while (++candidate < end) {
+        ghal_device_identity other = ghal_device_identity_of(&candidate->info);
+        if (!candidate->budget_was_given && candidate->budget != GPUHAL_UNKNOWN &&
             ghal_same_pool(&device, &other))
-            site->budget = ghal_less(site->budget, part->bytes + part->driver_bytes);
+            candidate->budget = ghal_less(candidate->budget, part->bytes + part->driver_bytes);
     }
 }
 
 /* The longest run within the budget that ends at layer `end`. The embeddings count as one more
  * layer before the first. Leaves the part zeroed if nothing fits. */
-static gpuhal_status fill(const gpuhal_plan *plan, const ghal_site *site, uint32_t end,
+static gpuhal_status fill(const gpuhal_plan *plan, const ghal_candidate *candidate, uint32_t end,
                           gpuhal_plan_part *best) {
     *best = (gpuhal_plan_part){0};
     for (uint32_t fits = 0, too_many = end + 2; fits + 1 < too_many;) {
         uint32_t units = too_many == end + 2 ? end + 1 : fits + (too_many - fits) / 2;
         uint32_t count = (uint32_t)ghal_min(units, end);
         gpuhal_plan_part part;
-        GHAL_TRY(measure(plan, site, end - count, count, units > end, &part));
-        if (part.bytes <= site->budget) {
+        GHAL_TRY(measure(plan, candidate, end - count, count, units > end, &part));
+        if (part.bytes <= candidate->budget) {
             *best = part;
             fits = units;
         } else {
@@ -126,29 +127,29 @@ static void reverse_parts(gpuhal_plan *plan) {
     }
 }
 
-gpuhal_status ghal_fit_greedily(gpuhal_plan *plan, ghal_site *sites, size_t count) {
+gpuhal_status ghal_fit_greedily(gpuhal_plan *plan, ghal_candidate *candidates, size_t count) {
     uint32_t end = plan->info.layer_count;
     gpuhal_plan_part part = {0};
     for (size_t i = 0; i < count && !part.has_input; i++) {
         bool is_last = i == count - 1;
         if (end == 0 && !is_last) /* looking up embeddings is not worth another GPU */
             continue;
-        GHAL_TRY(is_last ? measure(plan, &sites[i], 0, end, true, &part)
-                         : fill(plan, &sites[i], end, &part));
+        GHAL_TRY(is_last ? measure(plan, &candidates[i], 0, end, true, &part)
+                         : fill(plan, &candidates[i], end, &part));
         if (part.layer_count || part.has_input)
-            add_part(plan, &part, &sites[i], sites + count);
+            add_part(plan, &part, &candidates[i], candidates + count);
         end -= part.layer_count;
     }
     reverse_parts(plan);
     return GPUHAL_OK;
 }
 
-gpuhal_status ghal_fit_as_given(gpuhal_plan *plan, ghal_site *sites, size_t count) {
+gpuhal_status ghal_fit_as_given(gpuhal_plan *plan, ghal_candidate *candidates, size_t count) {
     uint32_t first = 0;
-    for (size_t i = 0; i < count; first += sites[i++].layer_count) {
+    for (size_t i = 0; i < count; first += candidates[i++].layer_count) {
         gpuhal_plan_part part;
-        GHAL_TRY(measure(plan, &sites[i], first, sites[i].layer_count, i == 0, &part));
-        add_part(plan, &part, &sites[i], sites + count);
+        GHAL_TRY(measure(plan, &candidates[i], first, candidates[i].layer_count, i == 0, &part));
+        add_part(plan, &part, &candidates[i], candidates + count);
     }
     return GPUHAL_OK;
 }

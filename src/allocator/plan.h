@@ -1,5 +1,5 @@
-/* What a plan's files share: estimate.c gives the layers' costs, sites.c the devices and fit.c the
- * parts, which reserve.c and load.c then follow. */
+/* What a plan's files share: estimate.c gives the layers' costs, candidates.c the devices and fit.c
+ * the parts, which reserve.c and load.c then follow. */
 #ifndef GHAL_ALLOCATOR_PLAN_H
 #define GHAL_ALLOCATOR_PLAN_H
 
@@ -31,17 +31,18 @@ gpuhal_status ghal_estimate_costs(gpuhal_plan *plan, const gpuhal_plan_desc *des
 gpuhal_status ghal_choose_parts(gpuhal_plan *plan, const gpuhal_plan_desc *desc);
 
 /* A device that a part may go to. */
-typedef struct ghal_site {
+typedef struct ghal_candidate {
     gpuhal_device_info info;
     uint64_t budget;
     uint64_t driver_bytes;
     bool budget_was_given;
     uint32_t layer_count; /* if it is fixed */
-} ghal_site;
+} ghal_candidate;
 
-/* Both set the parts, and the rest of the info. In the first, the last site takes what is left. */
-gpuhal_status ghal_fit_greedily(gpuhal_plan *plan, ghal_site *sites, size_t count);
-gpuhal_status ghal_fit_as_given(gpuhal_plan *plan, ghal_site *sites, size_t count);
+/* Both set the parts, and the rest of the info. In the first, the last candidate takes what is
+ * left. */
+gpuhal_status ghal_fit_greedily(gpuhal_plan *plan, ghal_candidate *candidates, size_t count);
+gpuhal_status ghal_fit_as_given(gpuhal_plan *plan, ghal_candidate *candidates, size_t count);
 
 /* One part's load. It stays at its address while `desc` is in use. */
 typedef struct ghal_part_load {

@@ -4,26 +4,26 @@ target_sources(gpuhal_objects PRIVATE
   budget.c
   buffer.c
   builtin_kernels.c
-  census.c
   coherence.c
   command_list.c
   commands.c
   context.c
   device.c
+  device_list.c
   driver.c
   duplicates.c
+  enumeration.c
   event.c
-  factory.c
   holders.c
   kernel.c
   mirror.c
   object.c
   open.c
+  probe.c
   profile.c
   queue.c
   registry.c
-  relay.c
-  trial.c
+  staged_copy.c
   visibility.c
   weight.c
 )

@@ -2,7 +2,7 @@
 #include "core/context.h"
 
 #include "core/driver.h"
-#include "core/trial.h"
+#include "core/probe.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -79,13 +79,13 @@ gpuhal_status ghal_backend_describe(ghal_backend *backend, uint32_t index,
                                  .max_binding_size = GPUHAL_UNKNOWN};
     snprintf(info->id, sizeof info->id, "%s:%u", backend->name, index);
     memcpy(info->backend, backend->name, sizeof info->backend);
-    ghal_shield shield;
-    ghal_driver_enter(backend, &shield);
+    ghal_thread_guard thread_guard;
+    ghal_driver_enter(backend, &thread_guard);
     gpuhal_status status = backend->desc.describe(backend->impl, index, info);
-    ghal_driver_leave(backend, &shield);
+    ghal_driver_leave(backend, &thread_guard);
     GHAL_TRY(status);
     fill_default_limits(info);
-    ghal_trial_annotate(backend, index, info);
+    ghal_probe_annotate(backend, index, info);
     if (backend->device.create_pinned)
         info->features |= GPUHAL_FEATURE_PINNED_MEMORY;
     if (backend->event.elapsed)
@@ -98,9 +98,9 @@ gpuhal_status ghal_backend_query_memory(ghal_backend *backend, uint32_t index,
     *available = GPUHAL_UNKNOWN;
     if (!backend->desc.query_memory)
         return GPUHAL_OK;
-    ghal_shield shield;
-    ghal_driver_enter(backend, &shield);
+    ghal_thread_guard thread_guard;
+    ghal_driver_enter(backend, &thread_guard);
     gpuhal_status status = backend->desc.query_memory(backend->impl, index, available);
-    ghal_driver_leave(backend, &shield);
+    ghal_driver_leave(backend, &thread_guard);
     return status;
 }

@@ -5,8 +5,8 @@
  * the other, and the ledger's lock is needed only so that they do not both back off. */
 #include "core/budget.h"
 
-#include "core/census.h"
 #include "core/device.h"
+#include "core/enumeration.h"
 #include "platform/amounts.h"
 #include "platform/clock.h"
 
@@ -36,12 +36,12 @@ typedef struct snapshot {
 } snapshot;
 
 static gpuhal_status find_cpu(ghal_backend *backend, gauge *host) {
-    ghal_census census;
-    gpuhal_status status = ghal_census_take(backend, &census);
-    for (uint32_t i = 0; status == GPUHAL_OK && i < census.count && !host->backend; i++)
-        if (census.infos[i].usable && census.infos[i].kind == GPUHAL_DEVICE_CPU)
-            *host = (gauge){backend, i, census.infos[i].memory_total};
-    ghal_census_free(&census);
+    ghal_enumeration enumeration;
+    gpuhal_status status = ghal_enumerate(backend, &enumeration);
+    for (uint32_t i = 0; status == GPUHAL_OK && i < enumeration.count && !host->backend; i++)
+        if (enumeration.infos[i].usable && enumeration.infos[i].kind == GPUHAL_DEVICE_CPU)
+            *host = (gauge){backend, i, enumeration.infos[i].memory_total};
+    ghal_enumeration_free(&enumeration);
     return status;
 }
 

@@ -62,10 +62,10 @@ static gpuhal_status ask_backend(gpuhal_buffer *buffer, const gpuhal_buffer_desc
 
 static gpuhal_status allocate(gpuhal_buffer *buffer, const gpuhal_buffer_desc *desc) {
     const ghal_backend *backend = buffer->object.device->backend;
-    ghal_shield shield;
-    ghal_driver_enter(backend, &shield);
+    ghal_thread_guard thread_guard;
+    ghal_driver_enter(backend, &thread_guard);
     gpuhal_status status = ask_backend(buffer, desc);
-    ghal_driver_leave(backend, &shield);
+    ghal_driver_leave(backend, &thread_guard);
     return status;
 }
 

@@ -1,4 +1,4 @@
-/* Bringing a mirror's side up to date before a command, and noting what the command changes. */
+/* Bringing a mirror's replica up to date before a command, and noting what the command changes. */
 #include "core/mirror.h"
 
 #include "platform/numbers.h"
@@ -8,7 +8,7 @@ typedef struct mirror_use {
     gpuhal_queue *queue;
     uint64_t serial; /* the queue's, once the command is on it */
     ghal_mirror *mirror;
-    ghal_side *side;
+    ghal_replica *replica;
     uint32_t holder;
     uint64_t start;
     uint64_t end;
@@ -16,38 +16,41 @@ typedef struct mirror_use {
     bool overwrites; /* every byte, for certain */
 } mirror_use;
 
-/* A side's uses form one chain through its queues, so one event stands for them all. */
+/* A replica's uses form one chain through its queues, so one event stands for them all. */
 static gpuhal_status join_chain(const mirror_use *use) {
-    const ghal_side *side = use->side;
-    return side->used_on && side->used_on != use->queue ? gpuhal_queue_wait(use->queue, side->used)
-                                                        : GPUHAL_OK;
+    const ghal_replica *replica = use->replica;
+    return replica->used_on && replica->used_on != use->queue
+               ? gpuhal_queue_wait(use->queue, replica->used)
+               : GPUHAL_OK;
 }
 
 static gpuhal_status extend_chain(const mirror_use *use, uint64_t serial) {
-    ghal_side *side = use->side;
-    if (side->used_on == use->queue && side->used_serial >= serial)
+    ghal_replica *replica = use->replica;
+    if (replica->used_on == use->queue && replica->used_serial >= serial)
         return GPUHAL_OK;
     GHAL_TRY(join_chain(use));
-    GHAL_TRY(gpuhal_queue_record(use->queue, side->used));
+    GHAL_TRY(gpuhal_queue_record(use->queue, replica->used));
     ghal_queue_reference(use->queue);
-    ghal_queue_unreference(side->used_on);
-    side->used_on = use->queue;
-    side->used_serial = serial;
+    ghal_queue_unreference(replica->used_on);
+    replica->used_on = use->queue;
+    replica->used_serial = serial;
     return GPUHAL_OK;
 }
 
-static gpuhal_status await_side(ghal_side *side) {
-    if (side->used_on)
-        GHAL_TRY(gpuhal_event_wait(side->used, GPUHAL_FOREVER));
-    side->may_be_reading = side->may_be_writing = false;
+static gpuhal_status await_replica(ghal_replica *replica) {
+    if (replica->used_on)
+        GHAL_TRY(gpuhal_event_wait(replica->used, GPUHAL_FOREVER));
+    replica->may_be_reading = replica->may_be_writing = false;
     return GPUHAL_OK;
 }
 
 static gpuhal_status await_conflicts(const mirror_use *use) {
     ghal_mirror *mirror = use->mirror;
-    for (ghal_side *other = mirror->sides; other < mirror->sides + mirror->side_count; other++)
-        if (other != use->side && (other->may_be_writing || (use->writes && other->may_be_reading)))
-            GHAL_TRY(await_side(other));
+    for (ghal_replica *other = mirror->replicas; other < mirror->replicas + mirror->replica_count;
+         other++)
+        if (other != use->replica &&
+            (other->may_be_writing || (use->writes && other->may_be_reading)))
+            GHAL_TRY(await_replica(other));
     return GPUHAL_OK;
 }
 
@@ -57,21 +60,21 @@ static gpuhal_status set_holders(ghal_mirror *mirror, uint64_t start, ghal_run r
 }
 
 /* A device that is not lost, if any holds it. */
-static ghal_side *choose_source(ghal_mirror *mirror, uint32_t holders) {
+static ghal_replica *choose_source(ghal_mirror *mirror, uint32_t holders) {
     while ((holders & (holders - 1)) &&
-           mirror->sides[__builtin_ctz(holders)].storage->object.device->lost)
+           mirror->replicas[__builtin_ctz(holders)].storage->object.device->lost)
         holders &= holders - 1;
-    return &mirror->sides[__builtin_ctz(holders)];
+    return &mirror->replicas[__builtin_ctz(holders)];
 }
 
 static gpuhal_status fetch(const mirror_use *use, uint64_t start, ghal_run run) {
-    ghal_side *source = choose_source(use->mirror, run.holders);
-    GHAL_TRY(await_side(source));
-    GHAL_TRY(
-        ghal_relay_copy(&use->side->relay, (ghal_endpoint){use->queue, use->side->storage, start},
-                        (ghal_endpoint){source->reader, source->storage, start}, run.end - start));
+    ghal_replica *source = choose_source(use->mirror, run.holders);
+    GHAL_TRY(await_replica(source));
+    GHAL_TRY(ghal_staged_copy(
+        &use->replica->staging_ring, (ghal_endpoint){use->queue, use->replica->storage, start},
+        (ghal_endpoint){source->reader, source->storage, start}, run.end - start));
     GHAL_TRY(extend_chain(use, use->queue->submitted));
-    use->side->bytes_copied += run.end - start;
+    use->replica->bytes_copied += run.end - start;
     return set_holders(use->mirror, start, (ghal_run){run.end, run.holders | use->holder});
 }
 
@@ -91,8 +94,8 @@ static gpuhal_status begin_use(const mirror_use *use) {
 }
 
 static gpuhal_status end_use(const mirror_use *use) {
-    use->side->may_be_reading = true;
-    use->side->may_be_writing |= use->writes;
+    use->replica->may_be_reading = true;
+    use->replica->may_be_writing |= use->writes;
     gpuhal_status status = extend_chain(use, use->serial);
     if (status != GPUHAL_OK) /* no event stands for the command, so it must be over */
         ghal_queue_defer_failure(use->queue, ghal_queue_drain(use->queue));
@@ -114,8 +117,8 @@ static gpuhal_status visit_uses(gpuhal_queue *queue, uint64_t serial, const gpuh
         mirror_use use = {.queue = queue,
                           .serial = serial,
                           .mirror = mirror,
-                          .side = &mirror->sides[buffers[i]->side],
-                          .holder = 1u << buffers[i]->side,
+                          .replica = &mirror->replicas[buffers[i]->replica],
+                          .holder = 1u << buffers[i]->replica,
                           .start = range->offset,
                           .end = range->offset + range->size,
                           .writes = writes,

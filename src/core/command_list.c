@@ -96,12 +96,12 @@ gpuhal_status gpuhal_command_list_seal(gpuhal_command_list *list) {
     GHAL_TRY(ghal_device_check(device));
     if (list->count && device->backend->device.bake_list) {
         void *baked = NULL;
-        ghal_shield shield;
-        ghal_driver_enter(device->backend, &shield);
+        ghal_thread_guard thread_guard;
+        ghal_driver_enter(device->backend, &thread_guard);
         gpuhal_status status = device->backend->device.bake_list(
             device->impl, (const gpuhal_command *const *)list->commands, (uint32_t)list->count,
             &baked);
-        ghal_driver_leave(device->backend, &shield);
+        ghal_driver_leave(device->backend, &thread_guard);
         GHAL_TRY(ghal_device_note(device, status));
         list->impl = baked;
     }

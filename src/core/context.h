@@ -33,8 +33,8 @@ typedef struct ghal_backend {
     uint32_t device_count;
     gpuhal_device *open_devices;
 
-    pthread_mutex_t trial_lock;            /* adding to `verdicts`; taken before `lock` */
-    struct ghal_verdict *_Atomic verdicts; /* see trial.h */
+    pthread_mutex_t probe_lock; /* adding to the results; taken before `lock` */
+    struct ghal_probe_result *_Atomic probe_results; /* see probe.h */
 } ghal_backend;
 
 struct gpuhal_context {
@@ -42,7 +42,7 @@ struct gpuhal_context {
     unsigned fork_depth; /* of the process that made it */
     gpuhal_context_desc desc;
     bool portable_kernels_only;
-    gpuhal_status (*try_device)(gpuhal_device *device); /* an unproven backend's; see trial.h */
+    gpuhal_status (*self_test)(gpuhal_device *device); /* an unproven backend's; see probe.h */
     ghal_pool *pool;
     pthread_mutex_t registry_lock;
     ghal_backend *_Atomic backends;

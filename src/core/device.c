@@ -84,15 +84,15 @@ static void close_device(gpuhal_device *device) {
     while (*link != device)
         link = &(*link)->next_open;
     *link = device->next_open;
-    ghal_shield shield; /* a driver may write its cache now */
-    ghal_driver_enter(device->backend, &shield);
+    ghal_thread_guard thread_guard; /* a driver may write its cache now */
+    ghal_driver_enter(device->backend, &thread_guard);
     for (int i = 0; i < GHAL_MAX_BUILTIN_KERNELS; i++)
         if (device->builtin_kernels[i])
             ghal_builtin_kernel_destroy(device->builtin_kernels[i]);
     ghal_charge_refund(&device->ledger_client, &device->driver_charge);
     ghal_client_detach(&device->ledger_client);
     device->backend->device.close(device->impl);
-    ghal_driver_leave(device->backend, &shield);
+    ghal_driver_leave(device->backend, &thread_guard);
     pthread_mutex_destroy(&device->lock);
     pthread_mutex_destroy(&device->failure_lock);
     gpuhal_host_free(device->context, device);

@@ -14,14 +14,15 @@ static inline bool ghal_has_driver(const ghal_backend *backend) {
 gpuhal_status ghal_driver_guard_for(const ghal_backend *backend, ghal_driver_guard **guard);
 
 /* Around a call in which it may only start threads. */
-static inline void ghal_driver_enter(const ghal_backend *backend, ghal_shield *shield) {
+static inline void ghal_driver_enter(const ghal_backend *backend, ghal_thread_guard *thread_guard) {
     if (ghal_has_driver(backend))
-        ghal_shield_raise(shield);
+        ghal_thread_guard_begin(thread_guard);
 }
 
-static inline void ghal_driver_leave(const ghal_backend *backend, const ghal_shield *shield) {
+static inline void ghal_driver_leave(const ghal_backend *backend,
+                                     const ghal_thread_guard *thread_guard) {
     if (ghal_has_driver(backend))
-        ghal_shield_lower(shield);
+        ghal_thread_guard_end(thread_guard);
 }
 
 /* The backend's `start` and `check_default`, guarded. They fail in the child of a process that had

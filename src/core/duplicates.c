@@ -6,31 +6,32 @@ static bool is_anonymous(const gpuhal_device_info *info) {
     return !ghal_has_uuid(info) && !info->pci_address[0];
 }
 
-uint32_t ghal_census_count_alike(const ghal_census *census, const gpuhal_device_info *info) {
+uint32_t ghal_enumeration_count_alike(const ghal_enumeration *enumeration,
+                                      const gpuhal_device_info *info) {
     uint32_t count = 0;
-    for (uint32_t i = 0; i < census->count; i++)
-        count += ghal_is_same_model(&census->infos[i], info);
+    for (uint32_t i = 0; i < enumeration->count; i++)
+        count += ghal_is_same_model(&enumeration->infos[i], info);
     return count;
 }
 
-static const gpuhal_device_info *find_counterpart(const ghal_census *census, uint32_t index,
-                                                  const ghal_census *peer) {
-    const gpuhal_device_info *info = &census->infos[index];
-    if (ghal_census_count_alike(census, info) != ghal_census_count_alike(peer, info))
+static const gpuhal_device_info *find_counterpart(const ghal_enumeration *enumeration,
+                                                  uint32_t index, const ghal_enumeration *peer) {
+    const gpuhal_device_info *info = &enumeration->infos[index];
+    if (ghal_enumeration_count_alike(enumeration, info) != ghal_enumeration_count_alike(peer, info))
         return NULL;
-    uint32_t position =
-        ghal_census_count_alike(&(ghal_census){.count = index, .infos = census->infos}, info);
+    uint32_t position = ghal_enumeration_count_alike(
+        &(ghal_enumeration){.count = index, .infos = enumeration->infos}, info);
     for (uint32_t i = 0; i < peer->count; i++)
         if (ghal_is_same_model(&peer->infos[i], info) && position-- == 0)
             return &peer->infos[i];
     return NULL;
 }
 
-static void borrow_identities(ghal_census *census, const ghal_census *peer) {
-    for (uint32_t i = 0; i < census->count; i++) {
-        gpuhal_device_info *info = &census->infos[i];
+static void borrow_identities(ghal_enumeration *enumeration, const ghal_enumeration *peer) {
+    for (uint32_t i = 0; i < enumeration->count; i++) {
+        gpuhal_device_info *info = &enumeration->infos[i];
         const gpuhal_device_info *known =
-            is_anonymous(info) ? find_counterpart(census, i, peer) : NULL;
+            is_anonymous(info) ? find_counterpart(enumeration, i, peer) : NULL;
         if (known) {
             memcpy(info->uuid, known->uuid, sizeof info->uuid);
             memcpy(info->pci_address, known->pci_address, sizeof info->pci_address);
@@ -38,24 +39,25 @@ static void borrow_identities(ghal_census *census, const ghal_census *peer) {
     }
 }
 
-static bool has_anonymous_gpu(const ghal_census *census) {
-    for (uint32_t i = 0; i < census->count; i++)
-        if (ghal_is_gpu(&census->infos[i]) && census->infos[i].vendor_id &&
-            is_anonymous(&census->infos[i]))
+static bool has_anonymous_gpu(const ghal_enumeration *enumeration) {
+    for (uint32_t i = 0; i < enumeration->count; i++)
+        if (ghal_is_gpu(&enumeration->infos[i]) && enumeration->infos[i].vendor_id &&
+            is_anonymous(&enumeration->infos[i]))
             return true;
     return false;
 }
 
-gpuhal_status ghal_census_identify(ghal_census *census, const ghal_backend *excluded) {
-    for (ghal_backend *at = census->backend->context->backends;
-         at != census->backend && has_anonymous_gpu(census); at = at->next) {
+gpuhal_status ghal_enumeration_identify(ghal_enumeration *enumeration,
+                                        const ghal_backend *excluded) {
+    for (ghal_backend *at = enumeration->backend->context->backends;
+         at != enumeration->backend && has_anonymous_gpu(enumeration); at = at->next) {
         if (at == excluded)
             continue;
-        ghal_census peer;
-        gpuhal_status status = ghal_census_take(at, &peer);
+        ghal_enumeration peer;
+        gpuhal_status status = ghal_enumerate(at, &peer);
         if (status == GPUHAL_OK)
-            borrow_identities(census, &peer);
-        ghal_census_free(&peer);
+            borrow_identities(enumeration, &peer);
+        ghal_enumeration_free(&peer);
         if (status == GPUHAL_ERROR_OUT_OF_HOST_MEMORY)
             return status;
     }

@@ -2,14 +2,16 @@
 #ifndef GHAL_DUPLICATES_H
 #define GHAL_DUPLICATES_H
 
-#include "core/census.h"
+#include "core/enumeration.h"
 
-uint32_t ghal_census_count_alike(const ghal_census *census, const gpuhal_device_info *info);
+uint32_t ghal_enumeration_count_alike(const ghal_enumeration *enumeration,
+                                      const gpuhal_device_info *info);
 
 /* Gives each GPU that has neither a UUID nor a PCI address those of its counterpart in a
  * higher-ranked backend, which is started for that. Cards of a kind are paired in the drivers'
  * order, and only with a backend that sees as many. `excluded` may be NULL. */
-gpuhal_status ghal_census_identify(ghal_census *census, const ghal_backend *excluded);
+gpuhal_status ghal_enumeration_identify(ghal_enumeration *enumeration,
+                                        const ghal_backend *excluded);
 
 /* Sets duplicate_of for the devices from `first` on, which are one backend's, against the
  * higher-ranked ones before them. No two of them are given the same original. */

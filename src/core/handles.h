@@ -6,7 +6,7 @@
 
 #include "core/driver.h"
 #include "core/object.h"
-#include "core/relay.h"
+#include "core/staged_copy.h"
 
 struct gpuhal_buffer {
     ghal_object object;
@@ -18,7 +18,7 @@ struct gpuhal_buffer {
     void (*on_destroy)(void *user);
     void *user;
     struct ghal_mirror *mirror; /* NULL for an ordinary buffer */
-    uint32_t side;
+    uint32_t replica;
     bool wraps;        /* the caller's host memory */
     uint64_t borrowed; /* the caller's native buffer, or zero */
 };
@@ -65,15 +65,15 @@ struct gpuhal_queue {
     _Atomic uint64_t finished; /* how much of `submitted` a wait has seen end */
     atomic_bool shared;        /* the caller has the native queue, and may add work unseen */
     uint32_t untried; /* ghal_work that it has yet to take; under the lock, as are these: */
-    bool shielded;
-    ghal_shield shield;
+    bool guarded;
+    ghal_thread_guard thread_guard;
 
     pthread_mutex_t op_lock; /* held through an op, whose commands share the scratch buffer */
     const char *op;
     gpuhal_buffer *scratch;
     gpuhal_buffer *codebooks;
-    uint32_t op_turn; /* for kernels that take turns between two builds */
-    ghal_relay relay; /* for copies from other devices; under op_lock too */
+    uint32_t op_turn;               /* for kernels that take turns between two builds */
+    ghal_staging_ring staging_ring; /* for copies from other devices; under op_lock too */
 
     atomic_bool has_unreported;
     ghal_failure unreported; /* met while releasing something, so owed to the next wait */
@@ -112,15 +112,15 @@ static inline void ghal_queue_lock(gpuhal_queue *queue, ghal_work work) {
     pthread_mutex_lock(&queue->lock);
     if (queue->untried & work) {
         queue->untried &= ~(uint32_t)work;
-        queue->shielded = true;
-        ghal_shield_raise(&queue->shield);
+        queue->guarded = true;
+        ghal_thread_guard_begin(&queue->thread_guard);
     }
 }
 
 static inline uint64_t ghal_queue_unlock(gpuhal_queue *queue) {
-    if (queue->shielded) {
-        queue->shielded = false;
-        ghal_shield_lower(&queue->shield);
+    if (queue->guarded) {
+        queue->guarded = false;
+        ghal_thread_guard_end(&queue->thread_guard);
     }
     uint64_t serial = atomic_load_explicit(&queue->submitted, memory_order_relaxed) + 1;
     atomic_store_explicit(&queue->submitted, serial, memory_order_release);

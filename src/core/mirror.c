@@ -44,7 +44,7 @@ static gpuhal_status import_pages(ghal_mirror *mirror, const gpuhal_mirror_desc 
                                       GPUHAL_DESC(gpuhal_buffer_desc, .size = size,
                                                   .host_memory = pages->memory,
                                                   .on_destroy = release_pages, .user = pages),
-                                      &mirror->sides[i].storage);
+                                      &mirror->replicas[i].storage);
         if (status == GPUHAL_OK)
             atomic_fetch_add(&pages->references, 1);
     }
@@ -70,31 +70,33 @@ static gpuhal_status share(ghal_mirror *mirror, const gpuhal_mirror_desc *desc) 
     gpuhal_log(mirror->context, GPUHAL_LOG_INFO, "a mirror's devices share no memory: %s",
                gpuhal_last_error());
     for (uint32_t i = 0; i < desc->device_count; i++) {
-        gpuhal_buffer_release(mirror->sides[i].storage);
-        mirror->sides[i].storage = NULL;
+        gpuhal_buffer_release(mirror->replicas[i].storage);
+        mirror->replicas[i].storage = NULL;
     }
     return GPUHAL_OK;
 }
 
-static gpuhal_status equip(ghal_side *side, gpuhal_device *device, uint64_t size) {
-    if (!side->storage) {
+static gpuhal_status equip(ghal_replica *replica, gpuhal_device *device, uint64_t size) {
+    if (!replica->storage) {
         GHAL_TRY(gpuhal_buffer_create(device, GPUHAL_DESC(gpuhal_buffer_desc, .size = size),
-                                      &side->storage));
-        GHAL_TRY(gpuhal_queue_create(
-            device, GPUHAL_DESC(gpuhal_queue_desc, .flags = GPUHAL_QUEUE_TRANSFER), &side->reader));
+                                      &replica->storage));
+        GHAL_TRY(gpuhal_queue_create(device,
+                                     GPUHAL_DESC(gpuhal_queue_desc, .flags = GPUHAL_QUEUE_TRANSFER),
+                                     &replica->reader));
     }
-    return gpuhal_event_create(device, NULL, &side->used);
+    return gpuhal_event_create(device, NULL, &replica->used);
 }
 
 static void unreference(ghal_mirror *mirror) {
     if (atomic_fetch_sub(&mirror->references, 1) > 1)
         return;
-    for (ghal_side *side = mirror->sides; side < mirror->sides + mirror->side_count; side++) {
-        gpuhal_queue_release(side->reader);
-        ghal_queue_unreference(side->used_on);
-        ghal_relay_deinit(&side->relay);
-        gpuhal_event_release(side->used);
-        gpuhal_buffer_release(side->storage);
+    for (ghal_replica *replica = mirror->replicas;
+         replica < mirror->replicas + mirror->replica_count; replica++) {
+        gpuhal_queue_release(replica->reader);
+        ghal_queue_unreference(replica->used_on);
+        ghal_staging_ring_deinit(&replica->staging_ring);
+        gpuhal_event_release(replica->used);
+        gpuhal_buffer_release(replica->storage);
     }
     gpuhal_context *context = mirror->context;
     pthread_mutex_destroy(&mirror->lock);
@@ -112,14 +114,14 @@ static gpuhal_status populate(ghal_mirror *mirror, const gpuhal_mirror_desc *des
     if (can_share(desc))
         GHAL_TRY(share(mirror, desc));
     for (uint32_t i = 0; i < desc->device_count; i++) {
-        GHAL_TRY(equip(&mirror->sides[i], desc->devices[i], desc->size));
+        GHAL_TRY(equip(&mirror->replicas[i], desc->devices[i], desc->size));
         buffers[i] = ghal_object_create(desc->devices[i], sizeof *buffers[i], destroy_handle);
         if (!buffers[i])
             return GPUHAL_ERROR_OUT_OF_HOST_MEMORY;
-        buffers[i]->impl = mirror->sides[i].storage->impl;
+        buffers[i]->impl = mirror->replicas[i].storage->impl;
         buffers[i]->size = desc->size;
         buffers[i]->mirror = mirror;
-        buffers[i]->side = i;
+        buffers[i]->replica = i;
         atomic_fetch_add(&mirror->references, 1);
     }
     return GPUHAL_OK;
@@ -152,14 +154,14 @@ gpuhal_status gpuhal_mirror_create(const gpuhal_mirror_desc *desc, gpuhal_buffer
 
     gpuhal_context *context = d.devices[0]->context;
     ghal_mirror *mirror =
-        gpuhal_host_allocate(context, sizeof *mirror + d.device_count * sizeof(ghal_side));
+        gpuhal_host_allocate(context, sizeof *mirror + d.device_count * sizeof(ghal_replica));
     if (!mirror)
         return GPUHAL_ERROR_OUT_OF_HOST_MEMORY;
     atomic_init(&mirror->references, 1);
     mirror->context = context;
     gpuhal_context_retain(context);
     pthread_mutex_init(&mirror->lock, NULL);
-    mirror->side_count = d.device_count;
+    mirror->replica_count = d.device_count;
     gpuhal_status status = populate(mirror, &d, buffers);
     for (uint32_t i = 0; status != GPUHAL_OK && i < d.device_count; i++) {
         gpuhal_buffer_release(buffers[i]);
@@ -191,5 +193,5 @@ bool gpuhal_mirror_is_shared(const gpuhal_buffer *buffer) {
 }
 
 uint64_t gpuhal_mirror_bytes_copied(const gpuhal_buffer *buffer) {
-    return buffer && buffer->mirror ? buffer->mirror->sides[buffer->side].bytes_copied : 0;
+    return buffer && buffer->mirror ? buffer->mirror->replicas[buffer->replica].bytes_copied : 0;
 }

@@ -5,19 +5,19 @@
 #include "core/handles.h"
 #include "core/holders.h"
 
-typedef struct ghal_side {
+typedef struct ghal_replica {
     /* The caller's buffer is a second handle on this one, whose commands are not tracked. */
     gpuhal_buffer *storage;
-    gpuhal_queue *reader; /* serves the other sides; NULL when memory is shared */
-    ghal_relay relay;
+    gpuhal_queue *reader; /* serves the other replicas; NULL when memory is shared */
+    ghal_staging_ring staging_ring;
     _Atomic uint64_t bytes_copied;
 
-    gpuhal_event *used; /* fires after every command so far that uses this side */
+    gpuhal_event *used; /* fires after every command so far that uses this replica */
     gpuhal_queue *used_on;
     uint64_t used_serial;
     bool may_be_reading; /* since the host last saw `used` fire */
     bool may_be_writing;
-} ghal_side;
+} ghal_replica;
 
 typedef struct ghal_mirror {
     atomic_uint references; /* the caller's buffers */
@@ -25,8 +25,8 @@ typedef struct ghal_mirror {
     bool shared;
     pthread_mutex_t lock; /* taken after a queue's op_lock, and before every other */
     ghal_holders holders;
-    uint32_t side_count;
-    ghal_side sides[];
+    uint32_t replica_count;
+    ghal_replica replicas[];
 } ghal_mirror;
 
 /* Runs a command of which some buffers are mirrors'. */

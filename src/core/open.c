@@ -1,53 +1,55 @@
 /* Choosing the device that an id, a backend's name or nothing stands for. */
-#include "core/census.h"
+#include "core/enumeration.h"
 
-#include "core/trial.h"
+#include "core/probe.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-static gpuhal_status open_surveyed(const ghal_census *census, uint32_t index,
-                                   gpuhal_device **device) {
-    const gpuhal_device_info *info = &census->infos[index];
+static gpuhal_status open_enumerated(const ghal_enumeration *enumeration, uint32_t index,
+                                     gpuhal_device **device) {
+    const gpuhal_device_info *info = &enumeration->infos[index];
     if (!info->usable)
         return GHAL_FAIL(GPUHAL_ERROR_UNAVAILABLE, "%s is not usable: %s", info->id, info->note);
-    return ghal_trial_open(census->backend, index, device);
+    return ghal_probe_open(enumeration->backend, index, device);
 }
 
-static gpuhal_status open_first_choice(const ghal_census *census, gpuhal_device **device) {
+static gpuhal_status open_first_choice(const ghal_enumeration *enumeration,
+                                       gpuhal_device **device) {
     ghal_failure last;
     ghal_failure_keep(&last, GHAL_FAIL(GPUHAL_ERROR_NOT_FOUND,
                                        "%s has no device that is used unless named by its id",
-                                       census->backend->name));
-    for (ghal_census_cursor at = {.census = census}; ghal_census_next(&at);) {
+                                       enumeration->backend->name));
+    for (ghal_enumeration_cursor at = {.enumeration = enumeration}; ghal_enumeration_next(&at);) {
         if (at.info->kind == GPUHAL_DEVICE_SOFTWARE)
             continue;
-        gpuhal_status status = open_surveyed(census, at.index, device);
+        gpuhal_status status = open_enumerated(enumeration, at.index, device);
         if (status == GPUHAL_OK || status == GPUHAL_ERROR_OUT_OF_HOST_MEMORY)
             return status;
         ghal_failure_keep(&last, status);
-        gpuhal_log(census->backend->context, at.info->usable ? GPUHAL_LOG_WARNING : GPUHAL_LOG_INFO,
-                   "passing over %s: %s", at.info->id, last.message);
+        gpuhal_log(enumeration->backend->context,
+                   at.info->usable ? GPUHAL_LOG_WARNING : GPUHAL_LOG_INFO, "passing over %s: %s",
+                   at.info->id, last.message);
     }
     return ghal_failure_raise(&last);
 }
 
 static gpuhal_status open_best_of(ghal_backend *backend, gpuhal_device **device) {
-    ghal_census census;
-    gpuhal_status status = ghal_census_take_visible(backend, &census);
+    ghal_enumeration enumeration;
+    gpuhal_status status = ghal_enumerate_visible(backend, &enumeration);
     if (status == GPUHAL_OK)
-        status = open_first_choice(&census, device);
-    ghal_census_free(&census);
+        status = open_first_choice(&enumeration, device);
+    ghal_enumeration_free(&enumeration);
     return status;
 }
 
 static gpuhal_status open_numbered(ghal_backend *backend, uint32_t index, gpuhal_device **device) {
-    ghal_census census;
-    gpuhal_status status = ghal_census_take_visible(backend, &census);
+    ghal_enumeration enumeration;
+    gpuhal_status status = ghal_enumerate_visible(backend, &enumeration);
     if (status == GPUHAL_OK)
-        status = open_surveyed(&census, index, device);
-    ghal_census_free(&census);
+        status = open_enumerated(&enumeration, index, device);
+    ghal_enumeration_free(&enumeration);
     return status;
 }
 

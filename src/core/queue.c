@@ -15,7 +15,7 @@ void ghal_queue_init(gpuhal_queue *queue, gpuhal_device *device) {
 void ghal_queue_deinit(gpuhal_queue *queue) {
     gpuhal_buffer_release(queue->scratch);
     gpuhal_buffer_release(queue->codebooks);
-    ghal_relay_deinit(&queue->relay);
+    ghal_staging_ring_deinit(&queue->staging_ring);
     pthread_mutex_destroy(&queue->lock);
     pthread_mutex_destroy(&queue->op_lock);
 }
@@ -35,10 +35,10 @@ gpuhal_status gpuhal_queue_create(gpuhal_device *device, const gpuhal_queue_desc
     gpuhal_queue *made = gpuhal_host_allocate(device->context, sizeof *made);
     if (!made)
         return GPUHAL_ERROR_OUT_OF_HOST_MEMORY;
-    ghal_shield shield;
-    ghal_driver_enter(device->backend, &shield);
+    ghal_thread_guard thread_guard;
+    ghal_driver_enter(device->backend, &thread_guard);
     gpuhal_status status = device->backend->device.create_queue(device->impl, &d, &made->impl);
-    ghal_driver_leave(device->backend, &shield);
+    ghal_driver_leave(device->backend, &thread_guard);
     if (ghal_device_note(device, status) != GPUHAL_OK) {
         gpuhal_host_free(device->context, made);
         return status;

@@ -2,7 +2,7 @@
 #include "core/context.h"
 
 #include "core/driver.h"
-#include "core/trial.h"
+#include "core/probe.h"
 #include "platform/descriptor.h"
 #include "platform/numbers.h"
 
@@ -98,7 +98,7 @@ static gpuhal_status insert(gpuhal_context *context, ghal_backend *backend) {
     GHAL_REQUIRE(!find_by_name(context, backend->alias, strlen(backend->alias)),
                  "a backend named '%s' is already registered", backend->alias);
     backend->context = context;
-    pthread_mutex_init(&backend->trial_lock, NULL);
+    pthread_mutex_init(&backend->probe_lock, NULL);
     pthread_mutex_init(&backend->lock, NULL);
     ghal_backend *_Atomic *link = &context->backends;
     for (ghal_backend *at; (at = *link) && at->desc.priority >= backend->desc.priority;)
@@ -128,15 +128,15 @@ gpuhal_status gpuhal_backend_register(gpuhal_context *context, const gpuhal_back
 
 void ghal_backend_destroy(ghal_backend *backend) {
     if (backend->started) {
-        ghal_shield shield;
-        ghal_driver_enter(backend, &shield);
+        ghal_thread_guard thread_guard;
+        ghal_driver_enter(backend, &thread_guard);
         backend->desc.stop(backend->impl);
-        ghal_driver_leave(backend, &shield);
+        ghal_driver_leave(backend, &thread_guard);
     }
     if (backend->desc.release)
         backend->desc.release(backend->desc.user);
-    ghal_trial_forget(backend);
-    pthread_mutex_destroy(&backend->trial_lock);
+    ghal_probe_forget(backend);
+    pthread_mutex_destroy(&backend->probe_lock);
     pthread_mutex_destroy(&backend->lock);
     gpuhal_host_free(backend->context, backend);
 }

@@ -15,7 +15,7 @@ static bool is_governed(const gpuhal_device_info *info, const ghal_builtin *rule
 }
 
 /* One of several like cards that cannot be told apart is visible only if they all are. */
-static bool owner_shows(const ghal_census *owner, const ghal_census *census,
+static bool owner_shows(const ghal_enumeration *owner, const ghal_enumeration *enumeration,
                         const gpuhal_device_info *info) {
     uint32_t candidates = 0;
     for (uint32_t i = 0; i < owner->count; i++) {
@@ -24,15 +24,17 @@ static bool owner_shows(const ghal_census *owner, const ghal_census *census,
             return true;
         candidates += match == GHAL_SAME_MODEL;
     }
-    return candidates && candidates >= ghal_census_count_alike(census, info);
+    return candidates && candidates >= ghal_enumeration_count_alike(enumeration, info);
 }
 
 /* A GPU's number is its place among the vendor's by PCI address, or else in the driver's order. */
-static uint32_t number_of(const ghal_census *census, const ghal_builtin *rule, uint32_t index) {
+static uint32_t number_of(const ghal_enumeration *enumeration, const ghal_builtin *rule,
+                          uint32_t index) {
     uint32_t number = 0;
-    for (uint32_t i = 0; i < census->count; i++) {
-        int order = strcasecmp(census->infos[i].pci_address, census->infos[index].pci_address);
-        number += is_governed(&census->infos[i], rule) && (order ? order < 0 : i < index);
+    for (uint32_t i = 0; i < enumeration->count; i++) {
+        int order =
+            strcasecmp(enumeration->infos[i].pci_address, enumeration->infos[index].pci_address);
+        number += is_governed(&enumeration->infos[i], rule) && (order ? order < 0 : i < index);
     }
     return number;
 }
@@ -44,15 +46,15 @@ static bool uuid_starts_with(const gpuhal_device_info *info, const char *entry, 
 }
 
 /* The one GPU that an entry, a number or the start of a UUID, stands for; or NULL. */
-static const gpuhal_device_info *resolve(const ghal_census *census, const ghal_builtin *rule,
-                                         const char *entry) {
+static const gpuhal_device_info *resolve(const ghal_enumeration *enumeration,
+                                         const ghal_builtin *rule, const char *entry) {
     size_t length = strcspn(entry, ", ");
     bool numeric = length && strspn(entry, "0123456789") == length;
     const gpuhal_device_info *found = NULL;
-    for (uint32_t i = 0; i < census->count; i++) {
-        const gpuhal_device_info *info = &census->infos[i];
+    for (uint32_t i = 0; i < enumeration->count; i++) {
+        const gpuhal_device_info *info = &enumeration->infos[i];
         if (!is_governed(info, rule) ||
-            !(numeric ? strtoull(entry, NULL, 10) == number_of(census, rule, i)
+            !(numeric ? strtoull(entry, NULL, 10) == number_of(enumeration, rule, i)
                       : uuid_starts_with(info, entry, length)))
             continue;
         if (found)
@@ -63,10 +65,10 @@ static const gpuhal_device_info *resolve(const ghal_census *census, const ghal_b
 }
 
 /* As in the drivers, the list ends at the first entry that names no GPU. */
-static bool list_shows(const char *list, const ghal_census *census, const ghal_builtin *rule,
-                       const gpuhal_device_info *info) {
+static bool list_shows(const char *list, const ghal_enumeration *enumeration,
+                       const ghal_builtin *rule, const gpuhal_device_info *info) {
     for (;;) {
-        const gpuhal_device_info *named = resolve(census, rule, list + strspn(list, " "));
+        const gpuhal_device_info *named = resolve(enumeration, rule, list + strspn(list, " "));
         list += strcspn(list, ",");
         if (!named || named == info || !*list++)
             return named == info;
@@ -74,54 +76,55 @@ static bool list_shows(const char *list, const ghal_census *census, const ghal_b
 }
 
 /* `owner` is NULL where the vendor's backend cannot be asked. */
-static void hide_unlisted(ghal_census *census, const ghal_census *owner, const ghal_builtin *rule,
-                          const char *list) {
-    for (uint32_t i = 0; i < census->count; i++) {
-        gpuhal_device_info *info = &census->infos[i];
-        if (is_governed(info, rule) &&
-            !(owner ? owner_shows(owner, census, info) : list_shows(list, census, rule, info))) {
+static void hide_unlisted(ghal_enumeration *enumeration, const ghal_enumeration *owner,
+                          const ghal_builtin *rule, const char *list) {
+    for (uint32_t i = 0; i < enumeration->count; i++) {
+        gpuhal_device_info *info = &enumeration->infos[i];
+        if (is_governed(info, rule) && !(owner ? owner_shows(owner, enumeration, info)
+                                               : list_shows(list, enumeration, rule, info))) {
             info->usable = false;
             snprintf(info->note, sizeof info->note, "%s hides it", rule->visibility_variable);
         }
     }
 }
 
-static ghal_backend *find_owner(const ghal_census *census, const ghal_builtin *rule) {
-    for (ghal_backend *at = census->backend->context->backends; at != census->backend;
+static ghal_backend *find_owner(const ghal_enumeration *enumeration, const ghal_builtin *rule) {
+    for (ghal_backend *at = enumeration->backend->context->backends; at != enumeration->backend;
          at = at->next)
         if (strcmp(at->name, rule->name) == 0)
             return at;
     return NULL;
 }
 
-static gpuhal_status apply(ghal_census *census, const ghal_builtin *rule, const char *list) {
-    ghal_backend *backend = find_owner(census, rule);
+static gpuhal_status apply(ghal_enumeration *enumeration, const ghal_builtin *rule,
+                           const char *list) {
+    ghal_backend *backend = find_owner(enumeration, rule);
     /* The variable reorders the owner's devices, so their order pairs nothing. */
-    GHAL_TRY(ghal_census_identify(census, backend));
+    GHAL_TRY(ghal_enumeration_identify(enumeration, backend));
     if (!backend) {
-        hide_unlisted(census, NULL, rule, list);
+        hide_unlisted(enumeration, NULL, rule, list);
         return GPUHAL_OK;
     }
-    ghal_census owner;
-    gpuhal_status status = ghal_census_take(backend, &owner);
-    hide_unlisted(census, status == GPUHAL_OK ? &owner : NULL, rule, list);
-    ghal_census_free(&owner);
+    ghal_enumeration owner;
+    gpuhal_status status = ghal_enumerate(backend, &owner);
+    hide_unlisted(enumeration, status == GPUHAL_OK ? &owner : NULL, rule, list);
+    ghal_enumeration_free(&owner);
     return status == GPUHAL_ERROR_OUT_OF_HOST_MEMORY ? status : GPUHAL_OK;
 }
 
-static bool applies(const ghal_census *census, const ghal_builtin *rule) {
-    for (uint32_t i = 0; i < census->count; i++)
-        if (is_governed(&census->infos[i], rule))
-            return strcmp(census->backend->name, rule->name) != 0;
+static bool applies(const ghal_enumeration *enumeration, const ghal_builtin *rule) {
+    for (uint32_t i = 0; i < enumeration->count; i++)
+        if (is_governed(&enumeration->infos[i], rule))
+            return strcmp(enumeration->backend->name, rule->name) != 0;
     return false;
 }
 
-gpuhal_status ghal_census_take_visible(ghal_backend *backend, ghal_census *census) {
-    GHAL_TRY(ghal_census_take(backend, census));
+gpuhal_status ghal_enumerate_visible(ghal_backend *backend, ghal_enumeration *enumeration) {
+    GHAL_TRY(ghal_enumerate(backend, enumeration));
     for (const ghal_builtin *rule = ghal_builtins; rule->name; rule++) {
         const char *list = rule->visibility_variable ? getenv(rule->visibility_variable) : NULL;
-        if (list && applies(census, rule))
-            GHAL_TRY(apply(census, rule, list));
+        if (list && applies(enumeration, rule))
+            GHAL_TRY(apply(enumeration, rule, list));
     }
     return GPUHAL_OK;
 }

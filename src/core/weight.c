@@ -44,11 +44,11 @@ bool ghal_weight_is_interleaved(const gpuhal_device_info *info, gpuhal_type type
            ghal_weight_segment_rows(info, size, &copies) == GPUHAL_OK && copies >= shape[2];
 }
 
-static gpuhal_status map_bands(const gpuhal_weight *weight, ghal_interleaved *bands) {
+static gpuhal_status map_interleaved(const gpuhal_weight *weight, ghal_interleaved *interleaved) {
     void *memory = NULL;
     GHAL_TRY(gpuhal_buffer_map(weight->segments->buffer, &memory));
-    *bands = (ghal_interleaved){weight->info.type, weight->info.row_size,
-                                (uint8_t *)memory + weight->segments->offset};
+    *interleaved = (ghal_interleaved){weight->info.type, weight->info.row_size,
+                                      (uint8_t *)memory + weight->segments->offset};
     return GPUHAL_OK;
 }
 
@@ -171,9 +171,9 @@ static gpuhal_status fill_weight(gpuhal_weight *weight, const gpuhal_weight_desc
     if (desc->data)
         memcpy(weight->tail, (const uint8_t *)desc->data + body, weight->tail_size);
     if (weight->info.layout == GPUHAL_LAYOUT_OPTIMAL) {
-        ghal_interleaved bands;
-        GHAL_TRY(map_bands(weight, &bands));
-        ghal_interleaved_write(&bands, desc->data, 0, body);
+        ghal_interleaved interleaved;
+        GHAL_TRY(map_interleaved(weight, &interleaved));
+        ghal_interleaved_write(&interleaved, desc->data, 0, body);
         return GPUHAL_OK;
     }
     gpuhal_queue *queue;
@@ -298,9 +298,9 @@ gpuhal_status gpuhal_weight_read(const gpuhal_weight *weight, void *target, uint
     for (uint64_t at = ghal_max(offset, body); at < offset + size; at++)
         ((uint8_t *)target)[at - offset] = weight->tail[at - body];
     if (weight->info.layout == GPUHAL_LAYOUT_OPTIMAL) {
-        ghal_interleaved bands;
-        GHAL_TRY(map_bands(weight, &bands));
-        ghal_interleaved_read(&bands, target, offset,
+        ghal_interleaved interleaved;
+        GHAL_TRY(map_interleaved(weight, &interleaved));
+        ghal_interleaved_read(&interleaved, target, offset,
                               ghal_min(size, body - ghal_min(offset, body)));
         return GPUHAL_OK;
     }

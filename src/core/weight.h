@@ -15,8 +15,8 @@ enum {
 gpuhal_status ghal_weight_segment_rows(const gpuhal_device_info *info, uint64_t row_size,
                                        uint64_t *rows);
 
-/* Whether a weight that may be repacked is kept in bands (codec/interleaved.h), as the CPU's are.
- * It is then one segment of a mappable buffer. `shape` is 1 past the rank. */
+/* Whether a weight that may be repacked has interleaved rows (codec/interleaved.h), as the CPU's
+ * are. It is then one segment of a mappable buffer. `shape` is 1 past the rank. */
 bool ghal_weight_is_interleaved(const gpuhal_device_info *info, gpuhal_type type,
                                 const uint64_t shape[GPUHAL_MAX_RANK]);
 

@@ -32,21 +32,21 @@ static int order_names(const void *first, const void *second) {
     return memcmp(a->data, b->data, a->size);
 }
 
-static void sort_bucket(const void **records, size_t count, const void *twins[2]) {
+static void sort_bucket(const void **records, size_t count, const void *duplicates[2]) {
     ghal_sort_pointers(records, count, order_names);
-    for (size_t i = 1; i < count && !twins[0]; i++) {
+    for (size_t i = 1; i < count && !duplicates[0]; i++) {
         if (order_names(records[i - 1], records[i]) == 0) {
-            twins[0] = records[i - 1];
-            twins[1] = records[i];
+            duplicates[0] = records[i - 1];
+            duplicates[1] = records[i];
         }
     }
 }
 
 gpuhal_status ghal_name_index_build(ghal_name_index *index, const gpuhal_host_allocator *allocator,
                                     const void *owner, size_t count, ghal_record_at record_at,
-                                    const void *twins[2]) {
+                                    const void *duplicates[2]) {
     uint32_t buckets = (uint32_t)ghal_max(count, 1);
-    twins[0] = twins[1] = NULL;
+    duplicates[0] = duplicates[1] = NULL;
     index->bucket_count = buckets;
     index->records = ghal_allocate_zeroed(allocator, count, sizeof *index->records);
     index->bounds = ghal_allocate_zeroed(allocator, (size_t)buckets + 1, sizeof *index->bounds);
@@ -65,7 +65,7 @@ gpuhal_status ghal_name_index_build(ghal_name_index *index, const gpuhal_host_al
     }
     for (uint32_t b = 0; b < buckets; b++)
         if (bounds[b + 1] - bounds[b] > 1)
-            sort_bucket(index->records + bounds[b], bounds[b + 1] - bounds[b], twins);
+            sort_bucket(index->records + bounds[b], bounds[b + 1] - bounds[b], duplicates);
     return GPUHAL_OK;
 }
 

@@ -13,10 +13,10 @@ typedef struct ghal_name_index {
 
 typedef const void *(*ghal_record_at)(const void *owner, size_t position);
 
-/* If two records share a name, `twins` receives them; else it is set to NULLs. */
+/* If two records share a name, `duplicates` receives them; else it is set to NULLs. */
 gpuhal_status ghal_name_index_build(ghal_name_index *index, const gpuhal_host_allocator *allocator,
                                     const void *owner, size_t count, ghal_record_at record_at,
-                                    const void *twins[2]);
+                                    const void *duplicates[2]);
 void ghal_name_index_free(ghal_name_index *index, const gpuhal_host_allocator *allocator);
 
 const void *ghal_name_index_find(const ghal_name_index *index, const char *name);

@@ -40,11 +40,11 @@ static const void *tensor_at(const void *file, size_t position) {
 }
 
 static gpuhal_status index_tensors(gpuhal_gguf *file) {
-    const void *twins[2];
+    const void *duplicates[2];
     GHAL_TRY(ghal_name_index_build(&file->tensor_names, &file->allocator, file,
-                                   file->info.tensor_count, tensor_at, twins));
-    const gpuhal_gguf_tensor *a = twins[0];
-    const gpuhal_gguf_tensor *b = twins[1];
+                                   file->info.tensor_count, tensor_at, duplicates));
+    const gpuhal_gguf_tensor *a = duplicates[0];
+    const gpuhal_gguf_tensor *b = duplicates[1];
     if (!a)
         return GPUHAL_OK;
     if (a->shard == b->shard)

@@ -11,10 +11,10 @@
 enum { LONGEST_NAME = 1500 };
 
 static gpuhal_status set_names(ghal_shard *shard, const gpuhal_gguf_desc *desc) {
-    char stand_in[32] = "GGUF data in memory";
+    char description[32] = "GGUF data in memory";
     if (desc->source == GPUHAL_GGUF_FROM_FD)
-        snprintf(stand_in, sizeof stand_in, "file descriptor %d", desc->fd);
-    const char *path = desc->path ? desc->path : stand_in;
+        snprintf(description, sizeof description, "file descriptor %d", desc->fd);
+    const char *path = desc->path ? desc->path : description;
     size_t length = strlen(path);
     size_t name_size = ghal_min(gpuhal_escape_text(path, length, NULL, 0), LONGEST_NAME) + 1;
     shard->path = ghal_allocate_zeroed(&desc->host_allocator, length + 1 + name_size, 1);
@@ -31,12 +31,12 @@ static const void *entry_at(const void *entries, size_t position) {
 }
 
 static gpuhal_status index_keys(ghal_shard *shard, const gpuhal_host_allocator *allocator) {
-    const void *twins[2];
+    const void *duplicates[2];
     GHAL_TRY(ghal_name_index_build(&shard->keys, allocator, shard->entries, shard->key_count,
-                                   entry_at, twins));
-    const gpuhal_gguf_entry *twin = twins[0];
-    if (twin)
-        return GHAL_BAD_SHARD(shard, "duplicate key '%s'", ghal_quote(twin->key).text);
+                                   entry_at, duplicates));
+    const gpuhal_gguf_entry *duplicate = duplicates[0];
+    if (duplicate)
+        return GHAL_BAD_SHARD(shard, "duplicate key '%s'", ghal_quote(duplicate->key).text);
     return GPUHAL_OK;
 }
 

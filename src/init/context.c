@@ -19,7 +19,7 @@ gpuhal_status gpuhal_context_create(const gpuhal_context_desc *desc, gpuhal_cont
     *context = NULL;
     gpuhal_context *made;
     GHAL_TRY(ghal_context_create(desc, &made));
-    made->try_device = ghal_check_known_answers;
+    made->self_test = ghal_check_known_answers;
     gpuhal_status status = GPUHAL_OK;
     if (!(made->desc.flags & GPUHAL_CONTEXT_NO_BUILTIN_BACKENDS))
         for (const ghal_builtin *row = ghal_builtins; row->name && status == GPUHAL_OK; row++)

@@ -23,7 +23,7 @@ typedef struct workload {
     bool has_scratch;
 } workload;
 
-static workload survey(const ghal_plan *plan) {
+static workload measure_workload(const ghal_plan *plan) {
     workload work = {0};
     for (size_t i = 0; i < plan->piece_count; i++) {
         const ghal_planned_tensor *tensor = plan->pieces[i].tensor;
@@ -88,7 +88,7 @@ static void size_ring(const ghal_plan *plan, const gpuhal_load_desc *desc, const
 
 ghal_tuning ghal_tune(const ghal_plan *plan, const gpuhal_load_desc *desc, uint32_t processors,
                       bool cold) {
-    workload work = survey(plan);
+    workload work = measure_workload(plan);
     ghal_tuning tuning = {.has_workspace = work.has_workspace, .has_scratch = work.has_scratch};
     if (work.bytes == 0)
         return tuning;

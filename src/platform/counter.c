@@ -60,7 +60,7 @@ static bool look_repeatedly(ghal_counter *counter, uint64_t target) {
     return false;
 }
 
-bool ghal_counter_wait(ghal_counter *counter, uint64_t target, ghal_patience patience,
+bool ghal_counter_wait(ghal_counter *counter, uint64_t target, ghal_spin_limits spin_limits,
                        uint64_t timeout) {
     if (timeout == 0)
         return ghal_counter_value(counter) >= target;
@@ -68,9 +68,9 @@ bool ghal_counter_wait(ghal_counter *counter, uint64_t target, ghal_patience pat
         return true;
     uint64_t deadline = ghal_deadline(timeout);
     uint64_t start = ghal_now();
-    uint64_t awake = ghal_min((uint64_t)patience.spinning + patience.yielding, timeout);
+    uint64_t awake = ghal_min((uint64_t)spin_limits.spinning + spin_limits.yielding, timeout);
     for (uint64_t waited = 0; waited < awake; waited = ghal_now() - start) {
-        if (waited >= patience.spinning)
+        if (waited >= spin_limits.spinning)
             sched_yield();
         if (look_repeatedly(counter, target))
             return true;

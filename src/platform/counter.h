@@ -19,10 +19,10 @@ typedef struct ghal_counter {
 } ghal_counter;
 
 /* How long a waiter stays awake, in nanoseconds. */
-typedef struct ghal_patience {
+typedef struct ghal_spin_limits {
     uint32_t spinning; /* keeping its core */
     uint32_t yielding; /* then offering the core to others */
-} ghal_patience;
+} ghal_spin_limits;
 
 void ghal_counter_init(ghal_counter *counter);
 /* No thread may still be inside ghal_counter_add, even one whose addition has been seen. */
@@ -36,7 +36,7 @@ static inline uint64_t ghal_counter_value(ghal_counter *counter) {
 void ghal_counter_add(ghal_counter *counter, uint64_t amount);
 
 /* Returns whether the value reached `target` within `timeout` nanoseconds. */
-bool ghal_counter_wait(ghal_counter *counter, uint64_t target, ghal_patience patience,
+bool ghal_counter_wait(ghal_counter *counter, uint64_t target, ghal_spin_limits spin_limits,
                        uint64_t timeout);
 
 #endif

@@ -6,7 +6,7 @@
 
 struct ghal_driver_guard {
     const gpuhal_host_allocator *allocator;
-    ghal_shield shield;
+    ghal_thread_guard thread_guard;
 };
 
 gpuhal_status ghal_driver_guard_begin(const gpuhal_host_allocator *allocator,
@@ -15,14 +15,14 @@ gpuhal_status ghal_driver_guard_begin(const gpuhal_host_allocator *allocator,
     if (!made)
         return GPUHAL_ERROR_OUT_OF_HOST_MEMORY;
     made->allocator = allocator;
-    ghal_shield_raise(&made->shield);
+    ghal_thread_guard_begin(&made->thread_guard);
     return GPUHAL_OK;
 }
 
 void ghal_driver_guard_end(ghal_driver_guard *guard) {
     if (!guard)
         return;
-    ghal_shield_lower(&guard->shield);
+    ghal_thread_guard_end(&guard->thread_guard);
     ghal_free(guard->allocator, guard);
 }
 

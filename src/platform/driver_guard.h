@@ -1,6 +1,7 @@
 /* Drivers take over signals and set variables as they start or compile: PoCL, through LLVM,
  * replaces fifteen handlers and the thread's alternate stack. A guard around such a call is a
- * shield (thread.h) that on Linux also undoes those changes, but not those of the host's threads.
+ * thread guard (thread.h) that on Linux also undoes those changes, but not those of the host's
+ * threads.
  */
 #ifndef GHAL_DRIVER_GUARD_H
 #define GHAL_DRIVER_GUARD_H

@@ -91,22 +91,22 @@ gpuhal_status ghal_file_duplicate(int descriptor, const char *name, ghal_file *f
     return adopt(copy, name, file);
 }
 
-bool ghal_file_open_direct(const ghal_file *file, ghal_file *twin) {
-    *twin = (ghal_file){0};
+bool ghal_file_open_direct(const ghal_file *file, ghal_file *unbuffered) {
+    *unbuffered = (ghal_file){0};
 #ifdef __linux__
     /* A duplicate would share O_DIRECT with the original. */
     char path[40];
     snprintf(path, sizeof path, "/proc/self/fd/%d", file->descriptor);
     int descriptor = file->is_open ? open_for_reading(path, O_DIRECT) : -1;
     if (descriptor >= 0) {
-        *twin = *file;
-        twin->descriptor = descriptor;
-        twin->direct = true;
+        *unbuffered = *file;
+        unbuffered->descriptor = descriptor;
+        unbuffered->direct = true;
     }
 #else
     (void)file;
 #endif
-    return twin->is_open;
+    return unbuffered->is_open;
 }
 
 void ghal_file_close(ghal_file *file) {

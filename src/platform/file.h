@@ -26,7 +26,7 @@ gpuhal_status ghal_file_open(const char *path, const char *name, ghal_file *file
 gpuhal_status ghal_file_duplicate(int descriptor, const char *name, ghal_file *file);
 /* Opens the same file again, even if renamed since, to bypass the page cache. False where the
  * system or the file system cannot. A read can still fail there: then read from `file`. */
-bool ghal_file_open_direct(const ghal_file *file, ghal_file *twin);
+bool ghal_file_open_direct(const ghal_file *file, ghal_file *unbuffered);
 void ghal_file_close(ghal_file *file);
 
 /* Its size now, and the time of its last write in the system's own ticks. Renaming it, or changing

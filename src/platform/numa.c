@@ -36,10 +36,11 @@ static void close_machine(machine *self) {
 }
 
 /* hwloc numbers the processors so that each node's are together. */
-static void bind_thread(const machine *self, pthread_t thread, uint32_t place, uint32_t team) {
+static void bind_thread(const machine *self, pthread_t thread, uint32_t index,
+                        uint32_t thread_count) {
     const uint32_t count = (uint32_t)hwloc_bitmap_weight(self->processors);
-    hwloc_obj_t processor = hwloc_get_obj_inside_cpuset_by_type(self->topology, self->processors,
-                                                                HWLOC_OBJ_PU, place * count / team);
+    hwloc_obj_t processor = hwloc_get_obj_inside_cpuset_by_type(
+        self->topology, self->processors, HWLOC_OBJ_PU, index * count / thread_count);
     if (processor &&
         hwloc_cpuset_from_nodeset(self->topology, self->spare, processor->nodeset) == 0 &&
         hwloc_bitmap_and(self->spare, self->spare, self->processors) == 0)

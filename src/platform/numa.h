@@ -5,8 +5,8 @@
 
 #include "platform/thread.h"
 
-/* Deals a team's threads evenly among the processors that the caller may use, and keeps each on its
- * processor's node; within it the scheduler is free to avoid a busy core. The caller is the team's
+/* Deals a pool's threads evenly among the processors that the caller may use, and keeps each on its
+ * processor's node; within it the scheduler is free to avoid a busy core. The caller is the pool's
  * first, and stays as it is. The others are `stride` bytes apart. */
 void ghal_spread_threads(const pthread_t *others, size_t stride, uint32_t other_count);
 

@@ -32,7 +32,7 @@ typedef struct lane {
 struct ghal_pool {
     const gpuhal_host_allocator *allocator;
     uint32_t thread_count;
-    ghal_patience patience;
+    ghal_spin_limits spin_limits;
     atomic_bool stopping;
 
     ghal_counter jobs_posted;
@@ -81,7 +81,7 @@ static void *work(void *own_lane) {
         if (atomic_load(&pool->stopping))
             return NULL;
         drain_lanes(pool, thread);
-        ghal_counter_wait(&pool->jobs_posted, seen + 1, pool->patience, GPUHAL_FOREVER);
+        ghal_counter_wait(&pool->jobs_posted, seen + 1, pool->spin_limits, GPUHAL_FOREVER);
     }
 }
 
@@ -134,7 +134,7 @@ static void share_out(ghal_pool *pool, uint64_t count, ghal_task task, void *use
         start_workers(pool);
     post_job(pool, next, count, task, user);
     drain_lanes(pool, 0);
-    ghal_counter_wait(&pool->chunks_done, pool->chunks_posted, pool->patience, GPUHAL_FOREVER);
+    ghal_counter_wait(&pool->chunks_done, pool->chunks_posted, pool->spin_limits, GPUHAL_FOREVER);
     atomic_store_explicit(&pool->taken, false, memory_order_release);
 }
 
@@ -147,10 +147,10 @@ void ghal_pool_run(ghal_pool *pool, uint64_t count, ghal_task task, void *user) 
 }
 
 /* With more threads than processors, a thread that spins keeps out one that has work. */
-static ghal_patience choose_patience(uint32_t thread_count) {
+static ghal_spin_limits choose_spin_limits(uint32_t thread_count) {
     if (thread_count > ghal_processor_limit())
-        return (ghal_patience){.yielding = 50000};
-    return (ghal_patience){.spinning = 30000, .yielding = 170000};
+        return (ghal_spin_limits){.yielding = 50000};
+    return (ghal_spin_limits){.spinning = 30000, .yielding = 170000};
 }
 
 gpuhal_status ghal_pool_create(const gpuhal_host_allocator *allocator, uint32_t thread_count,
@@ -164,7 +164,7 @@ gpuhal_status ghal_pool_create(const gpuhal_host_allocator *allocator, uint32_t 
     memset(made, 0, size);
     made->allocator = allocator;
     made->thread_count = thread_count;
-    made->patience = choose_patience(thread_count);
+    made->spin_limits = choose_spin_limits(thread_count);
     ghal_counter_init(&made->jobs_posted);
     ghal_counter_init(&made->chunks_done);
     return GPUHAL_OK;

@@ -25,7 +25,7 @@ static int create(pthread_t *thread, void *(*body)(void *), void *argument) {
     return code;
 }
 
-void ghal_shield_raise(ghal_shield *shield) {
+void ghal_thread_guard_begin(ghal_thread_guard *thread_guard) {
 #ifndef _WIN32
     sigset_t blocked;
     sigfillset(&blocked);
@@ -34,38 +34,38 @@ void ghal_shield_raise(ghal_shield *shield) {
     sigdelset(&blocked, SIGBUS);
     sigdelset(&blocked, SIGFPE);
     sigdelset(&blocked, SIGILL);
-    pthread_sigmask(SIG_SETMASK, &blocked, &shield->callers_mask);
+    pthread_sigmask(SIG_SETMASK, &blocked, &thread_guard->callers_mask);
 #endif
-    ghal_float_mode_enter(&shield->float_mode);
+    ghal_float_mode_enter(&thread_guard->float_mode);
 }
 
 /* A driver that wrote its cache past `ulimit -f` has had EFBIG, which it takes for a full disk.
  * The signal that came with it would end the process as soon as it is unblocked. */
-static void discard_file_size_signal(const ghal_shield *shield) {
+static void discard_file_size_signal(const ghal_thread_guard *thread_guard) {
 #ifdef __linux__
     sigset_t signals;
     sigemptyset(&signals);
     sigaddset(&signals, SIGXFSZ);
-    if (!sigismember(&shield->callers_mask, SIGXFSZ))
+    if (!sigismember(&thread_guard->callers_mask, SIGXFSZ))
         sigtimedwait(&signals, NULL, &(struct timespec){0});
 #else
-    (void)shield;
+    (void)thread_guard;
 #endif
 }
 
-void ghal_shield_lower(const ghal_shield *shield) {
-    ghal_float_mode_leave(&shield->float_mode);
-    discard_file_size_signal(shield);
+void ghal_thread_guard_end(const ghal_thread_guard *thread_guard) {
+    ghal_float_mode_leave(&thread_guard->float_mode);
+    discard_file_size_signal(thread_guard);
 #ifndef _WIN32
-    pthread_sigmask(SIG_SETMASK, &shield->callers_mask, NULL);
+    pthread_sigmask(SIG_SETMASK, &thread_guard->callers_mask, NULL);
 #endif
 }
 
 gpuhal_status ghal_thread_start(pthread_t *thread, void *(*body)(void *), void *argument) {
-    ghal_shield shield;
-    ghal_shield_raise(&shield);
+    ghal_thread_guard thread_guard;
+    ghal_thread_guard_begin(&thread_guard);
     int code = create(thread, body, argument);
-    ghal_shield_lower(&shield);
+    ghal_thread_guard_end(&thread_guard);
     return code ? ghal_fail_errno(GPUHAL_ERROR_SYSTEM, code, "cannot start a thread") : GPUHAL_OK;
 }
 

@@ -12,19 +12,19 @@
 /* A thread inherits its signal mask and its floating-point mode. One that starts between these two
  * calls, whoever starts it, takes none of the host's asynchronous signals and has the default mode.
  * On Linux, a write past `ulimit -f` between them only fails. */
-typedef struct ghal_shield {
+typedef struct ghal_thread_guard {
     ghal_float_mode float_mode;
 #ifndef _WIN32
     sigset_t callers_mask;
 #endif
-} ghal_shield;
+} ghal_thread_guard;
 
-void ghal_shield_raise(ghal_shield *shield);
-void ghal_shield_lower(const ghal_shield *shield);
+void ghal_thread_guard_begin(ghal_thread_guard *thread_guard);
+void ghal_thread_guard_end(const ghal_thread_guard *thread_guard);
 
 #define GHAL_THREAD_NAME "gpuhal-worker"
 
-/* Starts a thread behind a shield. On Linux it has that name. */
+/* Starts a thread under a thread guard. On Linux it has that name. */
 gpuhal_status ghal_thread_start(pthread_t *thread, void *(*body)(void *), void *argument);
 
 /* A condition variable on ghal_now's clock. */

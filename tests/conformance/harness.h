@@ -22,7 +22,7 @@ typedef struct fixture {
     gpuhal_mock *mock;   /* NULL on a real device */
     uint32_t mock_flags; /* nonzero on the manual and the minimal mock: heavy tests can shrink */
     uint64_t random;     /* a seed for support/random.h, the same at the start of each test */
-    struct portable_twin *twin; /* see op_portable.h; usually NULL */
+    struct portable_baseline *baseline; /* see op_portable.h; usually NULL */
     struct cleanup *cleanups;
 } fixture;
 

@@ -29,7 +29,7 @@ typedef struct session {
     gpuhal_mock *mocks[MOCK_KINDS];
     char **filters;
     int filter_count;
-    portable_twin *twin;
+    portable_baseline *baseline;
     int passed;
     int failed;
     int skipped;
@@ -57,8 +57,8 @@ static void run_on(fixture *f, const conformance_test *test) {
 static void perform_test(void **state) {
     test_run *run = *state;
     fixture *f = &run->fixture;
-    if (f->twin)
-        run_on(&f->twin->fixture, run->test);
+    if (f->baseline)
+        run_on(&f->baseline->fixture, run->test);
     run_on(f, run->test);
     if (f->mock) {
         assert_int_equal(gpuhal_mock_measure(f->mock, GPUHAL_MOCK_LIVE_BUFFERS), 0);
@@ -73,9 +73,9 @@ static int end_test(void **state) {
     if (f->mock)
         gpuhal_mock_inject(f->mock, NULL);
     fixture_clean_up(f);
-    if (f->twin) {
-        fixture_clean_up(&f->twin->fixture);
-        portable_twin_forget(f->twin);
+    if (f->baseline) {
+        fixture_clean_up(&f->baseline->fixture);
+        portable_baseline_forget(f->baseline);
     }
     return 0;
 }
@@ -101,7 +101,7 @@ static bool is_left_out(const char *name) {
     return false;
 }
 
-/* A backend's own sweeps assert that its tuned kernels were chosen, so they cannot have a twin. */
+/* A backend's own sweeps assert that its tuned kernels were chosen, so they have no baseline. */
 static bool is_op_sweep(const conformance_suite *suite) {
     return suite->sweep && strncmp(suite->name, "op_", 3) == 0;
 }
@@ -115,7 +115,7 @@ static void run_suite(session *s, const conformance_suite *suite, const fixture 
     for (size_t i = 0; i < suite->count; i++) {
         test_run *run = &runs[count];
         *run = (test_run){.test = &suite->tests[i], .fixture = *f};
-        run->fixture.twin = is_op_sweep(suite) ? s->twin : NULL;
+        run->fixture.baseline = is_op_sweep(suite) ? s->baseline : NULL;
         snprintf(run->name, sizeof run->name, "%s/%s/%s", f->info->id, suite->name,
                  run->test->name);
         if (!is_wanted(s, run->name))
@@ -189,15 +189,15 @@ static gpuhal_status run_all_devices(session *s) {
 }
 
 static gpuhal_status run_against_portable(session *s, const char *device) {
-    portable_twin twin;
-    gpuhal_status status = portable_twin_open(&twin, device);
+    portable_baseline baseline;
+    gpuhal_status status = portable_baseline_open(&baseline, device);
     if (status == GPUHAL_OK) {
-        s->twin = &twin;
+        s->baseline = &baseline;
         run_device(s, device);
-        s->twin = NULL;
-        s->failed += !portable_twin_report(&twin);
+        s->baseline = NULL;
+        s->failed += !portable_baseline_report(&baseline);
     }
-    portable_twin_close(&twin);
+    portable_baseline_close(&baseline);
     return status;
 }
 

@@ -3,7 +3,7 @@
 #include <string.h>
 
 static bool is_emulated(const fixture *f) {
-    return strstr(f->info->name, "Emulated") || strstr(f->info->name, "stand-in");
+    return strstr(f->info->name, "Emulated") || strstr(f->info->name, "fake");
 }
 
 void require_speed(const fixture *f) {
@@ -20,13 +20,13 @@ void require_gpu(const fixture *f) {
         skip_because("model-sized shapes are too slow for an emulated GPU");
 }
 
-typedef struct stand_in {
+typedef struct fake {
     fixture *fixture;
     fixture original;
-} stand_in;
+} fake;
 
 static void restore_fixture(void *object) {
-    stand_in *s = object;
+    fake *s = object;
     fixture *f = s->fixture;
     gpuhal_device_release(f->device);
     f->queue = s->original.queue;
@@ -36,8 +36,8 @@ static void restore_fixture(void *object) {
 void use_small_bindings(fixture *f, uint64_t size) {
     if (!f->mock)
         skip_because("only the mock's binding limit can be lowered");
-    stand_in *s = fixture_allocate(f, sizeof *s);
-    *s = (stand_in){f, *f};
+    fake *s = fixture_allocate(f, sizeof *s);
+    *s = (fake){f, *f};
     gpuhal_context *context;
     assert_ok(gpuhal_context_create(
         GPUHAL_DESC(gpuhal_context_desc, .flags = GPUHAL_CONTEXT_NO_BUILTIN_BACKENDS), &context));

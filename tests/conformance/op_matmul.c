@@ -36,7 +36,7 @@ static void every_type_takes_ragged_rows_at_a_buffers_end(fixture *f) {
 
 static void every_type_takes_every_fusion_when_repacked(fixture *f) {
     for (size_t t = 0; t < WEIGHT_TYPE_COUNT; t++) {
-        /* The CPU repacks whole bands of 16 rows alone. */
+        /* The CPU repacks whole groups of 16 rows alone. */
         const shape sizes[] = {SHAPE(256, 203), SHAPE(ragged_columns(weight_types[t]), 48)};
         for (size_t s = 0; s < GHAL_COUNT(sizes); s++) {
             matrix m = matrix_random(f, weight_types[t], sizes[s], REPACKED);

@@ -10,9 +10,9 @@ struct kept_result {
     double values[];
 };
 
-gpuhal_status portable_twin_open(portable_twin *twin, const char *id) {
-    *twin = (portable_twin){.fixture.twin = twin};
-    fixture *f = &twin->fixture;
+gpuhal_status portable_baseline_open(portable_baseline *baseline, const char *id) {
+    *baseline = (portable_baseline){.fixture.baseline = baseline};
+    fixture *f = &baseline->fixture;
     setenv("GPUHAL_KERNELS", "portable", 1);
     gpuhal_status status = gpuhal_context_create(NULL, &f->context);
     unsetenv("GPUHAL_KERNELS");
@@ -22,71 +22,71 @@ gpuhal_status portable_twin_open(portable_twin *twin, const char *id) {
     return status;
 }
 
-void portable_twin_close(portable_twin *twin) {
-    gpuhal_device_release(twin->fixture.device);
-    gpuhal_context_release(twin->fixture.context);
+void portable_baseline_close(portable_baseline *baseline) {
+    gpuhal_device_release(baseline->fixture.device);
+    gpuhal_context_release(baseline->fixture.context);
 }
 
-static struct kept_result *take_oldest(portable_twin *twin) {
-    struct kept_result *result = twin->oldest;
-    twin->oldest = result->next;
+static struct kept_result *take_oldest(portable_baseline *baseline) {
+    struct kept_result *result = baseline->oldest;
+    baseline->oldest = result->next;
     return result;
 }
 
-void portable_twin_forget(portable_twin *twin) {
-    while (twin->oldest)
-        free(take_oldest(twin));
+void portable_baseline_forget(portable_baseline *baseline) {
+    while (baseline->oldest)
+        free(take_oldest(baseline));
 }
 
 static bool ran_a_tuned_kernel(void) {
     return noted_kernels()[0] && strstr(noted_kernels(), "portable_") != noted_kernels();
 }
 
-static void keep(portable_twin *twin, const tensor *t) {
+static void keep(portable_baseline *baseline, const tensor *t) {
     if (ran_a_tuned_kernel())
-        fail_case("the twin's tuned kernels are not off");
+        fail_case("the baseline's tuned kernels are not off");
     struct kept_result *result = malloc(sizeof *result + t->count * sizeof *result->values);
     if (!result)
         abort();
     *result = (struct kept_result){.count = t->count};
     for (uint64_t i = 0; i < t->count; i++)
         result->values[i] = tensor_get(t, i);
-    *(twin->oldest ? &twin->newest->next : &twin->oldest) = result;
-    twin->newest = result;
+    *(baseline->oldest ? &baseline->newest->next : &baseline->oldest) = result;
+    baseline->newest = result;
 }
 
-static void count_result(portable_twin *twin) {
+static void count_result(portable_baseline *baseline) {
     const char *expected = getenv("GPUHAL_TEST_EXPECTED_ISA");
     const char *kernel = strstr(noted_kernels(), "cpu_matmul_");
-    twin->tuned_results += ran_a_tuned_kernel();
+    baseline->tuned_results += ran_a_tuned_kernel();
     if (!expected || !kernel)
         return;
     if (!strstr(kernel, expected))
         fail_case("the kernel is not %s's", expected);
-    twin->met_expected_isa = true;
+    baseline->met_expected_isa = true;
 }
 
-bool portable_twin_report(const portable_twin *twin) {
+bool portable_baseline_report(const portable_baseline *baseline) {
     const char *expected = getenv("GPUHAL_TEST_EXPECTED_ISA");
     printf("%d results of tuned kernels were compared with the portable kernels'\n",
-           twin->tuned_results);
-    if (expected && !twin->met_expected_isa) {
+           baseline->tuned_results);
+    if (expected && !baseline->met_expected_isa) {
         printf("but none was of %s's matmul\n", expected);
         return false;
     }
-    return twin->tuned_results > 0;
+    return baseline->tuned_results > 0;
 }
 
-const double *portable_twin_exchange(portable_twin *twin, const tensor *t) {
-    if (t->fixture == &twin->fixture) {
-        keep(twin, t);
+const double *portable_baseline_exchange(portable_baseline *baseline, const tensor *t) {
+    if (t->fixture == &baseline->fixture) {
+        keep(baseline, t);
         return NULL;
     }
-    if (!twin->oldest || twin->oldest->count != t->count) {
-        fail_case("the twin ran other cases");
+    if (!baseline->oldest || baseline->oldest->count != t->count) {
+        fail_case("the baseline ran other cases");
         return NULL;
     }
-    count_result(twin);
-    const struct kept_result *result = fixture_defer(t->fixture, free, take_oldest(twin));
+    count_result(baseline);
+    const struct kept_result *result = fixture_defer(t->fixture, free, take_oldest(baseline));
     return result->values;
 }

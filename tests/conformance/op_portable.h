@@ -6,22 +6,22 @@
 
 #include "conformance/op_tensor.h"
 
-typedef struct portable_twin {
+typedef struct portable_baseline {
     fixture fixture;
     struct kept_result *oldest, *newest; /* those not yet compared */
     int tuned_results;                   /* how many compared ones a tuned kernel gave */
     bool met_expected_isa;               /* a matmul of GPUHAL_TEST_EXPECTED_ISA gave one */
-} portable_twin;
+} portable_baseline;
 
-gpuhal_status portable_twin_open(portable_twin *twin, const char *id);
-void portable_twin_close(portable_twin *twin);
-void portable_twin_forget(portable_twin *twin);
+gpuhal_status portable_baseline_open(portable_baseline *baseline, const char *id);
+void portable_baseline_close(portable_baseline *baseline);
+void portable_baseline_forget(portable_baseline *baseline);
 
-/* Keeps the values of a tensor of the twin's, and returns NULL. For any other, it returns those
- * that the twin kept at this point of the test. */
-const double *portable_twin_exchange(portable_twin *twin, const tensor *t);
+/* Keeps the values of a tensor of the baseline's, and returns NULL. For any other, it returns those
+ * that the baseline kept at this point of the test. */
+const double *portable_baseline_exchange(portable_baseline *baseline, const tensor *t);
 
 /* Prints what was compared. False if the kernels under test never ran. */
-bool portable_twin_report(const portable_twin *twin);
+bool portable_baseline_report(const portable_baseline *baseline);
 
 #endif

@@ -169,7 +169,8 @@ static void compare(const tensor *t, const double *wanted, const char *source, d
 void tensor_check(tensor *t, double bound) {
     tensor_download(t);
     compare(t, t->expected, "expected", bound);
-    const double *portable = t->fixture->twin ? portable_twin_exchange(t->fixture->twin, t) : NULL;
+    const double *portable =
+        t->fixture->baseline ? portable_baseline_exchange(t->fixture->baseline, t) : NULL;
     if (portable)
         compare(t, portable, "portable kernel's", bound);
 }

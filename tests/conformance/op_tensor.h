@@ -58,7 +58,7 @@ void tensor_download(tensor *t);
 
 /* Downloads, and holds the relative L2 error against `expected` to `bound`. Since that norm would
  * hide a few wrong elements among many, each must be close by itself too, and a row expected to be
- * all zeros must be exactly that. With a twin, the same holds against its values. */
+ * all zeros must be exactly that. With a baseline, the same holds against its values. */
 void tensor_check(tensor *t, double bound);
 /* Downloads; each value must equal the expected one. */
 void tensor_check_exact(tensor *t);

@@ -68,7 +68,7 @@ ssize_t metered_read64(int file, void *target, size_t size, off_t offset) {
     return metered_read(file, target, size, offset);
 }
 
-typedef struct trial {
+typedef struct attempt {
     fault fault;
     journey_route route;
     meter host;
@@ -77,9 +77,9 @@ typedef struct trial {
     struct rlimit descriptors;
     uint64_t random;
     float logits[JOURNEY_VOCABULARY];
-} trial;
+} attempt;
 
-static meter *meter_of(trial *t) {
+static meter *meter_of(attempt *t) {
     resource what = t->fault.what;
     return what == ALLOCATION                 ? &t->host
            : what == THREAD                   ? &thread_starts
@@ -87,11 +87,11 @@ static meter *meter_of(trial *t) {
                                               : NULL;
 }
 
-static gpuhal_status open_context(trial *t) {
+static gpuhal_status open_context(attempt *t) {
     return journey_context(&t->host, scratch_path("ledger").text, &t->context, &t->mock);
 }
 
-static gpuhal_status run_with_fault(trial *t) {
+static gpuhal_status run_with_fault(attempt *t) {
     fault f = t->fault;
     if (meter_of(t))
         meter_plan_failure(meter_of(t), f.turn, f.lasts);
@@ -105,7 +105,7 @@ static gpuhal_status run_with_fault(trial *t) {
     }
     GHAL_TRY(open_context(t));
     if (f.what >= BACKEND_CALL) {
-        /* A backend that fails to start is absent for good, which test_factory covers. */
+        /* A backend that fails to start is absent for good, which test_device_list covers. */
         assert_ok(gpuhal_context_probe_backend(t->context, "mock"));
         uint32_t flags = (f.lasts ? GPUHAL_MOCK_FAIL_REPEAT : 0) |
                          (f.what == QUEUED_WORK ? GPUHAL_MOCK_FAIL_AT_WAIT : 0);
@@ -117,7 +117,7 @@ static gpuhal_status run_with_fault(trial *t) {
 }
 
 /* Returns whether the fault had happened. */
-static bool lift_fault(trial *t) {
+static bool lift_fault(attempt *t) {
     enum { MOST_DESCRIPTORS = 12 };
     assert_int_equal(setrlimit(RLIMIT_NOFILE, &t->descriptors), 0);
     if (t->fault.what == DESCRIPTOR)
@@ -137,7 +137,7 @@ static bool is_symptom(resource what, gpuhal_status status) {
     return (unusable || status == symptoms[what].status) && strstr(message, symptoms[what].words);
 }
 
-static void assert_the_context_works(trial *t, const float *expected) {
+static void assert_the_context_works(attempt *t, const float *expected) {
     if (!t->mock) {
         gpuhal_context_release(t->context);
         assert_ok(open_context(t));
@@ -146,7 +146,7 @@ static void assert_the_context_works(trial *t, const float *expected) {
     assert_true(logits_agree(expected, t->logits));
 }
 
-static void assert_nothing_is_left(trial *t) {
+static void assert_nothing_is_left(attempt *t) {
     gpuhal_allocator *allocator;
     gpuhal_memory_stats memory = {.struct_size = sizeof memory};
     assert_ok(gpuhal_allocator_create(t->context, NULL, &allocator));
@@ -161,16 +161,16 @@ static void assert_nothing_is_left(trial *t) {
 /* Returns how many runs failed. */
 static size_t sweep(sample_model *sample, journey_route route, fault f) {
     float expected[JOURNEY_VOCABULARY];
-    trial clean = {.route = route};
+    attempt clean = {.route = route};
     assert_ok(open_context(&clean));
     assert_ok(journey_make(clean.context, &route, &clean.random, expected));
     assert_nothing_is_left(&clean);
-    process_holdings before = process_look();
+    process_resources before = process_snapshot();
 
     size_t failures = 0;
     for (bool happened = true; happened;) {
         f.turn++;
-        trial t = {.fault = f, .route = route, .random = f.turn};
+        attempt t = {.fault = f, .route = route, .random = f.turn};
         t.route.host_allocator = metered_allocator(&t.host);
         gpuhal_status status = run_with_fault(&t);
         bool as_expected = status ? is_symptom(f.what, status) : logits_agree(expected, t.logits);

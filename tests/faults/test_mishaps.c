@@ -75,7 +75,7 @@ static void everything_can_be_released_in_any_order(void **state) {
     scene s;
     open_scene(&s, *state);
     close_context(&s);
-    process_holdings before = process_look();
+    process_resources before = process_snapshot();
     for (int round = 0; round < 90; round++) {
         journey j = {0};
         open_context(&s);

@@ -27,9 +27,9 @@ typedef struct soak {
 } soak;
 
 typedef struct reading {
-    process_holdings process;
+    process_resources process;
     size_t library_bytes;
-    uint64_t device_room; /* zero unless the device has memory of its own, and tells of it */
+    uint64_t device_free; /* zero unless the device has memory of its own, and tells of it */
 } reading;
 
 static void open_device(soak *s) {
@@ -63,16 +63,16 @@ static void run_cycle(soak *s, unsigned long cycle) {
 
 static reading take_reading(soak *s, const char *when) {
     reading r = {0};
-    assert_ok(gpuhal_device_query_memory(s->device, &r.device_room));
+    assert_ok(gpuhal_device_query_memory(s->device, &r.device_free));
     if (gpuhal_device_get_info(s->device)->kind != GPUHAL_DEVICE_DISCRETE ||
-        r.device_room == GPUHAL_UNKNOWN)
-        r.device_room = 0;
+        r.device_free == GPUHAL_UNKNOWN)
+        r.device_free = 0;
     r.library_bytes = s->host.live_bytes;
-    r.process = process_look();
+    r.process = process_snapshot();
     print_message("%s on %s: %zu threads, %zu descriptors, %zu KiB resident, %zu bytes held by the "
                   "library, %" PRIu64 " KiB free on a discrete GPU\n",
                   when, device_id, r.process.threads, r.process.descriptors,
-                  r.process.resident_bytes >> 10, r.library_bytes, r.device_room >> 10);
+                  r.process.resident_bytes >> 10, r.library_bytes, r.device_free >> 10);
     return r;
 }
 
@@ -92,7 +92,7 @@ static void run_soak(const sample_model *sample, unsigned long count, bool reope
     reading after = take_reading(&s, "done");
     assert_process_holds(before.process);
     assert_int_equal(after.library_bytes, before.library_bytes);
-    assert_true(after.device_room + SLACK >= before.device_room);
+    assert_true(after.device_free + SLACK >= before.device_free);
 #ifndef GHAL_SANITIZED /* which holds on to freed memory */
     assert_true(after.process.resident_bytes <= before.process.resident_bytes + SLACK);
 #endif

@@ -8,7 +8,7 @@ gpuhal_test(test_rocm test_rocm.c)
 target_link_libraries(test_rocm PRIVATE hip_headers)
 
 # Builds tests/hip/<folder>/lib<name>.so.7, which the backend opens if the loader looks there first.
-function(hip_stand_in folder name)
+function(hip_fake folder name)
   add_library(${name}_${folder} SHARED ${ARGN})
   set_target_properties(${name}_${folder} PROPERTIES OUTPUT_NAME ${name} SUFFIX .so.7
     LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${folder})
@@ -22,7 +22,7 @@ function(hip_test name folder)
 endfunction()
 
 if("gfx90a" IN_LIST GPUHAL_HIP_BUILT_TARGETS)
-  hip_stand_in(emulated amdhip64
+  hip_fake(emulated amdhip64
     emulated/graph.c emulated/module.c emulated/runtime.c emulated/workgroup.c)
   target_compile_definitions(amdhip64_emulated PRIVATE CLANG="${GPUHAL_HIP_CLANG}"
     COMPILE_SCRIPT="${CMAKE_CURRENT_SOURCE_DIR}/emulated/compile.sh")
@@ -58,8 +58,8 @@ endif()
 
 find_package(CUDAToolkit 12.0 QUIET)
 if(TARGET CUDA::cuda_driver AND TARGET CUDA::nvrtc)
-  hip_stand_in(on_cuda amdhip64 on_cuda/runtime.c)
-  hip_stand_in(on_cuda hiprtc on_cuda/compiler.c)
+  hip_fake(on_cuda amdhip64 on_cuda/runtime.c)
+  hip_fake(on_cuda hiprtc on_cuda/compiler.c)
   target_link_libraries(amdhip64_on_cuda PRIVATE CUDA::cuda_driver)
   target_link_libraries(hiprtc_on_cuda PRIVATE CUDA::nvrtc)
   # With no NVIDIA GPU there is no rocm device, and nothing to run.

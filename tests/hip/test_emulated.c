@@ -25,7 +25,7 @@ static int close_context(void **state) {
     return emulated_live_objects();
 }
 
-/* With no trial, which would compile every op. */
+/* With no probe, which would compile every op. */
 static gpuhal_device *open_untried(gpuhal_context *context, uint32_t index) {
     ghal_backend *backend;
     gpuhal_device *device;

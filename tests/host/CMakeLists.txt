@@ -17,8 +17,8 @@ gpuhal_test(test_driver_guard test_driver_guard.c)
 add_dependencies(test_driver_guard rude_driver)
 target_compile_definitions(test_driver_guard PRIVATE RUDE_DRIVER="$<TARGET_FILE:rude_driver>")
 
-if(TARGET level_zero_stand_in)
+if(TARGET level_zero_fake)
   add_test(NAME level_zero_costs COMMAND test_costs *level_zero*)
   set_tests_properties(level_zero_costs PROPERTIES
-    ENVIRONMENT LD_LIBRARY_PATH=$<TARGET_FILE_DIR:level_zero_stand_in>)
+    ENVIRONMENT LD_LIBRARY_PATH=$<TARGET_FILE_DIR:level_zero_fake>)
 endif()

@@ -27,26 +27,26 @@ endforeach()
 
 find_library(GPUHAL_OPENCL_LOADER NAMES OpenCL libOpenCL.so.1)
 if(NOT GPUHAL_OPENCL_HEADERS OR NOT GPUHAL_OPENCL_LOADER OR NOT CMAKE_SYSTEM_NAME STREQUAL Linux)
-  gpuhal_report("Level Zero stand-in" "off (it needs Linux, and OpenCL's headers and loader)")
+  gpuhal_report("fake Level Zero" "off (it needs Linux, and OpenCL's headers and loader)")
   return()
 endif()
 
-add_library(level_zero_stand_in SHARED stand_in_commands.c stand_in_devices.c stand_in_modules.c)
-set_target_properties(level_zero_stand_in PROPERTIES OUTPUT_NAME ze_loader SOVERSION 1
-  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/stand_in)
-target_include_directories(level_zero_stand_in PRIVATE
+add_library(level_zero_fake SHARED fake_commands.c fake_devices.c fake_modules.c)
+set_target_properties(level_zero_fake PROPERTIES OUTPUT_NAME ze_loader SOVERSION 1
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/fake)
+target_include_directories(level_zero_fake PRIVATE
   .. ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
-target_include_directories(level_zero_stand_in SYSTEM PUBLIC
+target_include_directories(level_zero_fake SYSTEM PUBLIC
   ${GPUHAL_OPENCL_HEADERS} ${GPUHAL_LEVEL_ZERO_HEADERS})
-target_link_libraries(level_zero_stand_in PRIVATE ${GPUHAL_OPENCL_LOADER} Threads::Threads)
-gpuhal_embed_source(stand_in_portable ${PROJECT_SOURCE_DIR}/backends/common/ops/opencl_c/portable.cl
-                    level_zero_stand_in)
-gpuhal_embed_source(stand_in_matvec ${PROJECT_SOURCE_DIR}/backends/common/ops/opencl_c/matvec.cl
-                    level_zero_stand_in)
-gpuhal_embed(stand_in_suite ${PROJECT_SOURCE_DIR}/tests/conformance/kernels.cl level_zero_stand_in)
+target_link_libraries(level_zero_fake PRIVATE ${GPUHAL_OPENCL_LOADER} Threads::Threads)
+gpuhal_embed_source(fake_portable ${PROJECT_SOURCE_DIR}/backends/common/ops/opencl_c/portable.cl
+                    level_zero_fake)
+gpuhal_embed_source(fake_matvec ${PROJECT_SOURCE_DIR}/backends/common/ops/opencl_c/matvec.cl
+                    level_zero_fake)
+gpuhal_embed(fake_suite ${PROJECT_SOURCE_DIR}/tests/conformance/kernels.cl level_zero_fake)
 
 gpuhal_test(test_level_zero test_level_zero.c)
-target_link_libraries(test_level_zero PRIVATE level_zero_stand_in)
+target_link_libraries(test_level_zero PRIVATE level_zero_fake)
 
 # The long sweeps of the same kernels run through the OpenCL backend.
 add_test(NAME conformance_level_zero
@@ -54,11 +54,11 @@ add_test(NAME conformance_level_zero
                  /lifetime/ /loader/ /op_convert/ /op_layer/ /op_small/ /peer /queue/ /transfer/
                  /weight/
          WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests)
-set(on_stand_in conformance_level_zero)
+set(on_fake conformance_level_zero)
 if(TARGET gpuhal_tool)
   add_test(NAME selftest_level_zero COMMAND gpuhal_tool selftest --device level_zero:0)
-  list(APPEND on_stand_in selftest_level_zero)
+  list(APPEND on_fake selftest_level_zero)
 endif()
-set_tests_properties(${on_stand_in} PROPERTIES
+set_tests_properties(${on_fake} PROPERTIES
   SKIP_REGULAR_EXPRESSION "no Level Zero driver has a GPU"
-  ENVIRONMENT LD_LIBRARY_PATH=$<TARGET_FILE_DIR:level_zero_stand_in>)
+  ENVIRONMENT LD_LIBRARY_PATH=$<TARGET_FILE_DIR:level_zero_fake>)

@@ -1,7 +1,7 @@
-/* The Level Zero backend's host logic, where it takes the stand-in's controls to reach. */
+/* The Level Zero backend's host logic, where it takes the fake's controls to reach. */
 #include "support/check.h"
 
-#include "level_zero/stand_in.h"
+#include "level_zero/fake.h"
 #include "ops/launch.h"
 
 #include <stdlib.h>
@@ -19,7 +19,7 @@ static struct {
 static void start_backend(void) {
     assert_ok(gpuhal_context_create(NULL, &rig.context));
     if (gpuhal_context_probe_backend(rig.context, "level_zero") != GPUHAL_OK)
-        skip_because("the stand-in needs an OpenCL CPU driver");
+        skip_because("the fake needs an OpenCL CPU driver");
 }
 
 static void open_rig(void) {
@@ -40,8 +40,8 @@ static int close_rig(void **state) {
     gpuhal_device_release(rig.device);
     gpuhal_context_release(rig.context);
     memset(&rig, 0, sizeof rig);
-    int pools_left = stand_in.pools;
-    stand_in = (stand_in_controls){0};
+    int pools_left = fake.pools;
+    fake = (fake_controls){0};
     return pools_left;
 }
 
@@ -67,7 +67,7 @@ static void devices_are_described(void **state) {
 static void a_wrong_answer_passes_the_choice_on(void **state) {
     (void)state;
     start_backend();
-    stand_in.skips_kernels = true;
+    fake.skips_kernels = true;
     assert_fails(gpuhal_device_open(rig.context, "level_zero:0", &rig.device),
                  GPUHAL_ERROR_UNAVAILABLE, "Q8_0 product");
     assert_ok(gpuhal_device_open(rig.context, NULL, &rig.device));
@@ -78,12 +78,12 @@ static void modules_come_from_the_cache_the_second_time(void **state) {
     open_rig();
     close_rig(state);
     open_rig();
-    assert_int_equal(stand_in.compilations, 0);
+    assert_int_equal(fake.compilations, 0);
     close_rig(state);
     setenv("GPUHAL_CACHE_DIR", "", 1);
     open_rig();
     unsetenv("GPUHAL_CACHE_DIR");
-    assert_int_equal(stand_in.compilations, 1);
+    assert_int_equal(fake.compilations, 1);
 }
 
 static void signals_are_reused(void **state) {
@@ -94,14 +94,14 @@ static void signals_are_reused(void **state) {
         assert_ok(gpuhal_queue_wait(rig.queue, rig.events[0]));
         assert_ok(gpuhal_queue_finish(rig.queue));
     }
-    assert_int_equal(stand_in.pools, 1);
+    assert_int_equal(fake.pools, 1);
 }
 
 static void time_is_right_across_the_counters_wrap(void **state) {
     (void)state;
     open_rig();
-    stand_in.tick_step = STAND_IN_TICKS_A_SECOND / 4;
-    stand_in.tick = (UINT64_C(1) << STAND_IN_TIMER_BITS) - stand_in.tick_step - 5;
+    fake.tick_step = FAKE_TICKS_A_SECOND / 4;
+    fake.tick = (UINT64_C(1) << FAKE_TIMER_BITS) - fake.tick_step - 5;
     assert_ok(gpuhal_queue_record(rig.queue, rig.events[0]));
     assert_ok(gpuhal_queue_record(rig.queue, rig.events[1]));
     double seconds;
@@ -115,7 +115,7 @@ static void a_queue_finishes_with_no_memory_left(void **state) {
     (void)state;
     enum { MORE_THAN_A_POOL = 100 };
     open_rig();
-    stand_in.is_full = true;
+    fake.is_full = true;
     gpuhal_buffer *buffer;
     assert_fails(
         gpuhal_buffer_create(rig.device, GPUHAL_DESC(gpuhal_buffer_desc, .size = 64), &buffer),
@@ -136,9 +136,9 @@ static void a_queue_finishes_with_no_memory_left(void **state) {
 static void a_lost_device_stays_lost(void **state) {
     (void)state;
     open_rig();
-    stand_in.is_lost = true;
+    fake.is_lost = true;
     assert_fails(gpuhal_queue_finish(rig.queue), GPUHAL_ERROR_DEVICE_LOST, "DEVICE_LOST");
-    stand_in.is_lost = false;
+    fake.is_lost = false;
     assert_fails(gpuhal_queue_record(rig.queue, rig.events[0]), GPUHAL_ERROR_DEVICE_LOST, "lost");
 }
 

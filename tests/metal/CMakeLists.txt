@@ -1,4 +1,4 @@
-# Where there is no Metal, the backend's C half runs over a stand-in for its shim.
+# Where there is no Metal, the backend's C half runs over a fake of its shim.
 find_package(Python3 3.8 QUIET COMPONENTS Interpreter)
 find_program(GPUHAL_HOST_CXX NAMES g++ c++)
 find_program(GPUHAL_CLANG NAMES clang-14 clang)
@@ -23,7 +23,7 @@ endif()
 execute_process(COMMAND ${GPUHAL_HOST_CXX} -xc++ -fsyntax-only -march=native msl/metal_stdlib
   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} RESULT_VARIABLE unfit OUTPUT_QUIET ERROR_QUIET)
 if(unfit OR NOT Python3_FOUND OR NOT (GPUHAL_X86_64 OR CMAKE_C_COMPILER_ID STREQUAL "GNU"))
-  skip_metal_test(metal_stand_in "it needs Python and GCC 12 or later")
+  skip_metal_test(metal_fake "it needs Python and GCC 12 or later")
   return()
 endif()
 
@@ -36,20 +36,20 @@ foreach(tool IN LISTS tools)
   string(MD5 version "${version}${sum}")
 endforeach()
 file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${version})
-set_source_files_properties(stand_in_compiler.c PROPERTIES COMPILE_DEFINITIONS
-  "STAND_IN_CACHE=\"${CMAKE_CURRENT_BINARY_DIR}/${version}\";STAND_IN_CLANG=\"${clang}\";\
-STAND_IN_CXX=\"${GPUHAL_HOST_CXX}\";STAND_IN_PYTHON=\"${Python3_EXECUTABLE}\";\
-STAND_IN_SCRIPT=\"${CMAKE_CURRENT_SOURCE_DIR}/compile.py\"")
+set_source_files_properties(fake_compiler.c PROPERTIES COMPILE_DEFINITIONS
+  "FAKE_CACHE=\"${CMAKE_CURRENT_BINARY_DIR}/${version}\";FAKE_CLANG=\"${clang}\";\
+FAKE_CXX=\"${GPUHAL_HOST_CXX}\";FAKE_PYTHON=\"${Python3_EXECUTABLE}\";\
+FAKE_SCRIPT=\"${CMAKE_CURRENT_SOURCE_DIR}/compile.py\"")
 # Sanitizers and shadow stacks cannot follow its fibers.
-set_source_files_properties(stand_in_workgroup.c PROPERTIES
+set_source_files_properties(fake_workgroup.c PROPERTIES
   COMPILE_OPTIONS "-fno-sanitize=all;-fcf-protection=none")
 
 # The library's table of backends is compiled again, and replaces the archive's.
-add_library(metal_stand_in OBJECT
-  stand_in_commands.c stand_in_compiler.c stand_in_objects.c stand_in_workgroup.c
+add_library(metal_fake OBJECT
+  fake_commands.c fake_compiler.c fake_objects.c fake_workgroup.c
   ${PROJECT_SOURCE_DIR}/src/init/backends.c)
-gpuhal_metal_sources(metal_stand_in)
-target_link_libraries(metal_stand_in PUBLIC test_support)
+gpuhal_metal_sources(metal_fake)
+target_link_libraries(metal_fake PUBLIC test_support)
 
 gpuhal_test(test_metal test_metal.c)
 gpuhal_test(test_metal_source test_metal_source.c)
@@ -58,7 +58,7 @@ if(clang)
 endif()
 add_executable(conformance_metal $<TARGET_OBJECTS:conformance>)
 foreach(program test_metal test_metal_source conformance_metal)
-  target_link_libraries(${program} PRIVATE metal_stand_in)
+  target_link_libraries(${program} PRIVATE metal_fake)
 endforeach()
 
 # Kernels do the same in either kind of memory, so the discrete device skips the sweeps.

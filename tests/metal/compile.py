@@ -32,7 +32,7 @@ TREE_RULES = {
 }
 
 ARGUMENTS = """
-namespace stand_in {
+namespace fake {
 struct memory {
     void *at;
     template <class T> operator T *() const { return static_cast<T *>(at); }
@@ -47,7 +47,7 @@ struct place {
 }
 extern "C" {
 void (*barrier_hook)();
-__attribute__((visibility("hidden"))) void stand_in_barrier() { barrier_hook(); }
+__attribute__((visibility("hidden"))) void fake_barrier() { barrier_hook(); }
 }
 """
 
@@ -97,9 +97,9 @@ def entry_for(text, kernel):
     for parameter in filter(str.strip, parameters.split(",")):
         attribute = ATTRIBUTE.search(parameter)
         if attribute and attribute[1] == "threadgroup":
-            arguments.append("stand_in::memory{call->threadgroup_memory}")
+            arguments.append("fake::memory{call->threadgroup_memory}")
         elif attribute and attribute[1] != "buffer":
-            arguments.append(f"stand_in::place{{call->{attribute[1]}}}")
+            arguments.append(f"fake::place{{call->{attribute[1]}}}")
         else:
             index = int(attribute[2]) if attribute else count
             count = index + 1

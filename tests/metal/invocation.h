@@ -1,4 +1,4 @@
-/* What the stand-in passes to a kernel that compile.py has built. It is both C and C++. */
+/* What the fake passes to a kernel that compile.py has built. It is both C and C++. */
 #ifndef TEST_METAL_INVOCATION_H
 #define TEST_METAL_INVOCATION_H
 

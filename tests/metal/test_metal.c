@@ -1,5 +1,5 @@
-/* What the Metal backend does beyond the conformance suite, seen through the stand-in. */
-#include "metal/stand_in.h"
+/* What the Metal backend does beyond the conformance suite, seen through the fake. */
+#include "metal/fake.h"
 #include "support/sample_model.h"
 
 #include <stdlib.h>
@@ -22,8 +22,8 @@ static int make_context(void **state) {
 
 static int release_all(void **state) {
     rig *r = *state;
-    stand_in.held = stand_in.skips_dispatches = false;
-    stand_in.refuses_wrapping = stand_in.has_no_devices = false;
+    fake.held = fake.skips_dispatches = false;
+    fake.refuses_wrapping = fake.has_no_devices = false;
     gpuhal_event_release(r->event);
     gpuhal_buffer_release(r->buffer);
     gpuhal_queue_release(r->queues[0]);
@@ -42,7 +42,7 @@ static rig *open_rig(void **state, const char *id) {
     assert_ok(gpuhal_event_create(r->device, NULL, &r->event));
     assert_ok(
         gpuhal_buffer_create(r->device, GPUHAL_DESC(gpuhal_buffer_desc, .size = SIZE), &r->buffer));
-    stand_in.commits = stand_in.encoders = 0;
+    fake.commits = fake.encoders = 0;
     return r;
 }
 
@@ -60,7 +60,7 @@ static void is_the_default_and_admits_to_being_unproven(void **state) {
 }
 
 static void gives_way_after_a_wrong_answer(void **state) {
-    stand_in.skips_dispatches = true;
+    fake.skips_dispatches = true;
     rig *r = open_rig(state, NULL);
     assert_string_equal(gpuhal_device_get_info(r->device)->backend, "cpu");
     gpuhal_device *device;
@@ -69,7 +69,7 @@ static void gives_way_after_a_wrong_answer(void **state) {
 }
 
 static void says_when_there_is_no_device(void **state) {
-    stand_in.has_no_devices = true;
+    fake.has_no_devices = true;
     assert_fails(gpuhal_context_probe_backend(((rig *)*state)->context, "metal"),
                  GPUHAL_ERROR_UNAVAILABLE, "no device");
 }
@@ -77,10 +77,9 @@ static void says_when_there_is_no_device(void **state) {
 static void keeps_within_the_working_set(void **state) {
     rig *r = open_rig(state, "metal:1");
     const gpuhal_device_info *info = gpuhal_device_get_info(r->device);
-    assert_int_equal(info->memory_total, STAND_IN_WORKING_SET);
+    assert_int_equal(info->memory_total, FAKE_WORKING_SET);
     assert_string_equal(info->vendor, "AMD");
-    const gpuhal_buffer_desc *half =
-        GPUHAL_DESC(gpuhal_buffer_desc, .size = STAND_IN_WORKING_SET / 2);
+    const gpuhal_buffer_desc *half = GPUHAL_DESC(gpuhal_buffer_desc, .size = FAKE_WORKING_SET / 2);
     gpuhal_buffer *first;
     gpuhal_buffer *second;
     uint64_t available;
@@ -107,12 +106,12 @@ static void wraps_the_file_in_unified_memory_only_when_told_to(void **state) {
     assert_int_equal(stats.device_bytes, 0);
     stats = load_sample(r, 0);
     assert_int_equal(stats.mapped_bytes + stats.ring_size, 0);
-    assert_int_equal(stand_in.encoders, 0);
+    assert_int_equal(fake.encoders, 0);
 }
 
 static void copies_the_file_if_it_cannot_be_wrapped(void **state) {
     rig *r = open_rig(state, "metal:0");
-    stand_in.refuses_wrapping = true;
+    fake.refuses_wrapping = true;
     assert_int_equal(load_sample(r, GPUHAL_LOAD_MAP).mapped_bytes, 0);
 }
 
@@ -145,27 +144,27 @@ static void a_token_is_one_command_buffer(void **state) {
         assert_ok(gpuhal_queue_finish(r->queues[0]));
         assert_true(value == (float)(2 * token));
     }
-    assert_int_equal(stand_in.commits, TOKENS);
-    assert_int_equal(stand_in.encoders, TOKENS);
+    assert_int_equal(fake.commits, TOKENS);
+    assert_int_equal(fake.encoders, TOKENS);
     gpuhal_command_list_release(list);
 }
 
 static void a_write_waits_its_turn(void **state) {
     rig *r = open_rig(state, "metal:0");
     const uint32_t word = 2;
-    stand_in.held = true;
+    fake.held = true;
     assert_ok(gpuhal_queue_fill(r->queues[0], r->buffer, 0, 1, SIZE));
     assert_ok(gpuhal_queue_record(r->queues[0], r->event));
     assert_ok(gpuhal_queue_write(r->queues[0], r->buffer, SIZE - sizeof word, &word, sizeof word));
     assert_fails(gpuhal_event_wait(r->event, 1000), GPUHAL_NOT_READY, "not fired");
-    stand_in.held = false;
+    fake.held = false;
     assert_int_equal(last_word(r, r->queues[0]), word);
 }
 
 static void takes_more_command_buffers_than_can_be_in_flight(void **state) {
     rig *r = open_rig(state, "metal:1");
     for (uint32_t i = 1; i <= 300; i++) {
-        stand_in.held = i <= 64;
+        fake.held = i <= 64;
         assert_ok(gpuhal_queue_fill(r->queues[0], r->buffer, 0, i, SIZE));
         assert_ok(gpuhal_queue_record(r->queues[0], r->event));
     }
@@ -174,13 +173,13 @@ static void takes_more_command_buffers_than_can_be_in_flight(void **state) {
 
 static void a_failure_is_told_once_and_strands_no_other_queue(void **state) {
     rig *r = open_rig(state, "metal:0");
-    stand_in.held = true;
-    stand_in.next_failure = GPUHAL_ERROR_BACKEND;
+    fake.held = true;
+    fake.next_failure = GPUHAL_ERROR_BACKEND;
     assert_ok(gpuhal_queue_fill(r->queues[0], r->buffer, 0, 1, SIZE));
     assert_ok(gpuhal_queue_record(r->queues[0], r->event));
     assert_ok(gpuhal_queue_wait(r->queues[1], r->event));
     assert_ok(gpuhal_queue_fill(r->queues[1], r->buffer, 0, 2, SIZE));
-    stand_in.held = false;
+    fake.held = false;
     assert_fails(gpuhal_event_wait(r->event, GPUHAL_FOREVER), GPUHAL_ERROR_BACKEND,
                  "command buffer failed: a fault");
     assert_ok(gpuhal_queue_finish(r->queues[0]));
@@ -189,7 +188,7 @@ static void a_failure_is_told_once_and_strands_no_other_queue(void **state) {
 
 static void a_removed_device_is_lost(void **state) {
     rig *r = open_rig(state, "metal:1");
-    stand_in.next_failure = GPUHAL_ERROR_DEVICE_LOST;
+    fake.next_failure = GPUHAL_ERROR_DEVICE_LOST;
     assert_ok(gpuhal_queue_fill(r->queues[0], r->buffer, 0, 1, SIZE));
     assert_fails(gpuhal_queue_finish(r->queues[0]), GPUHAL_ERROR_DEVICE_LOST, "a fault");
     assert_fails(gpuhal_queue_fill(r->queues[1], r->buffer, 0, 1, SIZE), GPUHAL_ERROR_DEVICE_LOST,

@@ -1,5 +1,5 @@
-/* Callers' Metal source, and the rules that the stand-in's compiler holds all source to. */
-#include "metal/stand_in.h"
+/* Callers' Metal source, and the rules that the fake's compiler holds all source to. */
+#include "metal/fake.h"
 #include "support/check.h"
 #include "support/weights.h"
 
@@ -83,7 +83,7 @@ static void a_kernel_has_limits_of_its_own(void **state) {
     gpuhal_dispatch_desc dispatch = {.struct_size = sizeof dispatch,
                                      .kernel = kernel,
                                      .global_size = {1},
-                                     .shared_size = STAND_IN_SHARED_SIZE - 400};
+                                     .shared_size = FAKE_SHARED_SIZE - 400};
     assert_ok(gpuhal_queue_dispatch(queue, &dispatch));
     dispatch.shared_size++;
     assert_fails(gpuhal_queue_dispatch(queue, &dispatch), GPUHAL_ERROR_LIMIT, "400 bytes");
@@ -91,7 +91,7 @@ static void a_kernel_has_limits_of_its_own(void **state) {
 }
 
 /* Each of these is good C++. */
-static void the_stand_in_refuses_what_metal_would(void **state) {
+static void the_fake_refuses_what_metal_would(void **state) {
     (void)state;
 #ifndef CHECKS_METAL_RULES
     skip_because("the checks need clang");
@@ -119,7 +119,7 @@ int main(void) {
         cmocka_unit_test(a_kernel_can_include_the_decoders),
         cmocka_unit_test(messages_name_the_callers_own_lines),
         cmocka_unit_test(a_kernel_has_limits_of_its_own),
-        cmocka_unit_test(the_stand_in_refuses_what_metal_would),
+        cmocka_unit_test(the_fake_refuses_what_metal_would),
     };
     return cmocka_run_group_tests(tests, open_device, close_device);
 }

@@ -1,4 +1,4 @@
-/* Asking NVML for a GPU's free memory, over a stand-in. */
+/* Asking NVML for a GPU's free memory, over a fake. */
 #include "support/check.h"
 
 #include "backends/cuda/nvml.h"
@@ -15,12 +15,12 @@ static void gpus_and_partitions_are_found_by_uuid(void **state) {
     (void)state;
     void *library;
     int (*users)(void);
-    assert_ok(ghal_library_open((const char *const[]){STAND_IN, NULL}, &library));
-    assert_true(ghal_library_find(library, "stand_in_users", &users));
+    assert_ok(ghal_library_open((const char *const[]){FAKE, NULL}, &library));
+    assert_true(ghal_library_find(library, "fake_users", &users));
 
     ghal_nvml nvml;
     uint64_t bytes = 0;
-    ghal_nvml_init(&nvml, STAND_IN);
+    ghal_nvml_init(&nvml, FAKE);
     assert_int_equal(users(), 0);
     assert_true(ask(&nvml, 0, &bytes));
     assert_int_equal(bytes, UINT64_C(70) << 30);
@@ -38,7 +38,7 @@ static void an_absent_library_gives_no_answer(void **state) {
     (void)state;
     ghal_nvml nvml;
     uint64_t bytes;
-    ghal_nvml_init(&nvml, STAND_IN ".absent");
+    ghal_nvml_init(&nvml, FAKE ".absent");
     assert_false(ask(&nvml, 0, &bytes));
     ghal_nvml_deinit(&nvml);
 }

@@ -23,8 +23,8 @@ static bool is_self_resetting_event(HANDLE handle) {
 }
 
 /* Under wine, /proc/self would be its server. A thread that was not joined shows as a handle. */
-process_holdings process_look(void) {
-    process_holdings found = {0};
+process_resources process_snapshot(void) {
+    process_resources found = {0};
     for (long handle = 4; handle < 1 << 14; handle += 4)
         found.descriptors += GetHandleInformation(LongToHandle(handle), &(DWORD){0}) &&
                              !is_self_resetting_event(LongToHandle(handle));
@@ -59,10 +59,10 @@ static long long find_line(const char *path, const char *words) {
     return found ? strtoll(found + strlen(words), NULL, 10) : -1;
 }
 
-process_holdings process_look(void) {
+process_resources process_snapshot(void) {
     long long resident = find_line("/proc/self/status", "VmRSS:");
-    return (process_holdings){count_entries("/proc/self/task"), count_entries("/proc/self/fd"),
-                              resident < 0 ? 0 : (size_t)resident << 10};
+    return (process_resources){count_entries("/proc/self/task"), count_entries("/proc/self/fd"),
+                               resident < 0 ? 0 : (size_t)resident << 10};
 }
 
 bool process_maps(const char *path) {
@@ -71,11 +71,11 @@ bool process_maps(const char *path) {
 }
 #endif
 
-void assert_process_holds(process_holdings before) {
+void assert_process_holds(process_resources before) {
     /* A joined thread stays listed for a moment. */
-    for (int i = 0; i < 5000 && process_look().threads > before.threads; i++)
+    for (int i = 0; i < 5000 && process_snapshot().threads > before.threads; i++)
         ghal_sleep(1000000);
-    process_holdings now = process_look();
+    process_resources now = process_snapshot();
     assert_in_range(now.threads, 0, before.threads);
     assert_int_equal(now.descriptors, before.descriptors);
 }

@@ -6,16 +6,16 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-typedef struct process_holdings {
+typedef struct process_resources {
     size_t threads;
     size_t descriptors;
     size_t resident_bytes;
-} process_holdings;
+} process_resources;
 
-process_holdings process_look(void);
+process_resources process_snapshot(void);
 
 /* It has the descriptors that it had, and no more threads. */
-void assert_process_holds(process_holdings before);
+void assert_process_holds(process_resources before);
 
 bool process_maps(const char *path);
 

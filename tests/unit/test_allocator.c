@@ -149,7 +149,7 @@ static void allocations_are_counted_once(void **state) {
     allocator_rig_close(&rig);
 }
 
-static void a_buffer_draws_on_the_reservation_that_it_names(void **state) {
+static void a_buffer_is_charged_to_the_reservation_that_it_names(void **state) {
     (void)state;
     allocator_rig rig = allocator_rig_open("");
     ADD_BACKEND(&rig, "gpu", GPU(1000));
@@ -171,7 +171,7 @@ static void a_commit_reports_memory_taken_elsewhere(void **state) {
     (void)state;
     allocator_rig rig = allocator_rig_open("");
     ADD_BACKEND(&rig, "gpu", GPU(1000));
-    gpuhal_buffer *foreign = allocate_on(&rig, "gpu:0", 100); /* earlier, so it draws on nothing */
+    gpuhal_buffer *foreign = allocate_on(&rig, "gpu:0", 100); /* earlier, so it is untracked */
     uint64_t id = reserve_on(&rig, "gpu:0", REQUEST(.bytes = 300));
     assert_ok(gpuhal_allocator_commit(rig.allocator, id, 100));
     assert_int_equal(status_of(&rig, NULL).reserved, 200);
@@ -306,7 +306,7 @@ static void sixty_four_threads_never_overcommit(void **state) {
     allocator_rig_close(&self.rig);
 }
 
-static void a_load_respects_others_and_draws_on_its_own(void **state) {
+static void a_load_respects_others_and_is_charged_to_its_own(void **state) {
     (void)state;
     test_path ledger = scratch_path("ledger");
     allocator_rig rig = allocator_rig_open(ledger.text);
@@ -345,14 +345,14 @@ int main(void) {
         cmocka_unit_test(a_lost_device_is_passed_over),
         cmocka_unit_test(devices_that_share_memory_share_reservations),
         cmocka_unit_test(allocations_are_counted_once),
-        cmocka_unit_test(a_buffer_draws_on_the_reservation_that_it_names),
+        cmocka_unit_test(a_buffer_is_charged_to_the_reservation_that_it_names),
         cmocka_unit_test(a_commit_reports_memory_taken_elsewhere),
         cmocka_unit_test(a_device_that_tells_no_free_memory_is_still_accounted),
         cmocka_unit_test(an_allocator_keeps_to_its_backend_and_headroom),
         cmocka_unit_test(mistakes_are_reported),
         cmocka_unit_test(a_request_waits_for_room),
         cmocka_unit_test(sixty_four_threads_never_overcommit),
-        cmocka_unit_test(a_load_respects_others_and_draws_on_its_own),
+        cmocka_unit_test(a_load_respects_others_and_is_charged_to_its_own),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

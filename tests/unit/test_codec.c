@@ -62,7 +62,7 @@ static void *read_tensor(const gpuhal_gguf *file, const gpuhal_gguf_tensor *tens
     return data;
 }
 
-static void tensors_match_their_decoded_twins(void **state) {
+static void tensors_match_their_decoded_copies(void **state) {
     const char *path = getenv("GPUHAL_TEST_TYPE_VECTORS");
     if (!path)
         skip_because("GPUHAL_TEST_TYPE_VECTORS names no GGUF file of tensors NAME and NAME.f32");
@@ -72,14 +72,14 @@ static void tensors_match_their_decoded_twins(void **state) {
     for (const gpuhal_gguf_tensor *tensor; (tensor = gpuhal_gguf_tensor_at(file, index)); index++) {
         char name[128];
         snprintf(name, sizeof name, "%.*s.f32", (int)tensor->name.size, tensor->name.data);
-        const gpuhal_gguf_tensor *twin = gpuhal_gguf_find_tensor(file, name);
-        if (!twin)
+        const gpuhal_gguf_tensor *decoded = gpuhal_gguf_find_tensor(file, name);
+        if (!decoded)
             continue;
-        void *blocks = read_tensor(file, tensor), *expected = read_tensor(file, twin);
-        void *found = test_malloc(twin->size);
-        assert_ok(DEQUANTIZE(*state, .type = tensor->type, .count = twin->size / 4, .input = blocks,
-                             .output = found, .scale = 1));
-        assert_memory_equal(found, expected, twin->size);
+        void *blocks = read_tensor(file, tensor), *expected = read_tensor(file, decoded);
+        void *found = test_malloc(decoded->size);
+        assert_ok(DEQUANTIZE(*state, .type = tensor->type, .count = decoded->size / 4,
+                             .input = blocks, .output = found, .scale = 1));
+        assert_memory_equal(found, expected, decoded->size);
         test_free(blocks);
         test_free(expected);
         test_free(found);
@@ -202,7 +202,7 @@ static void bad_arguments_are_named(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(parallel_decoding_equals_serial),
-        cmocka_unit_test(tensors_match_their_decoded_twins),
+        cmocka_unit_test(tensors_match_their_decoded_copies),
         cmocka_unit_test(parallel_quantizing_equals_serial),
         cmocka_unit_test(quantizers_match_the_reference),
         cmocka_unit_test(ternary_weights_are_kept_exactly),

@@ -10,10 +10,10 @@ static void a_counter_wait_can_time_out(void **state) {
     ghal_counter counter;
     ghal_counter_init(&counter);
     ghal_counter_add(&counter, 2);
-    ghal_patience patience = {1000, 1000};
-    assert_false(ghal_counter_wait(&counter, 3, patience, 0));
-    assert_false(ghal_counter_wait(&counter, 3, patience, MILLISECOND));
-    assert_true(ghal_counter_wait(&counter, 2, patience, 0));
+    ghal_spin_limits spin_limits = {1000, 1000};
+    assert_false(ghal_counter_wait(&counter, 3, spin_limits, 0));
+    assert_false(ghal_counter_wait(&counter, 3, spin_limits, MILLISECOND));
+    assert_true(ghal_counter_wait(&counter, 2, spin_limits, 0));
     ghal_counter_destroy(&counter);
 }
 
@@ -27,7 +27,7 @@ typedef struct roll_call {
 static void *answer_each_call(void *user) {
     roll_call *roll = user;
     for (uint64_t call = 1; call <= CALLS; call++) {
-        ghal_counter_wait(&roll->called, call, (ghal_patience){0}, GPUHAL_FOREVER);
+        ghal_counter_wait(&roll->called, call, (ghal_spin_limits){0}, GPUHAL_FOREVER);
         ghal_counter_add(&roll->answered, 1);
     }
     return NULL;
@@ -46,7 +46,7 @@ static void a_thread_that_is_falling_asleep_misses_no_addition(void **state) {
         for (uint64_t until = ghal_now() + random_below(&seed, 2000); ghal_now() < until;)
             continue;
         ghal_counter_add(&roll.called, 1);
-        if (!ghal_counter_wait(&roll.answered, call, (ghal_patience){.spinning = 50000},
+        if (!ghal_counter_wait(&roll.answered, call, (ghal_spin_limits){.spinning = 50000},
                                UINT64_C(60000) * MILLISECOND))
             missed = call;
     }

@@ -1,17 +1,17 @@
 /* That the CPU's threads rest. */
 #include "platform/clock.h"
-#include "support/cpu_team.h"
+#include "support/cpu_threads.h"
 
 #ifdef __linux__
 
 #include <time.h>
 
-static uint64_t processor_time(const team *self) {
+static uint64_t processor_time(const cpu_threads *self) {
     uint64_t total = 0;
     for (int i = 0; i < 2; i++) {
         clockid_t clock;
         struct timespec used;
-        assert_int_equal(pthread_getcpuclockid(self->members[i].thread, &clock), 0);
+        assert_int_equal(pthread_getcpuclockid(self->threads[i].thread, &clock), 0);
         assert_int_equal(clock_gettime(clock, &used), 0);
         total += (uint64_t)used.tv_sec * 1000000000 + (uint64_t)used.tv_nsec;
     }
@@ -20,7 +20,7 @@ static uint64_t processor_time(const team *self) {
 
 static void idle_threads_come_to_a_full_stop(void **state) {
     (void)state;
-    team seen = {0};
+    cpu_threads seen = {0};
     meet(&seen);
     bool stopped = false;
     for (int look = 0; look < 100 && !stopped; look++) {

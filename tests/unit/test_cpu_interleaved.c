@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void skip_without_bands(void) {
+static void skip_without_interleaving(void) {
     if (ghal_isa_best() == GHAL_ISA_BASELINE)
         skip_because("this CPU repacks nothing");
 }
@@ -17,12 +17,14 @@ static void skip_without_bands(void) {
 static void fields_lie_where_the_header_says(void **state) {
     (void)state;
     enum { ROW = 2 * 18, SIZE = 32 * ROW };
-    uint8_t plain[SIZE], banded[SIZE];
+    uint8_t plain[SIZE], interleaved[SIZE];
     random_bytes(&(uint64_t){1}, plain, SIZE);
-    ghal_interleaved_write(&(ghal_interleaved){GPUHAL_TYPE_Q4_0, ROW, banded}, plain, 0, SIZE);
-    const size_t row = 5, band = (size_t)16 * ROW, scale = 18, word = 18 + 6;
-    assert_memory_equal(banded + band + scale * 16 + row * 2, plain + band + row * ROW + scale, 2);
-    assert_memory_equal(banded + band + word * 16 + row * 4, plain + band + row * ROW + word, 4);
+    ghal_interleaved_write(&(ghal_interleaved){GPUHAL_TYPE_Q4_0, ROW, interleaved}, plain, 0, SIZE);
+    const size_t row = 5, group = (size_t)16 * ROW, scale = 18, word = 18 + 6;
+    assert_memory_equal(interleaved + group + scale * 16 + row * 2,
+                        plain + group + row * ROW + scale, 2);
+    assert_memory_equal(interleaved + group + word * 16 + row * 4, plain + group + row * ROW + word,
+                        4);
 }
 
 static void assert_any_range_reads_back(const sample_tensor *tensor, const gpuhal_weight *weight) {
@@ -50,10 +52,10 @@ static gpuhal_weight *create_like(gpuhal_device *device, const sample_tensor *te
     return weight;
 }
 
-/* The chunks end in the middle of rows, and of bands. */
+/* The chunks end in the middle of rows, and of groups of 16 rows. */
 static void every_type_reads_back_as_the_file(void **state) {
     loader_rig *rig = *state;
-    skip_without_bands();
+    skip_without_interleaving();
     sample_model *sample = loader_rig_new_sample(rig);
     for (size_t t = 0; t < WEIGHT_TYPE_COUNT; t++)
         sample_add(sample, weight_types[t], 768, 48);
@@ -95,22 +97,22 @@ static uint64_t mapped_bytes(loader_rig *rig, gpuhal_layout layout, uint64_t mem
 
 static void what_is_not_repacked_stays_mapped(void **state) {
     loader_rig *rig = *state;
-    skip_without_bands();
+    skip_without_interleaving();
     sample_model *sample = loader_rig_new_sample(rig);
-    const uint64_t whole_bands = sample_add(sample, GPUHAL_TYPE_Q4_K, 512, 32)->size;
+    const uint64_t whole_groups = sample_add(sample, GPUHAL_TYPE_Q4_K, 512, 32)->size;
     uint64_t others = sample_add(sample, GPUHAL_TYPE_Q4_K, 512, 33)->size;
     others += sample_add(sample, GPUHAL_TYPE_Q8_0, 224, 32)->size;
     others += sample_add(sample, GPUHAL_TYPE_F16, 512, 32)->size;
     sample_save(sample, (gguf_writer){0});
     assert_int_equal(mapped_bytes(rig, GPUHAL_LAYOUT_OPTIMAL, 1 << 30), others);
-    assert_int_equal(mapped_bytes(rig, GPUHAL_LAYOUT_FILE, 1 << 30), whole_bands + others);
-    assert_int_equal(mapped_bytes(rig, GPUHAL_LAYOUT_OPTIMAL, whole_bands), whole_bands + others);
+    assert_int_equal(mapped_bytes(rig, GPUHAL_LAYOUT_FILE, 1 << 30), whole_groups + others);
+    assert_int_equal(mapped_bytes(rig, GPUHAL_LAYOUT_OPTIMAL, whole_groups), whole_groups + others);
 }
 
 /* Whether a matrix is repacked goes by the rows that are loaded, not by those in the file. */
-static void a_share_of_rows_is_repacked_only_in_whole_bands(void **state) {
+static void a_share_of_rows_is_repacked_only_in_whole_groups(void **state) {
     loader_rig *rig = *state;
-    skip_without_bands();
+    skip_without_interleaving();
     sample_model *sample = loader_rig_new_sample(rig);
     const sample_tensor *whole = sample_add(sample, GPUHAL_TYPE_Q4_K, 512, 48);
     sample_save(sample, (gguf_writer){0});
@@ -138,7 +140,7 @@ int main(void) {
         cmocka_unit_test(fields_lie_where_the_header_says),
         LOADER_TEST(every_type_reads_back_as_the_file),
         LOADER_TEST(what_is_not_repacked_stays_mapped),
-        LOADER_TEST(a_share_of_rows_is_repacked_only_in_whole_bands),
+        LOADER_TEST(a_share_of_rows_is_repacked_only_in_whole_groups),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

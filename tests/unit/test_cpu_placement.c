@@ -1,7 +1,7 @@
 /* Where the CPU's threads and memory go. hwloc is told that each of this machine's first two
  * processors is a memory node. */
 #include "platform/topology.h"
-#include "support/cpu_team.h"
+#include "support/cpu_threads.h"
 
 #ifdef __linux__
 
@@ -27,8 +27,8 @@ static const char one_node[] = "numa:1 core:2 pu:1", two_nodes[] = "numa:2 core:
 
 static void workers_are_bound_only_among_several_nodes(void **state) {
     (void)state;
-    team seen = {0};
-    const cpu_set_t *first = &seen.members[0].mask, *second = &seen.members[1].mask;
+    cpu_threads seen = {0};
+    const cpu_set_t *first = &seen.threads[0].mask, *second = &seen.threads[1].mask;
     pretend(one_node);
     meet(&seen);
     gpuhal_queue_release(seen.queue);

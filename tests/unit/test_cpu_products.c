@@ -51,17 +51,17 @@ static void multiply(const ghal_cpu_loops *loops, bool by_spans, gpuhal_type typ
                                   (ghal_cpu_span *)spans + token, MOST_TOKENS, remainders[token]);
     }
     const size_t row_size = (size_t)size.columns / info->block_weights * info->block_bytes;
-    const ghal_interleaved bands = {type, row_size, malloc(size.rows * row_size)};
-    assert_non_null(bands.memory);
+    const ghal_interleaved matrix = {type, row_size, malloc(size.rows * row_size)};
+    assert_non_null(matrix.memory);
     if (size.interleaved)
-        ghal_interleaved_write(&bands, rows, 0, size.rows * row_size);
+        ghal_interleaved_write(&matrix, rows, 0, size.rows * row_size);
     else
-        memcpy(bands.memory, rows, size.rows * row_size);
-    const ghal_cpu_product product = {type,         size.columns, size.rows,       size.tokens,
-                                      bands.memory, row_size,     prepared,        MOST_TOKENS,
-                                      sums,         workspace,    size.interleaved};
+        memcpy(matrix.memory, rows, size.rows * row_size);
+    const ghal_cpu_product product = {type,          size.columns, size.rows,       size.tokens,
+                                      matrix.memory, row_size,     prepared,        MOST_TOKENS,
+                                      sums,          workspace,    size.interleaved};
     (by_spans ? loops->by_spans(type) : loops->by_floats)(&product);
-    free(bands.memory);
+    free(matrix.memory);
 }
 
 static double relative_error(const test_weights *weights, shape size) {

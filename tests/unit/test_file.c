@@ -36,25 +36,25 @@ static void a_mapping_starts_anywhere_and_outlives_the_file(void **state) {
     assert_null(mapping.base);
 }
 
-static void a_direct_twin_reads_the_unaligned_end(void **state) {
+static void a_direct_file_reads_the_unaligned_end(void **state) {
     (void)state;
     sample it;
-    ghal_file twin;
+    ghal_file direct;
     open_sample(&it);
     assert_int_equal(unlink(it.path.text), 0);
-    bool has_twin = ghal_file_open_direct(&it.file, &twin);
+    bool has_direct = ghal_file_open_direct(&it.file, &direct);
     uint8_t byte = 0;
     assert_ok(ghal_file_read(&it.file, &byte, 1, 1)); /* the original stays buffered */
     assert_int_equal(byte, it.bytes[1]);
     ghal_file_close(&it.file);
-    if (!has_twin)
+    if (!has_direct)
         skip_because("the temporary folder has no direct I/O");
     static alignas(GHAL_DIRECT_ALIGNMENT) uint8_t found[4 * GHAL_DIRECT_ALIGNMENT];
-    assert_ok(ghal_file_read_at_least(&twin, found, 0, SIZE, sizeof found));
+    assert_ok(ghal_file_read_at_least(&direct, found, 0, SIZE, sizeof found));
     assert_memory_equal(found, it.bytes, SIZE);
-    assert_fails(ghal_file_read_at_least(&twin, found, 0, SIZE + 1, sizeof found),
+    assert_fails(ghal_file_read_at_least(&direct, found, 0, SIZE + 1, sizeof found),
                  GPUHAL_ERROR_BAD_FILE, "the sample was truncated");
-    ghal_file_close(&twin);
+    ghal_file_close(&direct);
 }
 
 static void the_cached_share_tells_written_pages_from_a_hole(void **state) {
@@ -74,7 +74,7 @@ static void the_cached_share_tells_written_pages_from_a_hole(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_mapping_starts_anywhere_and_outlives_the_file),
-        cmocka_unit_test(a_direct_twin_reads_the_unaligned_end),
+        cmocka_unit_test(a_direct_file_reads_the_unaligned_end),
         cmocka_unit_test(the_cached_share_tells_written_pages_from_a_hole),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

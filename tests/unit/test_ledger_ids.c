@@ -82,7 +82,7 @@ static gpuhal_status try_buffer(gpuhal_device *device, uint64_t id) {
     return status;
 }
 
-static void a_descriptor_takes_only_an_id_that_it_can_draw_on(void **state) {
+static void a_descriptor_takes_only_an_id_that_it_can_charge(void **state) {
     (void)state;
     test_path ledger = fresh_folder();
     allocator_rig owner = allocator_rig_open_gpu(ledger.text, TOTAL);
@@ -120,7 +120,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_heir_restores_a_living_reservation_and_outlives_it),
         cmocka_unit_test(an_inherited_id_that_is_unknown_is_refused_by_name),
-        cmocka_unit_test(a_descriptor_takes_only_an_id_that_it_can_draw_on),
+        cmocka_unit_test(a_descriptor_takes_only_an_id_that_it_can_charge),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -27,14 +27,14 @@ static void descriptors_do_not_grow_with_reservations(void **state) {
     test_path ledger = fresh_folder();
     allocator_rig rig = allocator_rig_open_gpu(ledger.text, TOTAL);
     allocator_rig other = allocator_rig_open_gpu(ledger.text, TOTAL);
-    process_holdings before = process_look();
+    process_resources before = process_snapshot();
     reserve_on(&rig, "gpu:0", REQUEST(.bytes = 1));
-    size_t for_one = process_look().descriptors;
+    size_t for_one = process_snapshot().descriptors;
     rlim_t usual = set_limit(RLIMIT_NOFILE, 256);
     for (int i = 1; i < 300; i++)
         reserve_on(&rig, "gpu:0", REQUEST(.bytes = 1));
     set_limit(RLIMIT_NOFILE, usual);
-    assert_int_equal(process_look().descriptors, for_one);
+    assert_int_equal(process_snapshot().descriptors, for_one);
     assert_int_equal(available_on(&other, NULL), TOTAL - 300);
     assert_int_equal(count_holders(&other, NULL), 300);
     allocator_rig_close(&rig);

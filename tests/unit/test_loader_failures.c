@@ -233,7 +233,7 @@ static void cycles_and_cancels_leak_nothing(void **state) {
     assert_ok(try_load(rig->gpu, &first));
     assert_ok(try_load(rig->cpu, &first));
     size_t held = rig->host.live_bytes;
-    process_holdings before = process_look();
+    process_resources before = process_snapshot();
     uint64_t random = 1;
     for (int cycle = 0; cycle < 200; cycle++) {
         run_cycle(rig, cycle, &random);

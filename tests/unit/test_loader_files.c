@@ -159,12 +159,12 @@ static void a_file_in_memory_loads_at_any_address(void **state) {
 
 static bool allows_direct_reads(const char *path) {
     ghal_file file = {0};
-    ghal_file twin = {0};
+    ghal_file direct = {0};
     assert_ok(ghal_file_open(path, path, &file));
     static _Alignas(GHAL_DIRECT_ALIGNMENT) uint8_t page[GHAL_DIRECT_ALIGNMENT];
-    bool allows = ghal_file_open_direct(&file, &twin) &&
-                  ghal_file_read(&twin, page, 0, GHAL_DIRECT_ALIGNMENT) == GPUHAL_OK;
-    ghal_file_close(&twin);
+    bool allows = ghal_file_open_direct(&file, &direct) &&
+                  ghal_file_read(&direct, page, 0, GHAL_DIRECT_ALIGNMENT) == GPUHAL_OK;
+    ghal_file_close(&direct);
     ghal_file_close(&file);
     return allows;
 }

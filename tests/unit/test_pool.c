@@ -63,7 +63,7 @@ typedef struct meeting {
 } meeting;
 
 static void wait_for_all(meeting *m) {
-    if (!ghal_counter_wait(&m->arrived, m->expected, (ghal_patience){0},
+    if (!ghal_counter_wait(&m->arrived, m->expected, (ghal_spin_limits){0},
                            UINT64_C(60000) * MILLISECOND))
         m->gave_up = true;
 }

@@ -25,8 +25,9 @@ static void check_route(fixture *f, product p, const char *kernels) {
     assert_string_equal(noted_kernels(), kernels);
 }
 
-/* An odd number of blocks puts the rows at every alignment, and leaves some of a team idle in a
- * row's last turn. There are more rows than teams, and more columns than one round of the input. */
+/* An odd number of blocks puts the rows at every alignment, and leaves some of a subgroup idle in a
+ * row's last turn. There are more rows than subgroups, and more columns than one round of the
+ * input. */
 static void rows_may_take_several_turns_at_any_alignment(fixture *f) {
     require_tuned_kernels(f);
     for (size_t t = 0; t < GHAL_COUNT(tuned_types); t++) {

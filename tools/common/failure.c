@@ -26,7 +26,7 @@ int cli_report(gpuhal_status status) {
     return status == GPUHAL_OK ? CLI_DONE : cli_fail("%s", gpuhal_last_error());
 }
 
-gpuhal_status cli_excuse_ledger(gpuhal_status status) {
+gpuhal_status cli_tolerate_ledger(gpuhal_status status) {
     if (status != GPUHAL_ERROR_IO)
         return status;
     fprintf(stderr, "warning: %s\n", gpuhal_last_error());

@@ -14,7 +14,7 @@ int cli_report(gpuhal_status status);
 
 /* For the status of reserving or committing. A model runs without a usable ledger, so that failure
  * is printed as a warning, and gives GPUHAL_OK. */
-gpuhal_status cli_excuse_ledger(gpuhal_status status);
+gpuhal_status cli_tolerate_ledger(gpuhal_status status);
 
 /* Ends the program with CLI_USAGE. `usage` is the command's name, such as "gpuhal load". */
 _Noreturn void cli_usage_error(const char *usage, const char *format, ...) GPUHAL_PRINTF(2, 3);

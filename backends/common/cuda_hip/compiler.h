@@ -1,5 +1,5 @@
-/* Source code compiled by NVRTC or hiprtc, which is opened only when there is some. Include the
- * vendor's header for it first. */
+/* Source code compiled by NVRTC or hiprtc, which is opened only when there is source to compile.
+ * Include the vendor's header for it first. */
 #include "backends/common/code.h"
 #include "backends/common/driver.h"
 #include "platform/error.h"

@@ -2,7 +2,7 @@
 #define CUDA_HIP_ATTRIBUTE(cuda, hip) \
     EITHER(CUDA_ATTRIBUTE(driver, handle, cuda), HIP_ATTRIBUTE(driver, handle, hip))
 
-/* info->memory_total is set. */
+/* The caller has set info->memory_total. */
 static void describe_common_limits(const cuda_hip_driver *driver, cuda_hip_device_handle handle,
                                    gpuhal_device_info *info) {
     info->compute_major = CUDA_HIP_ATTRIBUTE(COMPUTE_CAPABILITY_MAJOR, ComputeCapabilityMajor);

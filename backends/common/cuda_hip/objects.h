@@ -2,12 +2,12 @@
  * each, so a shared call costs nothing and is checked against each vendor's own header.
  *
  * Before including this, a vendor defines:
- *     EITHER(cuda, hip)                       its own of two names or values
- *     API(name)                              the name with its prefix: ghal_cuda_name
- *     CUDA_HIP_CALL(device, cuda, hip, ...)       calls its own of two functions, and gives a
- * status cuda_hip_device                             with driver, context and modules
- *     cuda_hip_scope, cuda_hip_enter, cuda_hip_leave      make the device current, and put back
- * what was */
+ *     EITHER(cuda, hip)                      its own of two names or values
+ *     API(name)                              the name with its prefix, as in ghal_cuda_name
+ *     CUDA_HIP_CALL(device, cuda, hip, ...)  calls its own of two functions, and gives a status
+ *     cuda_hip_device                        a struct with `driver`, `context` and `modules`
+ *     cuda_hip_enter                         makes a device current, and gives a cuda_hip_scope
+ *     cuda_hip_leave                         puts back what was current before that scope */
 #ifndef GHAL_CUDA_HIP_OBJECTS_H
 #define GHAL_CUDA_HIP_OBJECTS_H
 

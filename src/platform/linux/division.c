@@ -18,7 +18,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* the next two */
 static unsigned holders;
 static struct sigaction hosts;
 
-/* It was started behind a shield, and not by ghal_thread_start. */
+/* It was started under a thread guard, and not by ghal_thread_start. */
 static bool is_drivers_thread(const ucontext_t *context) {
     char name[16] = "";
     prctl(PR_GET_NAME, name);

@@ -14,7 +14,7 @@ enum { WATCH_INTERVAL = 2 * 1000 * 1000 };
 
 struct ghal_driver_guard {
     const gpuhal_host_allocator *allocator;
-    ghal_shield shield;
+    ghal_thread_guard thread_guard;
     ghal_suspects suspects;
     ghal_environment environment;
     stack_t alternate_stack;
@@ -60,7 +60,7 @@ static void admit_unhandled_signals(const ghal_driver_guard *guard) {
     sigpending(&admitted);
     for (int number = 1; number < NSIG; number++)
         if (guard->handlers[number].sa_handler != SIG_DFL ||
-            sigismember(&guard->shield.callers_mask, number))
+            sigismember(&guard->thread_guard.callers_mask, number))
             sigdelset(&admitted, number);
     pthread_sigmask(SIG_UNBLOCK, &admitted, &mask);
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
@@ -107,7 +107,7 @@ gpuhal_status ghal_driver_guard_begin(const gpuhal_host_allocator *allocator,
         free_guard(made);
         return status;
     }
-    ghal_shield_raise(&made->shield);
+    ghal_thread_guard_begin(&made->thread_guard);
     ghal_suspects_begin(&made->suspects);
     sigaltstack(NULL, &made->alternate_stack);
     for (int number = 1; number < NSIG; number++)
@@ -128,6 +128,6 @@ void ghal_driver_guard_end(ghal_driver_guard *guard) {
     sigaltstack(&guard->alternate_stack, NULL);
     ghal_environment_restore(&guard->environment, &guard->suspects);
     ghal_suspects_end(&guard->suspects);
-    ghal_shield_lower(&guard->shield);
+    ghal_thread_guard_end(&guard->thread_guard);
     free_guard(guard);
 }

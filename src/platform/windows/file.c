@@ -65,17 +65,17 @@ gpuhal_status ghal_file_duplicate(int descriptor, const char *name, ghal_file *f
                  file);
 }
 
-bool ghal_file_open_direct(const ghal_file *file, ghal_file *twin) {
-    *twin = (ghal_file){0};
+bool ghal_file_open_direct(const ghal_file *file, ghal_file *unbuffered) {
+    *unbuffered = (ghal_file){0};
     HANDLE handle = file->is_open ? ReOpenFile(handle_of(file), GENERIC_READ, GHAL_SHARE_ALL,
                                                FILE_FLAG_OVERLAPPED | FILE_FLAG_NO_BUFFERING)
                                   : INVALID_HANDLE_VALUE;
     if (handle != INVALID_HANDLE_VALUE) {
-        *twin = *file;
-        twin->descriptor = HandleToLong(handle);
-        twin->direct = true;
+        *unbuffered = *file;
+        unbuffered->descriptor = HandleToLong(handle);
+        unbuffered->direct = true;
     }
-    return twin->is_open;
+    return unbuffered->is_open;
 }
 
 void ghal_file_close(ghal_file *file) {

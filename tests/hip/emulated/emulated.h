@@ -4,7 +4,7 @@
 #define TEST_HIP_EMULATED_H
 
 #include "hip/emulated/machine.h"
-#include "hip/stand_in.h"
+#include "hip/fake.h"
 
 #include <stdbool.h>
 

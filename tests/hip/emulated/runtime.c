@@ -53,7 +53,7 @@ hipError_t object_destroy(void *object) {
 
 hipError_t hipRuntimeGetVersion(int *runtimeVersion) {
     const char *chosen = getenv("EMULATED_HIP_VERSION");
-    *runtimeVersion = chosen ? (int)strtol(chosen, NULL, 10) : STAND_IN_VERSION;
+    *runtimeVersion = chosen ? (int)strtol(chosen, NULL, 10) : FAKE_VERSION;
     return hipSuccess;
 }
 

@@ -1,5 +1,5 @@
 /* hiprtc's calls, forwarded to NVRTC. */
-#include "hip/stand_in.h"
+#include "hip/fake.h"
 
 #include <nvrtc.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 /* HIP's calls, forwarded to the CUDA driver. HIP took its error numbers from CUDA's, so results
  * pass through. Its current device is the device of the current context. */
-#include "hip/stand_in.h"
+#include "hip/fake.h"
 
 #include <cuda.h>
 #include <pthread.h>
@@ -39,7 +39,7 @@ static CUcontext current_context(void) {
 /* ---- Devices ---- */
 
 hipError_t hipRuntimeGetVersion(int *runtimeVersion) {
-    *runtimeVersion = STAND_IN_VERSION;
+    *runtimeVersion = FAKE_VERSION;
     return hipSuccess;
 }
 

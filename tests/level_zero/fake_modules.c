@@ -1,6 +1,6 @@
-/* The stand-in's modules and kernels. A CPU driver that takes SPIR-V gets it. PoCL 3 takes none, so
+/* The fake's modules and kernels. A CPU driver that takes SPIR-V gets it. PoCL 3 takes none, so
  * it gets the OpenCL C that the module was made from, known by one of its kernels' names. */
-#include "level_zero/stand_in.h"
+#include "level_zero/fake.h"
 
 #include "ops/launch.h"
 
@@ -10,7 +10,7 @@
 
 enum { CONSTANTS = 2 };
 
-extern const ghal_blob stand_in_portable, stand_in_matvec, stand_in_suite;
+extern const ghal_blob fake_portable, fake_matvec, fake_suite;
 
 /* A module is its own native binary. */
 typedef struct module {
@@ -28,10 +28,10 @@ typedef struct kernel {
     size_t local_size[3];
 } kernel;
 
-static const char build_log[] = "the stand-in cannot build this module";
+static const char build_log[] = "the fake cannot build this module";
 
 static cl_program from_spirv(const module *m) {
-    cl_program program = clCreateProgramWithIL(stand_in_host.context, m->code, m->code_size, NULL);
+    cl_program program = clCreateProgramWithIL(fake_host.context, m->code, m->code_size, NULL);
     for (uint32_t i = 0; program && i < m->constant_count; i++)
         EXPECT(clSetProgramSpecializationConstant(program, m->ids[i], sizeof *m->values,
                                                   &m->values[i]) == CL_SUCCESS);
@@ -42,9 +42,9 @@ static cl_program from_source(const module *m) {
     static const struct {
         const char *name;
         const ghal_blob *source;
-    } known[] = {{"portable_matmul", &stand_in_portable},
-                 {"opencl_quantise_input", &stand_in_matvec},
-                 {"linger", &stand_in_suite}};
+    } known[] = {{"portable_matmul", &fake_portable},
+                 {"opencl_quantise_input", &fake_matvec},
+                 {"linger", &fake_suite}};
     int64_t values[CONSTANTS] = {0};
     for (uint32_t i = 0; i < m->constant_count; i++)
         values[m->ids[i]] = m->values[i];
@@ -52,10 +52,10 @@ static cl_program from_source(const module *m) {
     snprintf(macros, sizeof macros, "#define WEIGHT (%" PRId64 ")\n#define BIAS (%" PRId64 ")\n",
              values[0], values[1]);
     for (size_t i = 0; i < sizeof known / sizeof *known; i++) {
-        const char *parts[] = {known[i].source == &stand_in_suite ? macros : "#line 1\n",
+        const char *parts[] = {known[i].source == &fake_suite ? macros : "#line 1\n",
                                known[i].source->bytes};
         if (memmem(m->code, m->code_size, known[i].name, strlen(known[i].name)))
-            return clCreateProgramWithSource(stand_in_host.context, 2, parts, NULL, NULL);
+            return clCreateProgramWithSource(fake_host.context, 2, parts, NULL, NULL);
     }
     return NULL;
 }
@@ -63,7 +63,7 @@ static cl_program from_source(const module *m) {
 /* With the OpenCL backend's options for PoCL, whose cache then serves both. */
 static bool build(module *m) {
     char versions[256] = "";
-    clGetDeviceInfo(stand_in_host.device, CL_DEVICE_IL_VERSION, sizeof versions, versions, NULL);
+    clGetDeviceInfo(fake_host.device, CL_DEVICE_IL_VERSION, sizeof versions, versions, NULL);
     const char *options =
         *versions
             ? ""
@@ -73,7 +73,7 @@ static bool build(module *m) {
 }
 
 static module *read_spirv(const ze_module_desc_t *desc) {
-    module *m = stand_in_new(sizeof *m + desc->inputSize);
+    module *m = fake_new(sizeof *m + desc->inputSize);
     m->size = sizeof *m + desc->inputSize;
     m->code_size = desc->inputSize;
     memcpy(m->code, desc->pInputModule, desc->inputSize);
@@ -84,7 +84,7 @@ static module *read_spirv(const ze_module_desc_t *desc) {
         m->ids[i] = constants->pConstantIds[i];
         m->values[i] = *(const int64_t *)constants->pConstantValues[i];
     }
-    stand_in.compilations++;
+    fake.compilations++;
     return m;
 }
 
@@ -93,13 +93,13 @@ ze_result_t zeModuleCreate(ze_context_handle_t hContext, ze_device_handle_t hDev
                            ze_module_build_log_handle_t *phBuildLog) {
     EXPECT(hContext && hDevice && desc->stype == ZE_STRUCTURE_TYPE_MODULE_DESC);
     if (phBuildLog)
-        *phBuildLog = stand_in_new(1);
+        *phBuildLog = fake_new(1);
     module *m;
     if (desc->format == ZE_MODULE_FORMAT_IL_SPIRV)
         m = read_spirv(desc);
     else if (desc->inputSize > sizeof *m &&
              ((const module *)desc->pInputModule)->size == desc->inputSize)
-        m = memcpy(stand_in_new(desc->inputSize), desc->pInputModule, desc->inputSize);
+        m = memcpy(fake_new(desc->inputSize), desc->pInputModule, desc->inputSize);
     else
         return ZE_RESULT_ERROR_INVALID_NATIVE_BINARY;
     if (!build(m)) {
@@ -114,7 +114,7 @@ ze_result_t zeModuleDestroy(ze_module_handle_t hModule) {
     module *m = (module *)hModule;
     if (m->program)
         clReleaseProgram(m->program);
-    return stand_in_delete(m);
+    return fake_delete(m);
 }
 
 static ze_result_t hand_out(const void *bytes, size_t size, size_t *room, void *target) {
@@ -137,7 +137,7 @@ ze_result_t zeModuleBuildLogGetString(ze_module_build_log_handle_t hModuleBuildL
 }
 
 ze_result_t zeModuleBuildLogDestroy(ze_module_build_log_handle_t hModuleBuildLog) {
-    return stand_in_delete(hModuleBuildLog);
+    return fake_delete(hModuleBuildLog);
 }
 
 ze_result_t zeKernelCreate(ze_module_handle_t hModule, const ze_kernel_desc_t *desc,
@@ -146,7 +146,7 @@ ze_result_t zeKernelCreate(ze_module_handle_t hModule, const ze_kernel_desc_t *d
     cl_kernel handle = clCreateKernel(((module *)hModule)->program, desc->pKernelName, NULL);
     if (!handle)
         return ZE_RESULT_ERROR_INVALID_KERNEL_NAME;
-    kernel *made = stand_in_new(sizeof *made);
+    kernel *made = fake_new(sizeof *made);
     made->handle = handle;
     *phKernel = (ze_kernel_handle_t)made;
     return ZE_RESULT_SUCCESS;
@@ -154,7 +154,7 @@ ze_result_t zeKernelCreate(ze_module_handle_t hModule, const ze_kernel_desc_t *d
 
 ze_result_t zeKernelDestroy(ze_kernel_handle_t hKernel) {
     clReleaseKernel(((kernel *)hKernel)->handle);
-    return stand_in_delete(hKernel);
+    return fake_delete(hKernel);
 }
 
 ze_result_t zeKernelGetProperties(ze_kernel_handle_t hKernel,
@@ -164,7 +164,7 @@ ze_result_t zeKernelGetProperties(ze_kernel_handle_t hKernel,
     size_t required[3] = {0};
     clGetKernelInfo(handle, CL_KERNEL_NUM_ARGS, sizeof(cl_uint), &pKernelProperties->numKernelArgs,
                     NULL);
-    clGetKernelWorkGroupInfo(handle, stand_in_host.device, CL_KERNEL_COMPILE_WORK_GROUP_SIZE,
+    clGetKernelWorkGroupInfo(handle, fake_host.device, CL_KERNEL_COMPILE_WORK_GROUP_SIZE,
                              sizeof required, required, NULL);
     pKernelProperties->requiredGroupSizeX = (uint32_t)required[0];
     pKernelProperties->requiredGroupSizeY = (uint32_t)required[1];
@@ -194,8 +194,8 @@ ze_result_t zeKernelSetArgumentValue(ze_kernel_handle_t hKernel, uint32_t argInd
     return result == CL_SUCCESS ? ZE_RESULT_SUCCESS : ZE_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_SIZE;
 }
 
-cl_int stand_in_launch(cl_command_queue queue, ze_kernel_handle_t handle,
-                       const ze_group_count_t *groups) {
+cl_int fake_launch(cl_command_queue queue, ze_kernel_handle_t handle,
+                   const ze_group_count_t *groups) {
     const kernel *k = (kernel *)handle;
     size_t global_size[] = {groups->groupCountX * k->local_size[0],
                             groups->groupCountY * k->local_size[1],

@@ -75,7 +75,7 @@ static void a_wrong_answer_moves_to_the_next_backend(void **state) {
     close_bench(b);
 }
 
-static void a_kernel_that_does_not_compile_fails_the_trial(void **state) {
+static void a_kernel_that_does_not_compile_fails_the_probe(void **state) {
     (void)state;
     bench b = open_bench();
     INJECT(b.mock, .call = GPUHAL_MOCK_CREATE_KERNEL, .status = GPUHAL_ERROR_COMPILE,
@@ -123,7 +123,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_right_answer_is_asked_for_once),
         cmocka_unit_test(a_wrong_answer_moves_to_the_next_backend),
-        cmocka_unit_test(a_kernel_that_does_not_compile_fails_the_trial),
+        cmocka_unit_test(a_kernel_that_does_not_compile_fails_the_probe),
         cmocka_unit_test(a_shortage_of_memory_is_no_verdict),
         cmocka_unit_test(an_absent_backend_keeps_its_mark_and_alias),
     };

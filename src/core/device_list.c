@@ -1,4 +1,4 @@
-#include "core/factory.h"
+#include "core/device_list.h"
 
 #include "core/duplicates.h"
 #include "platform/memory.h"
@@ -11,9 +11,10 @@ static bool is_default_choice(const gpuhal_device_info *info) {
 
 /* Asking for a device's free memory can cost as much as opening it, so only shown ones are asked.
  */
-static gpuhal_status append(gpuhal_device_list *list, const ghal_census *census, uint32_t flags) {
+static gpuhal_status append(gpuhal_device_list *list, const ghal_enumeration *enumeration,
+                            uint32_t flags) {
     size_t first = list->count;
-    for (ghal_census_cursor at = {.census = census}; ghal_census_next(&at);) {
+    for (ghal_enumeration_cursor at = {.enumeration = enumeration}; ghal_enumeration_next(&at);) {
         gpuhal_device_info *infos = ghal_grow(&list->context->desc.host_allocator, list->infos,
                                               &list->capacity, list->count + 1, sizeof *infos);
         if (!infos)
@@ -24,11 +25,11 @@ static gpuhal_status append(gpuhal_device_list *list, const ghal_census *census,
     ghal_mark_duplicates(list->infos, first, list->count);
     if (flags & GHAL_LIST_NO_MEMORY)
         return GPUHAL_OK;
-    for (ghal_census_cursor at = {.census = census};
-         first < list->count && ghal_census_next(&at);) {
+    for (ghal_enumeration_cursor at = {.enumeration = enumeration};
+         first < list->count && ghal_enumeration_next(&at);) {
         gpuhal_device_info *info = &list->infos[first++];
         if ((flags & GPUHAL_DEVICE_LIST_ALL ? info->usable : is_default_choice(info)) &&
-            ghal_backend_query_memory(census->backend, at.index, &info->memory_available) !=
+            ghal_backend_query_memory(enumeration->backend, at.index, &info->memory_available) !=
                 GPUHAL_OK)
             ghal_mark_unusable(info);
     }
@@ -36,11 +37,11 @@ static gpuhal_status append(gpuhal_device_list *list, const ghal_census *census,
 }
 
 static gpuhal_status list_backend(gpuhal_device_list *list, ghal_backend *backend, uint32_t flags) {
-    ghal_census census;
-    gpuhal_status status = ghal_census_take_visible(backend, &census);
+    ghal_enumeration enumeration;
+    gpuhal_status status = ghal_enumerate_visible(backend, &enumeration);
     if (status == GPUHAL_OK)
-        status = append(list, &census, flags);
-    ghal_census_free(&census);
+        status = append(list, &enumeration, flags);
+    ghal_enumeration_free(&enumeration);
     return status;
 }
 

@@ -1,5 +1,5 @@
-/* The stand-in's libraries, which compile.py builds and the build folder keeps. */
-#include "metal/stand_in.h"
+/* The fake's libraries, which compile.py builds and the build folder keeps. */
+#include "metal/fake.h"
 
 #include "platform/error.h"
 #include "platform/file.h"
@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 struct mtl_library {
-    stand_in_object object;
+    fake_object object;
     void *module;
 };
 
@@ -24,10 +24,9 @@ static uint64_t hash(const char *text) {
     return value;
 }
 
-/* The script's messages go to `log`. An empty STAND_IN_CLANG leaves out its checks. */
+/* The script's messages go to `log`. An empty FAKE_CLANG leaves out its checks. */
 static bool run_script(char *source_path, char *output, FILE *log) {
-    char *arguments[] = {STAND_IN_PYTHON, STAND_IN_SCRIPT, source_path, output,
-                         STAND_IN_CXX,    STAND_IN_CLANG,  NULL};
+    char *arguments[] = {FAKE_PYTHON, FAKE_SCRIPT, source_path, output, FAKE_CXX, FAKE_CLANG, NULL};
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, fileno(log), STDERR_FILENO);
@@ -59,14 +58,14 @@ static gpuhal_status build(const char *source, const char *path) {
 
 static gpuhal_status load(const char *source, void **module) {
     char path[GHAL_PATH_SIZE];
-    snprintf(path, sizeof path, "%s/%016" PRIx64 ".so", STAND_IN_CACHE, hash(source));
+    snprintf(path, sizeof path, "%s/%016" PRIx64 ".so", FAKE_CACHE, hash(source));
     if (!ghal_path_exists(path))
         GHAL_TRY(build(source, path));
     GHAL_TRY(ghal_library_open((const char *[]){path, NULL}, module));
     void (**hook)(void);
     VALIDATE(ghal_library_find(*module, "barrier_hook", &hook));
     if (!*hook)
-        *hook = stand_in_barrier;
+        *hook = fake_barrier;
     return GPUHAL_OK;
 }
 
@@ -82,7 +81,7 @@ gpuhal_status ghal_mtl_compile(mtl_device *device, const char *source, mtl_libra
     gpuhal_status status = load(source, &module);
     pthread_mutex_unlock(&lock);
     GHAL_TRY(status);
-    *library = stand_in_new(sizeof(mtl_library), destroy_library);
+    *library = fake_new(sizeof(mtl_library), destroy_library);
     (*library)->module = module;
     return GPUHAL_OK;
 }
@@ -96,8 +95,8 @@ gpuhal_status ghal_mtl_new_pipeline(mtl_device *device, mtl_library *library, co
     if (!ghal_library_find(library->module, name, &kernel))
         return GHAL_FAIL(GPUHAL_ERROR_NOT_FOUND, "the code has no kernel named '%s'", entry);
     /* Below the device's limit, as for a kernel that needs many registers. */
-    *facts = (mtl_pipeline_facts){STAND_IN_MOST_THREADS / 2, kernel->declared_shared_size};
-    *pipeline = stand_in_new(sizeof(mtl_pipeline), NULL);
+    *facts = (mtl_pipeline_facts){FAKE_MOST_THREADS / 2, kernel->declared_shared_size};
+    *pipeline = fake_new(sizeof(mtl_pipeline), NULL);
     (*pipeline)->kernel = kernel;
     (*pipeline)->max_threads = facts->max_threads;
     return GPUHAL_OK;

@@ -1,6 +1,6 @@
 /* Gets hold of the CPU device's threads, on Linux. */
-#ifndef TEST_CPU_TEAM_H
-#define TEST_CPU_TEAM_H
+#ifndef TEST_CPU_THREADS_H
+#define TEST_CPU_THREADS_H
 
 #include "platform/counter.h"
 #include "support/check.h"
@@ -9,23 +9,23 @@
 
 #include <sched.h>
 
-typedef struct member {
+typedef struct cpu_thread {
     pthread_t thread;
     cpu_set_t mask;
-} member;
+} cpu_thread;
 
 /* The queue's thread and the pool's one worker, each of which ran a workgroup. */
-typedef struct team {
+typedef struct cpu_threads {
     ghal_counter arrived;
     gpuhal_queue *queue;
-    member members[2];
-} team;
+    cpu_thread threads[2];
+} cpu_threads;
 
 /* With two threads. */
 gpuhal_device *open_cpu(void);
 
 /* The threads last until the caller releases the queue. */
-void meet(team *self);
+void meet(cpu_threads *self);
 
 #endif
 

@@ -1,5 +1,5 @@
-/* The stand-in's references, devices and buffers. */
-#include "metal/stand_in.h"
+/* The fake's references, devices and buffers. */
+#include "metal/fake.h"
 
 #include "platform/numbers.h"
 #include "platform/pages.h"
@@ -9,11 +9,11 @@
 
 enum { BUFFER_ALIGNMENT = 256 };
 
-stand_in_controls stand_in;
+fake_controls fake;
 static atomic_int live_objects;
 
-void stand_in_stop(const char *rule, const char *function) {
-    fprintf(stderr, "Metal's stand-in: %s needs %s\n", function, rule);
+void fake_stop(const char *rule, const char *function) {
+    fprintf(stderr, "The fake Metal: %s needs %s\n", function, rule);
     abort();
 }
 
@@ -21,8 +21,8 @@ __attribute__((destructor)) static void check_for_leaks(void) {
     VALIDATE(live_objects == 0);
 }
 
-void *stand_in_new(size_t size, void (*destroy)(void *object)) {
-    stand_in_object *object = calloc(1, size);
+void *fake_new(size_t size, void (*destroy)(void *object)) {
+    fake_object *object = calloc(1, size);
     VALIDATE(object);
     object->references = 1;
     object->destroy = destroy;
@@ -32,12 +32,12 @@ void *stand_in_new(size_t size, void (*destroy)(void *object)) {
 
 void *ghal_mtl_retain(void *object) {
     if (object)
-        VALIDATE(((stand_in_object *)object)->references++ > 0);
+        VALIDATE(((fake_object *)object)->references++ > 0);
     return object;
 }
 
 void ghal_mtl_release(void *object) {
-    stand_in_object *header = object;
+    fake_object *header = object;
     if (!header || --header->references)
         return;
     if (header->destroy)
@@ -47,15 +47,15 @@ void ghal_mtl_release(void *object) {
 }
 
 struct mtl_device {
-    stand_in_object object;
+    fake_object object;
     bool unified;
     _Atomic uint64_t allocated;
 };
 
 uint32_t ghal_mtl_find_devices(mtl_device **devices, uint32_t room) {
-    uint32_t count = stand_in.has_no_devices ? 0 : (uint32_t)ghal_min(room, 2);
+    uint32_t count = fake.has_no_devices ? 0 : (uint32_t)ghal_min(room, 2);
     for (uint32_t i = 0; i < count; i++) {
-        devices[i] = stand_in_new(sizeof(mtl_device), NULL);
+        devices[i] = fake_new(sizeof(mtl_device), NULL);
         devices[i]->unified = i == 0;
     }
     return count;
@@ -64,12 +64,12 @@ uint32_t ghal_mtl_find_devices(mtl_device **devices, uint32_t room) {
 void ghal_mtl_describe_device(mtl_device *device, mtl_device_facts *facts) {
     *facts = (mtl_device_facts){.unified_memory = device->unified,
                                 .apple_family = device->unified,
-                                .working_set_size = STAND_IN_WORKING_SET,
-                                .max_buffer_size = STAND_IN_WORKING_SET / 4 * 3,
-                                .max_shared_size = STAND_IN_SHARED_SIZE};
+                                .working_set_size = FAKE_WORKING_SET,
+                                .max_buffer_size = FAKE_WORKING_SET / 4 * 3,
+                                .max_shared_size = FAKE_SHARED_SIZE};
     for (int axis = 0; axis < 3; axis++)
-        facts->max_workgroup_size[axis] = STAND_IN_MOST_THREADS;
-    snprintf(facts->name, sizeof facts->name, "%s stand-in", device->unified ? "Apple" : "AMD");
+        facts->max_workgroup_size[axis] = FAKE_MOST_THREADS;
+    snprintf(facts->name, sizeof facts->name, "%s fake", device->unified ? "Apple" : "AMD");
 }
 
 uint64_t ghal_mtl_allocated_size(mtl_device *device) {
@@ -86,7 +86,7 @@ static void destroy_buffer(void *object) {
 
 static mtl_buffer *new_buffer(mtl_device *device, void *bytes, uint64_t size, bool shared) {
     VALIDATE(size > 0);
-    mtl_buffer *buffer = stand_in_new(sizeof *buffer, destroy_buffer);
+    mtl_buffer *buffer = fake_new(sizeof *buffer, destroy_buffer);
     buffer->device = ghal_mtl_retain(device);
     buffer->bytes = bytes;
     buffer->size = size;
@@ -104,7 +104,7 @@ mtl_buffer *ghal_mtl_new_buffer(mtl_device *device, uint64_t size, bool shared) 
 
 mtl_buffer *ghal_mtl_wrap_memory(mtl_device *device, void *memory, uint64_t size) {
     VALIDATE((uintptr_t)memory % ghal_page_size() == 0 && size % ghal_page_size() == 0);
-    if (stand_in.refuses_wrapping)
+    if (fake.refuses_wrapping)
         return NULL;
     mtl_buffer *buffer = new_buffer(device, memory, size, true);
     buffer->wrapped = true;

@@ -1,5 +1,5 @@
-/* The stand-in's immediate command lists and events. */
-#include "level_zero/stand_in.h"
+/* The fake's immediate command lists and events. */
+#include "level_zero/fake.h"
 
 #include <string.h>
 #include <time.h>
@@ -45,12 +45,11 @@ static void perform(void *argument) {
         for (size_t at = 0; at < t->size; at += sizeof t->pattern)
             memcpy((char *)t->target + at, &t->pattern, sizeof t->pattern);
     } else if (t->kind == TIMESTAMP) {
-        stand_in.tick += stand_in.tick_step;
-        uint64_t tick =
-            stand_in.tick_step
-                ? stand_in.tick
-                : (uint64_t)((double)nanoseconds_now() * 1e-9 * STAND_IN_TICKS_A_SECOND);
-        *(uint64_t *)t->target = tick % (UINT64_C(1) << STAND_IN_TIMER_BITS);
+        fake.tick += fake.tick_step;
+        uint64_t tick = fake.tick_step
+                            ? fake.tick
+                            : (uint64_t)((double)nanoseconds_now() * 1e-9 * FAKE_TICKS_A_SECOND);
+        *(uint64_t *)t->target = tick % (UINT64_C(1) << FAKE_TIMER_BITS);
     } else if (t->kind == SIGNAL) {
         ((event *)t->target)->fired = true;
     } else {
@@ -98,8 +97,8 @@ ze_result_t zeCommandListCreateImmediate(ze_context_handle_t hContext, ze_device
                                          ze_command_list_handle_t *phCommandList) {
     EXPECT(hContext && hDevice && altdesc->stype == ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC);
     EXPECT(altdesc->ordinal == 1 && altdesc->index < 2);
-    list *made = stand_in_new(sizeof *made);
-    made->queue = clCreateCommandQueue(stand_in_host.context, stand_in_host.device, 0, NULL);
+    list *made = fake_new(sizeof *made);
+    made->queue = clCreateCommandQueue(fake_host.context, fake_host.device, 0, NULL);
     *phCommandList = (ze_command_list_handle_t)made;
     return ZE_RESULT_SUCCESS;
 }
@@ -108,7 +107,7 @@ ze_result_t zeCommandListDestroy(ze_command_list_handle_t hCommandList) {
     list *l = (list *)hCommandList;
     clFinish(l->queue);
     clReleaseCommandQueue(l->queue);
-    return stand_in_delete(l);
+    return fake_delete(l);
 }
 
 /* A barrier that has events to wait for does not wait for earlier commands. */
@@ -158,8 +157,8 @@ ze_result_t zeCommandListAppendLaunchKernel(ze_command_list_handle_t hCommandLis
                                             ze_event_handle_t hSignalEvent, uint32_t numWaitEvents,
                                             ze_event_handle_t *phWaitEvents) {
     list *l = begin_command(hCommandList, numWaitEvents, phWaitEvents);
-    if (!stand_in.skips_kernels)
-        EXPECT(stand_in_launch(l->queue, hKernel, pLaunchFuncArgs) == CL_SUCCESS);
+    if (!fake.skips_kernels)
+        EXPECT(fake_launch(l->queue, hKernel, pLaunchFuncArgs) == CL_SUCCESS);
     return end(l, hSignalEvent);
 }
 
@@ -168,24 +167,24 @@ ze_result_t zeEventPoolCreate(ze_context_handle_t hContext, const ze_event_pool_
                               ze_event_pool_handle_t *phEventPool) {
     EXPECT(hContext && numDevices && phDevices && desc->stype == ZE_STRUCTURE_TYPE_EVENT_POOL_DESC);
     EXPECT(desc->flags & ZE_EVENT_POOL_FLAG_HOST_VISIBLE);
-    if (stand_in.is_full)
+    if (fake.is_full)
         return ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
-    pool *made = stand_in_new(sizeof *made);
+    pool *made = fake_new(sizeof *made);
     made->count = desc->count;
-    stand_in.pools++;
+    fake.pools++;
     *phEventPool = (ze_event_pool_handle_t)made;
     return ZE_RESULT_SUCCESS;
 }
 
 ze_result_t zeEventPoolDestroy(ze_event_pool_handle_t hEventPool) {
     EXPECT(!((pool *)hEventPool)->events);
-    stand_in.pools--;
-    return stand_in_delete(hEventPool);
+    fake.pools--;
+    return fake_delete(hEventPool);
 }
 
 ze_result_t zeEventCreate(ze_event_pool_handle_t hEventPool, const ze_event_desc_t *desc,
                           ze_event_handle_t *phEvent) {
-    event *made = stand_in_new(sizeof *made);
+    event *made = fake_new(sizeof *made);
     made->pool = (pool *)hEventPool;
     EXPECT(desc->stype == ZE_STRUCTURE_TYPE_EVENT_DESC && desc->index < made->pool->count);
     EXPECT(desc->signal & ZE_EVENT_SCOPE_FLAG_HOST);
@@ -207,17 +206,17 @@ ze_result_t zeEventHostReset(ze_event_handle_t hEvent) {
 ze_result_t zeEventDestroy(ze_event_handle_t hEvent) {
     zeEventHostReset(hEvent);
     ((event *)hEvent)->pool->events--;
-    return stand_in_delete(hEvent);
+    return fake_delete(hEvent);
 }
 
 ze_result_t zeEventHostSynchronize(ze_event_handle_t hEvent, uint64_t timeout) {
     const event *e = (event *)hEvent;
     EXPECT(e->mark);
-    if (timeout == UINT64_MAX || stand_in.is_lost)
+    if (timeout == UINT64_MAX || fake.is_lost)
         clWaitForEvents(1, &e->mark);
     for (uint64_t start = nanoseconds_now(); !e->fired && nanoseconds_now() - start < timeout;)
         nanosleep(&(struct timespec){.tv_nsec = 20000}, NULL);
-    if (stand_in.is_lost)
+    if (fake.is_lost)
         return ZE_RESULT_ERROR_DEVICE_LOST;
     return e->fired ? ZE_RESULT_SUCCESS : ZE_RESULT_NOT_READY;
 }

@@ -1,4 +1,4 @@
-#include "common/become.h"
+#include "common/exec.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -29,7 +29,7 @@ static char *append_word(char *end, const char *word) {
     return end;
 }
 
-gpuhal_status cli_become(char **command) {
+gpuhal_status cli_exec(char **command) {
     static char line[2 * LONGEST_LINE + 4];
     char *end = line;
     for (char **word = command; *word; word++) {
@@ -63,7 +63,7 @@ bool cli_set_variable(const char *name, const char *value) {
     return setenv(name, value, 1) == 0;
 }
 
-gpuhal_status cli_become(char **command) {
+gpuhal_status cli_exec(char **command) {
     execvp(command[0], command);
     return gpuhal_fail(GPUHAL_ERROR_SYSTEM, "cannot run %s: %s", command[0], strerror(errno));
 }

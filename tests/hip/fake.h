@@ -1,7 +1,7 @@
-/* For the two libraries that stand in for libamdhip64. Each defines, against HIP's own headers, the
+/* For the two fakes of libamdhip64. Each defines, against HIP's own headers, the
  * functions that the backend uses. */
-#ifndef TEST_HIP_STAND_IN_H
-#define TEST_HIP_STAND_IN_H
+#ifndef TEST_HIP_FAKE_H
+#define TEST_HIP_FAKE_H
 
 #include <hip/hip_runtime_api.h>
 #include <hip/hip_version.h>
@@ -13,6 +13,6 @@
 #define CONST_FROM_ROCM_7
 #endif
 
-enum { STAND_IN_VERSION = 70000000 };
+enum { FAKE_VERSION = 70000000 };
 
 #endif

@@ -1,4 +1,4 @@
-#include "core/relay.h"
+#include "core/staged_copy.h"
 
 #include <gpuhal/peer.h>
 
@@ -13,7 +13,7 @@ static uint64_t largest_slot(const gpuhal_device *device) {
                     ghal_min(device->info.max_buffer_size, device->info.max_allocation_size));
 }
 
-static gpuhal_status claim(struct ghal_relay_slot *slot, gpuhal_device *device, uint64_t size) {
+static gpuhal_status claim(struct ghal_staging_slot *slot, gpuhal_device *device, uint64_t size) {
     if (!slot->written)
         GHAL_TRY(gpuhal_event_create(device, NULL, &slot->written));
     if (slot->in_use)
@@ -29,8 +29,8 @@ static gpuhal_status claim(struct ghal_relay_slot *slot, gpuhal_device *device, 
         &slot->staging);
 }
 
-static gpuhal_status carry(struct ghal_relay_slot *slot, ghal_endpoint target, ghal_endpoint source,
-                           uint64_t size) {
+static gpuhal_status carry(struct ghal_staging_slot *slot, ghal_endpoint target,
+                           ghal_endpoint source, uint64_t size) {
     GHAL_TRY(claim(slot, target.queue->device, size));
     GHAL_TRY(
         gpuhal_queue_read(source.queue, slot->staging->mapped, source.buffer, source.offset, size));
@@ -47,12 +47,12 @@ static gpuhal_status carry(struct ghal_relay_slot *slot, ghal_endpoint target, g
     return status;
 }
 
-gpuhal_status ghal_relay_copy(ghal_relay *relay, ghal_endpoint target, ghal_endpoint source,
-                              uint64_t size) {
+gpuhal_status ghal_staged_copy(ghal_staging_ring *ring, ghal_endpoint target, ghal_endpoint source,
+                               uint64_t size) {
     while (size) {
         uint64_t chunk = ghal_min(size, largest_slot(target.queue->device));
         GHAL_TRY(
-            carry(&relay->slots[relay->turn++ % GHAL_COUNT(relay->slots)], target, source, chunk));
+            carry(&ring->slots[ring->turn++ % GHAL_COUNT(ring->slots)], target, source, chunk));
         target.offset += chunk;
         source.offset += chunk;
         size -= chunk;
@@ -60,10 +60,10 @@ gpuhal_status ghal_relay_copy(ghal_relay *relay, ghal_endpoint target, ghal_endp
     return GPUHAL_OK;
 }
 
-void ghal_relay_deinit(ghal_relay *relay) {
-    for (size_t i = 0; i < GHAL_COUNT(relay->slots); i++) {
-        gpuhal_buffer_release(relay->slots[i].staging);
-        gpuhal_event_release(relay->slots[i].written);
+void ghal_staging_ring_deinit(ghal_staging_ring *ring) {
+    for (size_t i = 0; i < GHAL_COUNT(ring->slots); i++) {
+        gpuhal_buffer_release(ring->slots[i].staging);
+        gpuhal_event_release(ring->slots[i].written);
     }
 }
 
@@ -120,7 +120,7 @@ gpuhal_status gpuhal_queue_copy_across(gpuhal_queue *target_queue, gpuhal_buffer
     if (target_queue->device == source_queue->device)
         return copy_on_one_device(to, from, size);
     pthread_mutex_lock(&target_queue->op_lock);
-    gpuhal_status status = ghal_relay_copy(&target_queue->relay, to, from, size);
+    gpuhal_status status = ghal_staged_copy(&target_queue->staging_ring, to, from, size);
     pthread_mutex_unlock(&target_queue->op_lock);
     return status;
 }

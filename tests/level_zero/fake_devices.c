@@ -1,5 +1,5 @@
-/* The stand-in's drivers, devices, contexts and memory. */
-#include "level_zero/stand_in.h"
+/* The fake's drivers, devices, contexts and memory. */
+#include "level_zero/fake.h"
 
 #include <pthread.h>
 #include <stdio.h>
@@ -13,28 +13,28 @@ typedef struct allocation {
     size_t size;
 } allocation;
 
-stand_in_controls stand_in;
-host_driver stand_in_host;
+fake_controls fake;
+host_driver fake_host;
 static char devices[DEVICES];
 static atomic_int contexts;
 static allocation *allocations;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-void stand_in_abort(const char *call, const char *rule) {
-    fprintf(stderr, "%s broke a rule of the stand-in: %s\n", call, rule);
+void fake_abort(const char *call, const char *rule) {
+    fprintf(stderr, "%s broke a rule of the fake: %s\n", call, rule);
     abort();
 }
 
-void *stand_in_new(size_t size) {
+void *fake_new(size_t size) {
     void *object = calloc(1, size);
     EXPECT(object);
-    stand_in_host.objects++;
+    fake_host.objects++;
     return object;
 }
 
-ze_result_t stand_in_delete(void *object) {
+ze_result_t fake_delete(void *object) {
     free(object);
-    stand_in_host.objects--;
+    fake_host.objects--;
     return ZE_RESULT_SUCCESS;
 }
 
@@ -46,7 +46,7 @@ static uint32_t index_of(ze_device_handle_t device) {
 static void find_host_driver(void) {
     cl_platform_id platforms[MAX_PLATFORMS];
     cl_uint count = 0;
-    host_driver *host = &stand_in_host;
+    host_driver *host = &fake_host;
     clGetPlatformIDs(MAX_PLATFORMS, platforms, &count);
     for (cl_uint i = 0; i < count && i < MAX_PLATFORMS && !host->context; i++)
         if (clGetDeviceIDs(platforms[i], CL_DEVICE_TYPE_CPU, 1, &host->device, NULL) == CL_SUCCESS)
@@ -57,7 +57,7 @@ ze_result_t zeInit(ze_init_flags_t flags) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     EXPECT(flags == ZE_INIT_FLAG_GPU_ONLY);
     pthread_once(&once, find_host_driver);
-    return stand_in_host.context ? ZE_RESULT_SUCCESS : ZE_RESULT_ERROR_UNINITIALIZED;
+    return fake_host.context ? ZE_RESULT_SUCCESS : ZE_RESULT_ERROR_UNINITIALIZED;
 }
 
 /* Level Zero's way of listing: a count of zero asks how many there are. */
@@ -69,7 +69,7 @@ static uint32_t to_list(uint32_t *count, uint32_t have, const void *array) {
 
 ze_result_t zeDriverGet(uint32_t *pCount, ze_driver_handle_t *phDrivers) {
     if (to_list(pCount, 1, phDrivers))
-        *phDrivers = (ze_driver_handle_t)&stand_in_host;
+        *phDrivers = (ze_driver_handle_t)&fake_host;
     return ZE_RESULT_SUCCESS;
 }
 
@@ -106,10 +106,10 @@ ze_result_t zeDeviceGetProperties(ze_device_handle_t hDevice,
         .maxMemAllocSize = MEMORY_SIZE / 4,
         .numSubslicesPerSlice = 2,
         .numSlices = 1,
-        .timerResolution = STAND_IN_TICKS_A_SECOND,
-        .timestampValidBits = STAND_IN_TIMER_BITS,
+        .timerResolution = FAKE_TICKS_A_SECOND,
+        .timestampValidBits = FAKE_TIMER_BITS,
         .uuid.id = {0x86, 0x80, (uint8_t)index_of(hDevice)},
-        .name = "Level Zero stand-in"};
+        .name = "fake Level Zero"};
     return ZE_RESULT_SUCCESS;
 }
 
@@ -169,7 +169,7 @@ ze_result_t zeContextCreate(ze_driver_handle_t hDriver, const ze_context_desc_t 
 
 ze_result_t zeContextDestroy(ze_context_handle_t hContext) {
     int left = --contexts;
-    EXPECT(hContext && (left || !stand_in_host.objects));
+    EXPECT(hContext && (left || !fake_host.objects));
     return ZE_RESULT_SUCCESS;
 }
 
@@ -177,7 +177,7 @@ static ze_result_t allocate(size_t size, size_t alignment, void **address) {
     EXPECT(size && alignment && !(alignment & (alignment - 1)));
     if (size > MEMORY_SIZE / 4)
         return ZE_RESULT_ERROR_UNSUPPORTED_SIZE;
-    allocation *made = stand_in_new(sizeof *made);
+    allocation *made = fake_new(sizeof *made);
     EXPECT(posix_memalign(address, alignment, size) == 0);
     pthread_mutex_lock(&lock);
     *made = (allocation){allocations, *address, size};
@@ -196,13 +196,13 @@ ze_result_t zeMemAllocDevice(ze_context_handle_t hContext,
 ze_result_t zeMemAllocHost(ze_context_handle_t hContext, const ze_host_mem_alloc_desc_t *host_desc,
                            size_t size, size_t alignment, void **pptr) {
     EXPECT(hContext && host_desc->stype == ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC);
-    return stand_in.is_full ? ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY : allocate(size, alignment, pptr);
+    return fake.is_full ? ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY : allocate(size, alignment, pptr);
 }
 
 ze_result_t zeContextMakeMemoryResident(ze_context_handle_t hContext, ze_device_handle_t hDevice,
                                         void *ptr, size_t size) {
     EXPECT(hContext && hDevice && ptr && size);
-    return stand_in.is_full ? ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY : ZE_RESULT_SUCCESS;
+    return fake.is_full ? ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY : ZE_RESULT_SUCCESS;
 }
 
 ze_result_t zeMemFree(ze_context_handle_t hContext, void *ptr) {
@@ -215,7 +215,7 @@ ze_result_t zeMemFree(ze_context_handle_t hContext, void *ptr) {
     *link = found->next;
     pthread_mutex_unlock(&lock);
     free(ptr);
-    return stand_in_delete(found);
+    return fake_delete(found);
 }
 
 ze_result_t zeMemGetAddressRange(ze_context_handle_t hContext, const void *ptr, void **pBase,

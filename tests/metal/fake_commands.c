@@ -1,5 +1,5 @@
-/* The stand-in's events, command buffers and queues. Each queue runs its work on a thread. */
-#include "metal/stand_in.h"
+/* The fake's events, command buffers and queues. Each queue runs its work on a thread. */
+#include "metal/fake.h"
 
 #include "platform/clock.h"
 #include "platform/memory.h"
@@ -13,7 +13,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 
 struct mtl_event {
-    stand_in_object object;
+    fake_object object;
     _Atomic uint64_t value;
 };
 
@@ -25,7 +25,7 @@ typedef struct step {
 } step;
 
 struct mtl_commands {
-    stand_in_object object;
+    fake_object object;
     mtl_queue *queue;
     step *steps;
     size_t count;
@@ -38,13 +38,13 @@ struct mtl_commands {
 };
 
 struct mtl_encoder {
-    stand_in_object object;
+    fake_object object;
     mtl_commands *commands; /* NULL once it has ended */
     bool blits;
 };
 
 struct mtl_queue {
-    stand_in_object object;
+    fake_object object;
     pthread_t thread;
     mtl_commands *first;
     bool closing;
@@ -52,7 +52,7 @@ struct mtl_queue {
 
 mtl_event *ghal_mtl_new_event(mtl_device *device) {
     VALIDATE(device);
-    return stand_in_new(sizeof(mtl_event), NULL);
+    return fake_new(sizeof(mtl_event), NULL);
 }
 
 uint64_t ghal_mtl_event_value(mtl_event *event) {
@@ -67,12 +67,12 @@ void ghal_mtl_set_event_value(mtl_event *event, uint64_t value) {
     pthread_mutex_unlock(&lock);
 }
 
-static uint8_t *address_of(mtl_place place) {
+static uint8_t *address_of(mtl_location place) {
     return place.buffer->bytes + place.offset;
 }
 
 static void run_dispatch(const mtl_dispatch *dispatch) {
-    alignas(16) uint8_t shared[STAND_IN_SHARED_SIZE];
+    alignas(16) uint8_t shared[FAKE_SHARED_SIZE];
     alignas(16) uint8_t scalars[GPUHAL_MAX_SCALAR_SIZE];
     invocation call = {.threadgroup_memory = shared + sizeof shared - dispatch->shared_size};
     for (uint32_t i = 0; i < dispatch->binding_count; i++)
@@ -80,12 +80,12 @@ static void run_dispatch(const mtl_dispatch *dispatch) {
     call.buffer[dispatch->binding_count] = memcpy(scalars, dispatch->scalars, sizeof scalars);
     memcpy(call.threadgroups_per_grid, dispatch->group_count, sizeof dispatch->group_count);
     memcpy(call.threads_per_threadgroup, dispatch->local_size, sizeof dispatch->local_size);
-    stand_in_run_grid(dispatch->pipeline->kernel, &call);
+    fake_run_grid(dispatch->pipeline->kernel, &call);
 }
 
 static void run_step(const step *s) {
-    const mtl_place *places = s->dispatch.bindings;
-    if (s->kind == DISPATCH && !stand_in.skips_dispatches)
+    const mtl_location *places = s->dispatch.bindings;
+    if (s->kind == DISPATCH && !fake.skips_dispatches)
         run_dispatch(&s->dispatch);
     if (s->kind == COPY)
         memcpy(address_of(places[0]), address_of(places[1]), s->amount);
@@ -115,9 +115,9 @@ static void drop_steps(void *object) {
 }
 
 static void run_commands(mtl_commands *commands) {
-    while (stand_in.held)
+    while (fake.held)
         ghal_sleep(100000);
-    gpuhal_status status = (gpuhal_status)atomic_exchange(&stand_in.next_failure, GPUHAL_OK);
+    gpuhal_status status = (gpuhal_status)atomic_exchange(&fake.next_failure, GPUHAL_OK);
     for (size_t i = 0; i < commands->count && status == GPUHAL_OK; i++) {
         run_step(&commands->steps[i]);
         if (commands->steps[i].kind <= COPY)
@@ -141,7 +141,7 @@ static void *serve(void *argument) {
             break;
         run_commands(commands);
     }
-    stand_in_free_fibers();
+    fake_free_fibers();
     return NULL;
 }
 
@@ -155,13 +155,13 @@ static void destroy_queue(void *object) {
 }
 
 mtl_queue *ghal_mtl_new_queue(mtl_device *device) {
-    mtl_queue *queue = stand_in_new(sizeof *queue, destroy_queue);
+    mtl_queue *queue = fake_new(sizeof *queue, destroy_queue);
     VALIDATE(device && pthread_create(&queue->thread, NULL, serve, queue) == 0);
     return queue;
 }
 
 mtl_commands *ghal_mtl_new_commands(mtl_queue *queue) {
-    mtl_commands *commands = stand_in_new(sizeof *commands, drop_steps);
+    mtl_commands *commands = fake_new(sizeof *commands, drop_steps);
     commands->queue = queue;
     return commands;
 }
@@ -172,11 +172,11 @@ static void check_ended(void *object) {
 
 static mtl_encoder *begin(mtl_commands *commands, bool blits) {
     VALIDATE(!commands->encoding && !commands->ended);
-    mtl_encoder *encoder = stand_in_new(sizeof *encoder, check_ended);
+    mtl_encoder *encoder = fake_new(sizeof *encoder, check_ended);
     encoder->commands = commands;
     encoder->blits = blits;
     commands->encoding = true;
-    stand_in.encoders++;
+    fake.encoders++;
     return encoder;
 }
 
@@ -200,7 +200,7 @@ static void add_step(mtl_commands *commands, step s) {
         ghal_grow(NULL, commands->steps, &commands->capacity, commands->count + 1, sizeof s);
     VALIDATE(commands->steps);
     for (uint32_t i = 0; i < s.dispatch.binding_count; i++) {
-        mtl_place place = s.dispatch.bindings[i];
+        mtl_location place = s.dispatch.bindings[i];
         VALIDATE(place.offset < place.buffer->size);
         VALIDATE(s.amount <= place.buffer->size - place.offset);
         VALIDATE(place.offset % (s.kind == COPY ? 4 : 16) == 0);
@@ -218,13 +218,13 @@ void ghal_mtl_dispatch(mtl_encoder *compute, const mtl_dispatch *dispatch) {
     VALIDATE(size[0] * size[1] * size[2] <= dispatch->pipeline->max_threads);
     VALIDATE(dispatch->group_count[0] && dispatch->group_count[1] && dispatch->group_count[2]);
     VALIDATE(dispatch->shared_size % 16 == 0);
-    VALIDATE(dispatch->shared_size + kernel->declared_shared_size <= STAND_IN_SHARED_SIZE);
+    VALIDATE(dispatch->shared_size + kernel->declared_shared_size <= FAKE_SHARED_SIZE);
     VALIDATE(kernel->buffer_count == dispatch->binding_count + (dispatch->scalar_size != 0));
     VALIDATE(!dispatch->scalar_size || dispatch->scalar_size >= kernel->last_buffer_size);
     add_step(compute->commands, (step){DISPATCH, *dispatch});
 }
 
-void ghal_mtl_copy(mtl_encoder *blit, mtl_place target, mtl_place source, uint64_t size) {
+void ghal_mtl_copy(mtl_encoder *blit, mtl_location target, mtl_location source, uint64_t size) {
     VALIDATE(blit->blits && size > 0 && size % 4 == 0);
     add_step(blit->commands,
              (step){COPY, {.binding_count = 2, .bindings = {target, source}}, .amount = size});
@@ -243,7 +243,7 @@ void ghal_mtl_commit(mtl_commands *commands, void (*ended)(void *user, gpuhal_st
     VALIDATE(!commands->encoding && !commands->ended);
     commands->ended = ended;
     commands->user = user;
-    stand_in.commits++;
+    fake.commits++;
     pthread_mutex_lock(&lock);
     mtl_commands **link = &commands->queue->first;
     while (*link)

@@ -1,6 +1,6 @@
 /* Runs a workgroup's threads on one host thread. A fiber runs threads until one meets a barrier,
  * and then another fiber goes on with the rest. swapcontext would make a system call each time. */
-#include "metal/stand_in.h"
+#include "metal/fake.h"
 
 #include <stdlib.h>
 #include <ucontext.h>
@@ -21,7 +21,7 @@ typedef struct workgroup {
     bool backwards; /* every other one is, to show up a kernel that counts on an order */
     void *scheduler[5];
     fiber *current;
-    fiber fibers[STAND_IN_MOST_THREADS];
+    fiber fibers[FAKE_MOST_THREADS];
 } workgroup;
 
 static _Thread_local workgroup *own;
@@ -59,7 +59,7 @@ static void run_threads(void) {
     }
 }
 
-void stand_in_barrier(void) {
+void fake_barrier(void) {
     own->current->at_barrier = true;
     transfer(own->current->resume, own->scheduler);
 }
@@ -103,7 +103,7 @@ static void run_workgroup(workgroup *group) {
     group->backwards = !group->backwards;
 }
 
-void stand_in_run_grid(const compiled_kernel *kernel, invocation *call) {
+void fake_run_grid(const compiled_kernel *kernel, invocation *call) {
     if (!own)
         own = calloc(1, sizeof *own);
     VALIDATE(own);
@@ -118,8 +118,8 @@ void stand_in_run_grid(const compiled_kernel *kernel, invocation *call) {
                 run_workgroup(own);
 }
 
-void stand_in_free_fibers(void) {
-    for (unsigned i = 0; own && i < STAND_IN_MOST_THREADS; i++)
+void fake_free_fibers(void) {
+    for (unsigned i = 0; own && i < FAKE_MOST_THREADS; i++)
         free(own->fibers[i].stack);
     free(own);
     own = NULL;

@@ -1,8 +1,8 @@
-/* A stand-in for the Metal shim, which runs kernels on the host. It ends the process on a misuse
+/* A fake of the Metal shim, which runs kernels on the host. It ends the process on a misuse
  * that Metal's validation would stop, and on a leak. It has two devices: the first has unified
  * memory, and the second has not. */
-#ifndef TEST_METAL_STAND_IN_H
-#define TEST_METAL_STAND_IN_H
+#ifndef TEST_METAL_FAKE_H
+#define TEST_METAL_FAKE_H
 
 #include "backends/metal/shim.h"
 #include "metal/invocation.h"
@@ -10,7 +10,7 @@
 #include <stdatomic.h>
 
 /* What tests may read and set. */
-typedef struct stand_in_controls {
+typedef struct fake_controls {
     atomic_int commits;
     atomic_int encoders;
     atomic_bool held;             /* no command buffer starts meanwhile */
@@ -18,29 +18,29 @@ typedef struct stand_in_controls {
     atomic_bool skips_dispatches; /* so that kernels give wrong answers */
     atomic_bool refuses_wrapping;
     atomic_bool has_no_devices;
-} stand_in_controls;
+} fake_controls;
 
-extern stand_in_controls stand_in;
+extern fake_controls fake;
 
-#define STAND_IN_WORKING_SET (UINT64_C(1) << 30)
+#define FAKE_WORKING_SET (UINT64_C(1) << 30)
 
-/* The rest is for the stand-in's own files. */
+/* The rest is for the fake's own files. */
 
-enum { STAND_IN_MOST_THREADS = 1024, STAND_IN_SHARED_SIZE = 32 << 10 };
+enum { FAKE_MOST_THREADS = 1024, FAKE_SHARED_SIZE = 32 << 10 };
 
-#define VALIDATE(condition) ((condition) ? (void)0 : stand_in_stop(#condition, __func__))
-_Noreturn void stand_in_stop(const char *rule, const char *function);
+#define VALIDATE(condition) ((condition) ? (void)0 : fake_stop(#condition, __func__))
+_Noreturn void fake_stop(const char *rule, const char *function);
 
 /* Every handle starts with one. */
-typedef struct stand_in_object {
+typedef struct fake_object {
     atomic_int references;
     void (*destroy)(void *object); /* may be NULL */
-} stand_in_object;
+} fake_object;
 
-void *stand_in_new(size_t size, void (*destroy)(void *object));
+void *fake_new(size_t size, void (*destroy)(void *object));
 
 struct mtl_buffer {
-    stand_in_object object;
+    fake_object object;
     mtl_device *device;
     uint8_t *bytes;
     uint64_t size;
@@ -49,15 +49,15 @@ struct mtl_buffer {
 };
 
 struct mtl_pipeline {
-    stand_in_object object;
+    fake_object object;
     const compiled_kernel *kernel;
     uint64_t max_threads;
 };
 
 /* Runs every workgroup on the calling thread. `call` has all but the positions. */
-void stand_in_run_grid(const compiled_kernel *kernel, invocation *call);
-void stand_in_barrier(void);
+void fake_run_grid(const compiled_kernel *kernel, invocation *call);
+void fake_barrier(void);
 /* Frees what those keep for the calling thread. */
-void stand_in_free_fibers(void);
+void fake_free_fibers(void);
 
 #endif

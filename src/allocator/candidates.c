@@ -1,44 +1,46 @@
 /* Finds the devices that a plan may use, and what each has. */
 #include "allocator/plan.h"
 
-#include "core/census.h"
-#include "core/factory.h"
+#include "core/device_list.h"
+#include "core/enumeration.h"
 #include "platform/amounts.h"
 #include "platform/descriptor.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
-typedef struct site_list {
+typedef struct candidate_list {
     size_t count;
-    ghal_site sites[GPUHAL_MAX_PLAN_PARTS];
-} site_list;
+    ghal_candidate candidates[GPUHAL_MAX_PLAN_PARTS];
+} candidate_list;
 
-static gpuhal_status add_site(const gpuhal_allocator *allocator, const gpuhal_device_info *info,
-                              uint64_t given, site_list *list) {
+static gpuhal_status add_candidate(const gpuhal_allocator *allocator,
+                                   const gpuhal_device_info *info, uint64_t given,
+                                   candidate_list *list) {
     ghal_budget budget;
     GHAL_TRY(ghal_budget_measure(allocator->context, info, allocator->headroom, &budget));
-    ghal_site site = {*info, given, budget.is_open ? 0 : info->driver_bytes, given != 0};
+    ghal_candidate candidate = {*info, given, budget.is_open ? 0 : info->driver_bytes, given != 0};
     if (!given)
-        site.budget = budget.offered == GPUHAL_UNKNOWN
-                          ? GPUHAL_UNKNOWN
-                          : ghal_less(budget.offered, site.driver_bytes);
-    list->sites[list->count++] = site;
+        candidate.budget = budget.offered == GPUHAL_UNKNOWN
+                               ? GPUHAL_UNKNOWN
+                               : ghal_less(budget.offered, candidate.driver_bytes);
+    list->candidates[list->count++] = candidate;
     return GPUHAL_OK;
 }
 
-static void add_imaginary_site(uint64_t budget, site_list *list) {
-    ghal_site *site = &list->sites[list->count];
-    *site = (ghal_site){.info = {.dialect = GPUHAL_DIALECT_HOST, /* any that has kernels */
-                                 .max_allocation_size = GPUHAL_UNKNOWN,
-                                 .max_buffer_size = GPUHAL_UNKNOWN,
-                                 .max_binding_size = GPUHAL_UNKNOWN},
-                        .budget = budget,
-                        .budget_was_given = true};
-    snprintf(site->info.id, sizeof site->info.id, "gpu:%zu", list->count++);
+static void add_imaginary_candidate(uint64_t budget, candidate_list *list) {
+    ghal_candidate *candidate = &list->candidates[list->count];
+    *candidate =
+        (ghal_candidate){.info = {.dialect = GPUHAL_DIALECT_HOST, /* any that has kernels */
+                                  .max_allocation_size = GPUHAL_UNKNOWN,
+                                  .max_buffer_size = GPUHAL_UNKNOWN,
+                                  .max_binding_size = GPUHAL_UNKNOWN},
+                         .budget = budget,
+                         .budget_was_given = true};
+    snprintf(candidate->info.id, sizeof candidate->info.id, "gpu:%zu", list->count++);
 }
 
-static bool is_better(const ghal_site *a, const ghal_site *b) {
+static bool is_better(const ghal_candidate *a, const ghal_candidate *b) {
     if (a->info.kind != b->info.kind)
         return a->info.kind == GPUHAL_DEVICE_DISCRETE;
     /* A GPU that tells nothing of its memory would take every layer, so it comes last. */
@@ -47,19 +49,20 @@ static bool is_better(const ghal_site *a, const ghal_site *b) {
 
 /* A GPU that has failed is passed over. */
 static gpuhal_status add_gpus(const gpuhal_allocator *allocator, const gpuhal_device_list *devices,
-                              site_list *list) {
+                              candidate_list *list) {
     for (size_t i = 0; i < devices->count && list->count < GPUHAL_MAX_PLAN_PARTS - 1; i++) {
         if (!ghal_is_gpu(&devices->infos[i]))
             continue;
-        gpuhal_status status = add_site(allocator, &devices->infos[i], 0, list);
+        gpuhal_status status = add_candidate(allocator, &devices->infos[i], 0, list);
         if (status == GPUHAL_ERROR_OUT_OF_HOST_MEMORY)
             return status;
         for (size_t at = list->count - 1;
-             status == GPUHAL_OK && at > 0 && is_better(&list->sites[at], &list->sites[at - 1]);
+             status == GPUHAL_OK && at > 0 &&
+             is_better(&list->candidates[at], &list->candidates[at - 1]);
              at--) {
-            ghal_site site = list->sites[at];
-            list->sites[at] = list->sites[at - 1];
-            list->sites[at - 1] = site;
+            ghal_candidate candidate = list->candidates[at];
+            list->candidates[at] = list->candidates[at - 1];
+            list->candidates[at - 1] = candidate;
         }
     }
     return GPUHAL_OK;
@@ -67,7 +70,7 @@ static gpuhal_status add_gpus(const gpuhal_allocator *allocator, const gpuhal_de
 
 /* Where `backend` has no CPU, the last GPU takes what is left. */
 static gpuhal_status add_defaults(const gpuhal_allocator *allocator, const char *backend,
-                                  site_list *list) {
+                                  candidate_list *list) {
     gpuhal_device_list *devices;
     GHAL_TRY(ghal_device_list_create(allocator->context, backend, GHAL_LIST_NO_MEMORY, &devices));
     gpuhal_status status = list->count ? GPUHAL_OK : add_gpus(allocator, devices, list);
@@ -75,7 +78,7 @@ static gpuhal_status add_defaults(const gpuhal_allocator *allocator, const char 
     while (cpu < devices->count && devices->infos[cpu].kind != GPUHAL_DEVICE_CPU)
         cpu++;
     if (status == GPUHAL_OK && cpu < devices->count)
-        status = add_site(allocator, &devices->infos[cpu], 0, list);
+        status = add_candidate(allocator, &devices->infos[cpu], 0, list);
     gpuhal_device_list_release(devices);
     GHAL_TRY(status);
     return list->count ? GPUHAL_OK
@@ -91,24 +94,25 @@ static gpuhal_status read_target(const gpuhal_plan_desc *desc, size_t index,
 }
 
 static gpuhal_status add_target(gpuhal_plan *plan, const gpuhal_plan_target_desc *target,
-                                site_list *list) {
+                                candidate_list *list) {
     if (!target->device) {
         GHAL_REQUIRE(target->budget, "a plan's target needs a device or a budget");
         plan->is_imaginary = true;
-        add_imaginary_site(target->budget, list);
+        add_imaginary_candidate(target->budget, list);
         return GPUHAL_OK;
     }
     gpuhal_device_info info;
     GHAL_TRY(ghal_allocator_find(plan->allocator, target->device, &info));
-    return add_site(plan->allocator, &info, target->budget, list);
+    return add_candidate(plan->allocator, &info, target->budget, list);
 }
 
 /* Leaves every layer_count zero if the targets set none. */
-static gpuhal_status add_targets(gpuhal_plan *plan, const gpuhal_plan_desc *desc, site_list *list) {
+static gpuhal_status add_targets(gpuhal_plan *plan, const gpuhal_plan_desc *desc,
+                                 candidate_list *list) {
     uint32_t layers = plan->info.layer_count;
     uint64_t given = 0;
     size_t fixed = 0;
-    ghal_site *takes_rest = NULL;
+    ghal_candidate *takes_rest = NULL;
     for (size_t i = 0; i < desc->target_count; i++) {
         gpuhal_plan_target_desc target;
         GHAL_TRY(read_target(desc, i, &target));
@@ -116,9 +120,9 @@ static gpuhal_status add_targets(gpuhal_plan *plan, const gpuhal_plan_desc *desc
         fixed += target.layer_count != 0;
         if (target.layer_count == GPUHAL_ALL_LAYERS) {
             GHAL_REQUIRE(!takes_rest, "only one target can take the layers that the others leave");
-            takes_rest = &list->sites[i];
+            takes_rest = &list->candidates[i];
         } else {
-            list->sites[i].layer_count = (uint32_t)target.layer_count;
+            list->candidates[i].layer_count = (uint32_t)target.layer_count;
             given = ghal_add_capped(given, target.layer_count);
         }
     }
@@ -133,35 +137,35 @@ static gpuhal_status add_targets(gpuhal_plan *plan, const gpuhal_plan_desc *desc
 }
 
 /* A model that fits there is planned without starting any other backend's driver. */
-static gpuhal_status try_default_backend(gpuhal_plan *plan, site_list *list) {
+static gpuhal_status try_default_backend(gpuhal_plan *plan, candidate_list *list) {
     const gpuhal_plan_info unfitted = plan->info;
     const char *backend;
     GHAL_TRY(gpuhal_allocator_default_backend(plan->allocator, &backend));
     gpuhal_status status = add_defaults(plan->allocator, backend, list);
     if (status == GPUHAL_OK)
-        status = ghal_fit_greedily(plan, list->sites, list->count);
+        status = ghal_fit_greedily(plan, list->candidates, list->count);
     if (status != GPUHAL_OK || !plan->info.fits || plan->parts[0].kind == GPUHAL_DEVICE_CPU)
         plan->info = unfitted;
     list->count = 0;
     return status == GPUHAL_ERROR_NOT_FOUND ? GPUHAL_OK : status;
 }
 
-static gpuhal_status fit(gpuhal_plan *plan, const gpuhal_plan_desc *desc, site_list *list) {
+static gpuhal_status fit(gpuhal_plan *plan, const gpuhal_plan_desc *desc, candidate_list *list) {
     GHAL_TRY(add_targets(plan, desc, list));
-    if (list->count && list->sites[0].layer_count)
-        return ghal_fit_as_given(plan, list->sites, list->count);
+    if (list->count && list->candidates[0].layer_count)
+        return ghal_fit_as_given(plan, list->candidates, list->count);
     if (!list->count)
         GHAL_TRY(try_default_backend(plan, list));
     if (plan->info.part_count)
         return GPUHAL_OK;
-    if (!list->count || list->sites[list->count - 1].info.kind != GPUHAL_DEVICE_CPU)
+    if (!list->count || list->candidates[list->count - 1].info.kind != GPUHAL_DEVICE_CPU)
         GHAL_TRY(add_defaults(plan->allocator, plan->allocator->backend, list));
-    return ghal_fit_greedily(plan, list->sites, list->count);
+    return ghal_fit_greedily(plan, list->candidates, list->count);
 }
 
 gpuhal_status ghal_choose_parts(gpuhal_plan *plan, const gpuhal_plan_desc *desc) {
     gpuhal_context *context = plan->allocator->context;
-    site_list *list = gpuhal_host_allocate(context, sizeof *list);
+    candidate_list *list = gpuhal_host_allocate(context, sizeof *list);
     gpuhal_status status = list ? fit(plan, desc, list) : GPUHAL_ERROR_OUT_OF_HOST_MEMORY;
     gpuhal_host_free(context, list);
     return status;

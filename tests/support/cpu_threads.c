@@ -1,12 +1,12 @@
-#include "support/cpu_team.h"
+#include "support/cpu_threads.h"
 
 #ifdef __linux__
 
 static void introduce(const gpuhal_host_call *call) {
-    team *self = call->user;
-    member *own = &self->members[call->begin[0]];
+    cpu_threads *self = call->user;
+    cpu_thread *own = &self->threads[call->begin[0]];
     ghal_counter_add(&self->arrived, 1);
-    ghal_counter_wait(&self->arrived, 2, (ghal_patience){0}, UINT64_C(60000000000));
+    ghal_counter_wait(&self->arrived, 2, (ghal_spin_limits){0}, UINT64_C(60000000000));
     own->thread = pthread_self();
     sched_getaffinity(0, sizeof own->mask, &own->mask);
 }
@@ -20,7 +20,7 @@ gpuhal_device *open_cpu(void) {
     return cpu;
 }
 
-void meet(team *self) {
+void meet(cpu_threads *self) {
     gpuhal_device *cpu = open_cpu();
     gpuhal_kernel *kernel;
     ghal_counter_init(&self->arrived);
@@ -33,7 +33,7 @@ void meet(team *self) {
     assert_ok(gpuhal_queue_dispatch(self->queue, GPUHAL_DESC(gpuhal_dispatch_desc, .kernel = kernel,
                                                              .global_size = {2, 1, 1})));
     assert_ok(gpuhal_queue_finish(self->queue));
-    assert_false(pthread_equal(self->members[0].thread, self->members[1].thread));
+    assert_false(pthread_equal(self->threads[0].thread, self->threads[1].thread));
     gpuhal_kernel_release(kernel);
     gpuhal_device_release(cpu);
     ghal_counter_destroy(&self->arrived);

@@ -1,8 +1,8 @@
 /* What an allocator sees: its devices, their memory, and who holds it. */
 #include "allocator/allocator.h"
 
-#include "core/census.h"
-#include "core/factory.h"
+#include "core/device_list.h"
+#include "core/enumeration.h"
 #include "platform/amounts.h"
 #include "platform/descriptor.h"
 

@@ -1,6 +1,6 @@
 /* Lists of devices, for the library's own use. */
-#ifndef GHAL_FACTORY_H
-#define GHAL_FACTORY_H
+#ifndef GHAL_DEVICE_LIST_H
+#define GHAL_DEVICE_LIST_H
 
 #include <gpuhal/device.h>
 

@@ -14,13 +14,13 @@ static gpu gpus[] = {{"GPU-00112233-4455-6677-8899-aabbccddeeff", 70ULL << 30},
                      {"GPU-02112233-4455-6677-8899-aabbccddeeff", 0}};
 static int users;
 
-int stand_in_users(void);
+int fake_users(void);
 int nvmlInit_v2(void);
 int nvmlShutdown(void);
 int nvmlDeviceGetHandleByUUID(const char *uuid, gpu **device);
 int nvmlDeviceGetMemoryInfo(const gpu *device, unsigned long long total_free_used[3]);
 
-int stand_in_users(void) {
+int fake_users(void) {
     return users;
 }
 
