@@ -75,7 +75,9 @@ def may_include(source: str, target: str) -> bool:
 
 
 def faults(root: Path) -> Iterator[str]:
-    for path in sorted(p for top in {x.split("/")[0] for x in LAYERS} for p in root.glob(top + "/**/*")):
+    for path in sorted(
+        p for top in {x.split("/")[0] for x in LAYERS} for p in root.glob(top + "/**/*")
+    ):
         name = path.relative_to(root).as_posix()
         if not path.is_file() or path.suffix in (".txt", ".pyc"):
             continue
@@ -86,7 +88,11 @@ def faults(root: Path) -> Iterator[str]:
             other = target.resolve().relative_to(root).as_posix() if target else name
             if not may_include(name, other):
                 yield f"{name} may not include {other}"
-        if name.startswith("src/") and name != TABLE and (found := BACKEND_NAMES.search(name + text)):
+        if (
+            name.startswith("src/")
+            and name != TABLE
+            and (found := BACKEND_NAMES.search(name + text))
+        ):
             yield f"{name} names a backend ({found[0]}); only {TABLE} may"
         if name.startswith("src/ledger/") and (found := HANDLES.search(text)):
             yield f"{name} may not use {found[0]}"

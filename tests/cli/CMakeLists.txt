@@ -17,7 +17,7 @@ if(NOT Python3_FOUND)
   gpuhal_report("command-line tests" "off (Python 3.10 was not found)")
   return()
 endif()
-foreach(suite bench chart options outputs plan reserve tool)
+foreach(suite bench chart layers lists options outputs plan reserve tool)
   add_test(NAME cli_${suite} COMMAND Python3::Interpreter -B -m unittest -v test_${suite}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(cli_${suite} PROPERTIES ENVIRONMENT
