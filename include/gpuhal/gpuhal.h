@@ -11,6 +11,7 @@
 #include <gpuhal/context.h>
 #include <gpuhal/device.h>
 #include <gpuhal/gguf.h>
+#include <gpuhal/graph.h>
 #include <gpuhal/kernel.h>
 #include <gpuhal/loader.h>
 #include <gpuhal/ops.h>

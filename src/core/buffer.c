@@ -166,7 +166,7 @@ gpuhal_status gpuhal_buffer_map(gpuhal_buffer *buffer, void **memory) {
 }
 
 uint64_t gpuhal_buffer_native(const gpuhal_buffer *buffer) {
-    if (!ghal_object_is_live((const ghal_object *)buffer) ||
+    if (!ghal_object_is_live((const ghal_object *)buffer) || buffer->temporary_of ||
         (buffer->flags & GPUHAL_BUFFER_STAGING))
         return 0;
     const gpuhal_buffer_vtable *vtable = &buffer->object.device->backend->buffer;

@@ -13,7 +13,9 @@ static gpuhal_status enqueue(gpuhal_queue *queue, const gpuhal_command *command,
                              uint32_t buffer_count) {
     GHAL_TRY(ghal_device_check(queue->device));
     if (queue->list)
-        return ghal_list_append(queue->list, command, kernel, buffers, buffer_count);
+        return queue->capture
+                   ? queue->capture->command(queue->capture, command, kernel, buffers, buffer_count)
+                   : ghal_list_append(queue->list, command, kernel, buffers, buffer_count);
     for (uint32_t i = 0; i < buffer_count; i++)
         if (buffers[i]->mirror)
             return ghal_mirrors_run(queue, command, buffers, buffer_count);
@@ -30,6 +32,8 @@ static inline gpuhal_status make_range(const gpuhal_queue *queue, const char *ro
     GHAL_REQUIRE(buffer, "%s has no buffer", role);
     GHAL_REQUIRE(buffer->object.device == queue->device, "%s is on another device (%s) than %s",
                  role, buffer->object.device->info.id, queue->device->info.id);
+    GHAL_REQUIRE(!buffer->temporary_of || buffer->temporary_of == queue,
+                 "%s is a temporary, used outside its graph", role);
     GHAL_REQUIRE(ghal_fits(offset, size, buffer->size),
                  "%s, %" PRIu64 " bytes at %" PRIu64 ", is past the end of a buffer of %" PRIu64,
                  role, size, offset, buffer->size);

@@ -3,6 +3,7 @@
 #define GHAL_HANDLES_H
 
 #include <gpuhal/command_list.h>
+#include <gpuhal/ops.h>
 
 #include "core/driver.h"
 #include "core/object.h"
@@ -21,6 +22,8 @@ struct gpuhal_buffer {
     uint32_t replica;
     bool wraps;        /* the caller's host memory */
     uint64_t borrowed; /* the caller's native buffer, or zero */
+    /* Set for a graph's temporary, which has no impl: the one recorder that takes it. */
+    const gpuhal_queue *temporary_of;
 };
 
 /* Names one of the library's own kernels. */
@@ -50,6 +53,14 @@ gpuhal_status ghal_builtin_kernel_create(gpuhal_device *device, ghal_kernel_key 
                                          const gpuhal_kernel_desc *desc, gpuhal_kernel **kernel);
 void ghal_builtin_kernel_destroy(gpuhal_kernel *kernel);
 
+/* Where a graph's recorder sends its calls. A command has been checked, and an op has not. */
+typedef struct ghal_capture {
+    gpuhal_status (*op)(struct ghal_capture *capture, gpuhal_op op, const void *desc);
+    gpuhal_status (*command)(struct ghal_capture *capture, const gpuhal_command *command,
+                             gpuhal_kernel *kernel, gpuhal_buffer *const *buffers,
+                             uint32_t buffer_count);
+} ghal_capture;
+
 struct gpuhal_queue {
     atomic_uint references; /* the owner; and its events and fences, which keep only this struct */
     gpuhal_context *context;
@@ -57,6 +68,7 @@ struct gpuhal_queue {
     const gpuhal_queue_vtable *vtable;
     void *impl;
     gpuhal_command_list *list; /* set for a recorder, which has no impl */
+    ghal_capture *capture;     /* set too for a graph's */
     gpuhal_queue *next;
     uint64_t fenced; /* `submitted` at its latest fence; under the device's lock */
 

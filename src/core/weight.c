@@ -197,6 +197,7 @@ static gpuhal_status check_source(const gpuhal_device *device, const gpuhal_weig
     GHAL_REQUIRE(desc->buffer->object.device == device, "the weight's buffer is on another device");
     GHAL_REQUIRE(!(desc->buffer->flags & GPUHAL_BUFFER_STAGING),
                  "a weight cannot be in a staging buffer");
+    GHAL_REQUIRE(!desc->buffer->temporary_of, "a weight cannot be in a graph's temporary");
     GHAL_REQUIRE(desc->offset % LENT_ALIGNMENT == 0,
                  "the weight's offset %" PRIu64 " is not a multiple of %d", desc->offset,
                  LENT_ALIGNMENT);

@@ -86,6 +86,9 @@ gpuhal_status ghal_launch_grid(ghal_launch *launch, const ghal_kernel *kernel, u
     if (!op->queue) {
         size_t used = strlen(op->text);
         snprintf(op->text + used, op->text_size - used, "%s%s", used ? "+" : "", kernel->name);
+        for (uint32_t i = 0; op->needs && i < launch->binding_count; i++)
+            op->needs->largest_binding =
+                ghal_max(op->needs->largest_binding, launch->bindings[i].size);
         return GPUHAL_OK;
     }
     if (kernel->takes_codebook)

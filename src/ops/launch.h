@@ -42,6 +42,7 @@ typedef struct ghal_op {
     gpuhal_queue *queue;
     char *text;
     size_t text_size;
+    struct ghal_op_needs *needs; /* optional, while explaining */
 } ghal_op;
 
 /* A dispatch being put together: bind in the kernel's order, then run. */

@@ -53,4 +53,21 @@ bool ghal_has_decoder(const gpuhal_type_info *type);
 /* NULL for an unknown op. */
 const ghal_op_type *ghal_op_type_of(gpuhal_op op);
 
+/* What each gpuhal_op_* entry point does. */
+gpuhal_status ghal_op_enqueue(gpuhal_queue *queue, gpuhal_op which, const void *desc);
+
+/* In bytes. An op that runs no kernel binds nothing. */
+typedef struct ghal_op_needs {
+    uint64_t scratch;
+    uint64_t largest_binding;
+} ghal_op_needs;
+
+/* Checks a descriptor, and runs nothing. */
+gpuhal_status ghal_op_measure(gpuhal_device *device, gpuhal_op op, const void *desc,
+                              ghal_op_needs *needs);
+
+/* Refuses a whole descriptor that names a temporary of any graph but the one `queue` records. */
+gpuhal_status ghal_op_check_temporaries(const gpuhal_queue *queue, const ghal_op_type *type,
+                                        const void *desc);
+
 #endif

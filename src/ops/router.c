@@ -18,12 +18,25 @@ const ghal_op_type *ghal_op_type_of(gpuhal_op op) {
     return (size_t)op < GHAL_COUNT(ops) ? ops[op] : NULL;
 }
 
+gpuhal_status ghal_op_check_temporaries(const gpuhal_queue *queue, const ghal_op_type *type,
+                                        const void *desc) {
+    for (const ghal_operand *operand = type->operands; operand->name; operand++) {
+        const gpuhal_view *view = (const void *)((const char *)desc + operand->offset);
+        GHAL_REQUIRE(operand->use == GHAL_USE_WEIGHT || !view->buffer ||
+                         !view->buffer->temporary_of || view->buffer->temporary_of == queue,
+                     "%s is a temporary, used outside its graph", operand->name);
+    }
+    return GPUHAL_OK;
+}
+
 static gpuhal_status run(const ghal_op *op, const ghal_op_type *type, const void *desc) {
 #define DESC_MEMBER(NAME, name) gpuhal_##name##_desc name;
     union {
         GHAL_OPS(DESC_MEMBER)
     } copy;
     GHAL_TRY(ghal_read_descriptor(&copy, type->desc_size, desc, "the descriptor"));
+    if (op->queue)
+        GHAL_TRY(ghal_op_check_temporaries(op->queue, type, &copy));
     return type->run(op, &copy);
 }
 
@@ -42,9 +55,11 @@ static gpuhal_status route(ghal_op op, gpuhal_op which, const void *desc) {
                                : GHAL_FAIL(status, "%s: %s", ops[which]->name, gpuhal_last_error());
 }
 
-static gpuhal_status enqueue(gpuhal_queue *queue, gpuhal_op which, const void *desc) {
+gpuhal_status ghal_op_enqueue(gpuhal_queue *queue, gpuhal_op which, const void *desc) {
     GHAL_REQUIRE(queue, "%s: queue is NULL", ops[which]->name);
     GHAL_TRY(ghal_context_check(queue->context));
+    if (queue->capture)
+        return queue->capture->op(queue->capture, which, desc);
     pthread_mutex_lock(&queue->op_lock);
     size_t recorded = queue->list ? queue->list->count : 0;
     queue->op = ops[which]->name;
@@ -58,7 +73,7 @@ static gpuhal_status enqueue(gpuhal_queue *queue, gpuhal_op which, const void *d
 
 #define DEFINE_ENTRY(NAME, name)                                                            \
     gpuhal_status gpuhal_op_##name(gpuhal_queue *queue, const gpuhal_##name##_desc *desc) { \
-        return enqueue(queue, GPUHAL_OP_##NAME, desc);                                      \
+        return ghal_op_enqueue(queue, GPUHAL_OP_##NAME, desc);                              \
     }
 GHAL_OPS(DEFINE_ENTRY)
 
@@ -69,6 +84,13 @@ gpuhal_status gpuhal_op_explain(gpuhal_device *device, gpuhal_op op, const void 
     *text = '\0';
     GHAL_REQUIRE((size_t)op < GHAL_COUNT(ops), "op %u is unknown", (unsigned)op);
     return route((ghal_op){.device = device, .text = text, .text_size = size}, op, desc);
+}
+
+gpuhal_status ghal_op_measure(gpuhal_device *device, gpuhal_op op, const void *desc,
+                              ghal_op_needs *needs) {
+    *needs = (ghal_op_needs){0};
+    return route((ghal_op){.device = device, .text = (char[1]){""}, .text_size = 1, .needs = needs},
+                 op, desc);
 }
 
 bool gpuhal_op_is_supported(const gpuhal_device *device, gpuhal_op op, gpuhal_type type) {

@@ -1,0 +1,23 @@
+/* Replacing a few ops by one, where that changes nothing that a caller can see. */
+#ifndef GHAL_MERGE_H
+#define GHAL_MERGE_H
+
+#include "graph/graph.h"
+
+enum { GHAL_MOST_MERGED = 3 };
+
+/* What a pattern proposes. The first node is the one that stays, with `desc` as its descriptor. */
+typedef struct ghal_merge {
+    ghal_node *nodes[GHAL_MOST_MERGED]; /* the rest are NULL */
+    ghal_any_desc desc;
+} ghal_merge;
+
+/* Does it, if the op accepts the descriptor and there is a place where all the nodes can meet.
+ * Hazards among the nodes themselves are overlaps among its operands, which the op refuses. Where
+ * it lets an output be an input, the pattern must know that the nodes read that input first. */
+bool ghal_merge_nodes(gpuhal_graph *graph, const ghal_merge *merge);
+
+/* Whether a node from position `first` up to `end` may change what the view holds. */
+bool ghal_may_change(gpuhal_graph *graph, const gpuhal_view *view, uint32_t first, uint32_t end);
+
+#endif
