@@ -1,21 +1,12 @@
 /* A whole small model, decoded greedily with no help from the host: directly, and from a list. */
-#include "conformance/kernel_code.h"
 #include "conformance/op_matrix.h"
+#include "conformance/work.h"
 
 #include <math.h>
 #include <string.h>
 
 enum { WIDTH = 256, HIDDEN = 512, HEAD_SIZE = 64, KV_HEADS = 2, VOCABULARY = 101 };
 enum { KV_WIDTH = HEAD_SIZE * KV_HEADS, STEPS = 40, ARENA_SIZE = 16 << 10 };
-
-/* The caller's kernel: files the logits under the position, then advances it. */
-static void advance_on_host(const gpuhal_host_call *call) {
-    int32_t *position = call->bindings[0];
-    uint32_t count = *(const uint32_t *)call->scalars;
-    memcpy((float *)call->bindings[2] + (size_t)*position * count, call->bindings[1],
-           count * sizeof(float));
-    ++*position;
-}
 
 typedef struct model {
     gpuhal_weight *embedding, *q, *k, *v, *o, *gate, *up, *down;
@@ -35,18 +26,10 @@ static gpuhal_view carve(gpuhal_view *last, uint64_t width) {
     return *last;
 }
 
-static gpuhal_kernel *make_advance(fixture *f) {
-    gpuhal_kernel_desc *desc =
-        GPUHAL_DESC(gpuhal_kernel_desc, .function = advance_on_host, .entry = "advance",
-                    .binding_count = 3, .scalar_size = sizeof(uint32_t), .local_size = {1});
-    take_code(f, desc);
-    return fixture_kernel(f, desc);
-}
-
 static model make_model(fixture *f) {
     model m = {
         .embedding = make_weight(f, GPUHAL_TYPE_Q6_K, WIDTH, VOCABULARY),
-        .advance = make_advance(f),
+        .advance = advance_kernel(f),
     };
     m.q = make_weight(f, GPUHAL_TYPE_Q4_K, WIDTH, WIDTH);
     m.k = make_weight(f, GPUHAL_TYPE_Q4_K, WIDTH, KV_WIDTH);

@@ -2,6 +2,8 @@
 
 #include "conformance/kernel_code.h"
 
+#include <string.h>
+
 static void append(const gpuhal_host_call *call) {
     const append_scalars *scalars = call->scalars;
     uint32_t *words = call->bindings[0];
@@ -32,6 +34,22 @@ gpuhal_status append_digit(gpuhal_queue *queue, gpuhal_kernel *kernel, guarded w
         queue, GPUHAL_DESC(gpuhal_dispatch_desc, .kernel = kernel, .global_size = {scalars.count},
                            .binding_count = 1, .bindings = &binding, .scalars = &scalars,
                            .scalar_size = sizeof scalars));
+}
+
+static void advance(const gpuhal_host_call *call) {
+    int32_t *position = call->bindings[0];
+    uint32_t count = *(const uint32_t *)call->scalars;
+    memcpy((float *)call->bindings[2] + (size_t)*position * count, call->bindings[1],
+           count * sizeof(float));
+    ++*position;
+}
+
+gpuhal_kernel *advance_kernel(fixture *f) {
+    gpuhal_kernel_desc *desc =
+        GPUHAL_DESC(gpuhal_kernel_desc, .function = advance, .entry = "advance", .binding_count = 3,
+                    .scalar_size = sizeof(uint32_t), .local_size = {1});
+    take_code(f, desc);
+    return fixture_kernel(f, desc);
 }
 
 guarded zeroed_words(fixture *f, uint32_t count) {

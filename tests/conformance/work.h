@@ -17,6 +17,10 @@ gpuhal_kernel *append_kernel(fixture *f);
 gpuhal_status append_digit(gpuhal_queue *queue, gpuhal_kernel *kernel, guarded words,
                            uint32_t digit);
 
+/* Binds a position, logits and a history, and takes a count: one thread files that many logits
+ * under the position, then advances it. */
+gpuhal_kernel *advance_kernel(fixture *f);
+
 guarded zeroed_words(fixture *f, uint32_t count);
 /* Reads them through the fixture's queue. */
 void assert_words(fixture *f, guarded words, uint32_t expected);

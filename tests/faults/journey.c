@@ -104,7 +104,7 @@ static gpuhal_view cached(const journey_stage *s, uint32_t index) {
 }
 
 static gpuhal_status record_layer(const journey_stage *s, gpuhal_model *model, uint32_t layer) {
-    gpuhal_queue *queue = gpuhal_command_list_recorder(s->step);
+    gpuhal_queue *queue = gpuhal_graph_recorder(s->graph);
     gpuhal_weight *w[LAYER_TENSORS];
     for (int i = 0; i < LAYER_TENSORS; i++)
         GHAL_TRY(gpuhal_model_weight_at(model, 1 + layer * LAYER_TENSORS + i, &w[i]));
@@ -124,18 +124,23 @@ static gpuhal_status record_layer(const journey_stage *s, gpuhal_model *model, u
     GHAL_TRY(gpuhal_op_attention(queue, GPUHAL_DESC(gpuhal_attention_desc, .cache = cache,
                                                     .queries = heads(s, QUERIES),
                                                     .output = heads(s, KEYS))));
+    gpuhal_view change;
+    GHAL_TRY(gpuhal_graph_temporary(s->graph, GPUHAL_TYPE_F32, 1, hidden.shape, &change));
+    GHAL_TRY(
+        gpuhal_queue_copy(queue, change.buffer, 0, s->buffers[KEYS], 0, WIDTH * sizeof(float)));
     GHAL_TRY(gpuhal_op_matmul(queue, GPUHAL_DESC(gpuhal_matmul_desc, .weight = w[UP],
-                                                 .input = floats(s, KEYS, WIDTH),
-                                                 .output = floats(s, WIDE, FFN))));
-    return gpuhal_op_matmul(queue, GPUHAL_DESC(gpuhal_matmul_desc, .weight = w[DOWN],
-                                               .input = floats(s, WIDE, FFN), .output = hidden,
-                                               .residual = hidden));
+                                                 .input = change, .output = floats(s, WIDE, FFN))));
+    GHAL_TRY(gpuhal_op_matmul(queue, GPUHAL_DESC(gpuhal_matmul_desc, .weight = w[DOWN],
+                                                 .input = floats(s, WIDE, FFN), .output = change)));
+    return gpuhal_op_elementwise(
+        queue, GPUHAL_DESC(gpuhal_elementwise_desc, .a = hidden, .b = change, .output = hidden));
 }
 
 static gpuhal_status record_step(journey_stage *s, gpuhal_model *model,
                                  const gpuhal_plan_part *part) {
-    GHAL_TRY(gpuhal_command_list_create(s->device, &s->step));
-    gpuhal_queue *queue = gpuhal_command_list_recorder(s->step);
+    GHAL_TRY(gpuhal_workspace_create(s->device, &s->workspace));
+    GHAL_TRY(gpuhal_graph_create(s->device, NULL, &s->graph));
+    gpuhal_queue *queue = gpuhal_graph_recorder(s->graph);
     gpuhal_weight *table;
     if (part->has_input) {
         GHAL_TRY(gpuhal_model_weight(model, "token_embd.weight", &table));
@@ -152,7 +157,7 @@ static gpuhal_status record_step(journey_stage *s, gpuhal_model *model,
                                                 .input = floats(s, HIDDEN, WIDTH),
                                                 .output = floats(s, LOGITS, JOURNEY_VOCABULARY))));
     }
-    return gpuhal_command_list_seal(s->step);
+    return gpuhal_graph_compile(s->graph, s->workspace, &s->step);
 }
 
 static gpuhal_status equip(journey_stage *s, gpuhal_context *context, const char *id) {
@@ -202,7 +207,7 @@ gpuhal_status journey_decode(journey *j) {
     return queue_token(j, 0); /* so that the releases meet work in flight */
 }
 
-enum { MODEL = JOURNEY_BUFFERS, DEVICE, QUEUE, EVENT, STEP, STAGE_HANDLES };
+enum { MODEL = JOURNEY_BUFFERS, DEVICE, QUEUE, EVENT, GRAPH, WORKSPACE, STEP, STAGE_HANDLES };
 enum { GGUF = JOURNEY_MAX_STAGES * STAGE_HANDLES, ALLOCATOR, PLAN, CONTEXT, HANDLES };
 
 static void release_handle(journey *j, gpuhal_context *context, uint32_t handle) {
@@ -219,6 +224,12 @@ static void release_handle(journey *j, gpuhal_context *context, uint32_t handle)
         break;
     case EVENT:
         gpuhal_event_release(j->stages[stage].event);
+        break;
+    case GRAPH:
+        gpuhal_graph_release(j->stages[stage].graph);
+        break;
+    case WORKSPACE:
+        gpuhal_workspace_release(j->stages[stage].workspace);
         break;
     case STEP:
         gpuhal_command_list_release(j->stages[stage].step);

@@ -25,6 +25,8 @@ typedef struct journey_stage {
     gpuhal_device *device;
     gpuhal_queue *queue;
     gpuhal_event *event;
+    gpuhal_graph *graph;
+    gpuhal_workspace *workspace;
     gpuhal_command_list *step;
     gpuhal_buffer *buffers[JOURNEY_BUFFERS];
 } journey_stage;

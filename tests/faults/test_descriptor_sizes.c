@@ -55,6 +55,7 @@ MAKES(plan_target, gpuhal_plan, gpuhal_plan_release,
 CREATES(buffer, scene.rig.device)
 CREATES(queue, scene.rig.device)
 CREATES(event, scene.rig.device)
+CREATES(graph, scene.rig.device)
 CREATES(kernel, scene.rig.device)
 CREATES(weight, scene.rig.device)
 CREATES(allocator, scene.rig.context)
@@ -183,6 +184,7 @@ static void objects_take_any_size(void **state) {
     CHECK(buffer, .size = 64, .flags = GPUHAL_BUFFER_STAGING);
     CHECK(queue, .flags = GPUHAL_QUEUE_TRANSFER);
     CHECK(event, .flags = GPUHAL_EVENT_TIMING);
+    CHECK(graph, .flags = GPUHAL_GRAPH_NO_FUSION);
     CHECK(kernel, .entry = "idle", .function = do_nothing, .binding_count = 1,
           .local_size = {2, 3});
     CHECK(dispatch, .kernel = scene.rig.kernel, .global_size = {1}, .binding_count = 1,

@@ -25,6 +25,8 @@ static struct {
     gpuhal_buffer *mirror;
     gpuhal_event *event;
     gpuhal_command_list *list;
+    gpuhal_graph *graph;
+    gpuhal_workspace *workspace;
     gpuhal_weight *weight;
     gpuhal_model *model; /* still loading */
     gpuhal_allocator *allocator;
@@ -60,6 +62,8 @@ static void make_everything(const char *id) {
     EXPECT_OK(gpuhal_command_list_create(device, &made.list));
     EXPECT_OK(gpuhal_queue_fill(gpuhal_command_list_recorder(made.list), made.buffer, 0, 7, SIZE));
     EXPECT_OK(gpuhal_command_list_seal(made.list));
+    EXPECT_OK(gpuhal_graph_create(device, NULL, &made.graph));
+    EXPECT_OK(gpuhal_workspace_create(device, &made.workspace));
     EXPECT_OK(gpuhal_weight_create(
         device, GPUHAL_DESC(gpuhal_weight_desc, .rank = 1, .shape = {32}, .data = row),
         &made.weight));
@@ -87,6 +91,8 @@ static void release_everything(const char *id) {
     gpuhal_allocator_release(made.allocator);
     gpuhal_weight_release(made.weight);
     gpuhal_command_list_release(made.list);
+    gpuhal_graph_release(made.graph);
+    gpuhal_workspace_release(made.workspace);
     gpuhal_event_release(made.event);
     gpuhal_buffer_release(made.mirror);
     gpuhal_buffer_release(made.buffer);
@@ -113,6 +119,19 @@ static void use_the_queue(void) {
     EXPECT_FORK(gpuhal_event_wait(made.event, GPUHAL_FOREVER));
     EXPECT_FORK(gpuhal_queue_finish(made.queue));
     EXPECT(!gpuhal_queue_native(made.queue) && !gpuhal_buffer_native(made.buffer));
+}
+
+static void use_the_graph(void) {
+    gpuhal_queue *recorder = gpuhal_graph_recorder(made.graph);
+    gpuhal_view view = gpuhal_view_1d(made.buffer, 0, GPUHAL_TYPE_F32, 8);
+    EXPECT_FORK(gpuhal_graph_create(made.device, NULL, &(gpuhal_graph *){0}));
+    EXPECT_FORK(gpuhal_workspace_create(made.device, &(gpuhal_workspace *){0}));
+    EXPECT_FORK(gpuhal_graph_temporary(made.graph, view.type, 1, view.shape, &(gpuhal_view){0}));
+    EXPECT_FORK(gpuhal_queue_fill(recorder, made.buffer, 0, 9, SIZE));
+    EXPECT_FORK(gpuhal_op_softmax(recorder,
+                                  GPUHAL_DESC(gpuhal_softmax_desc, .input = view, .output = view)));
+    EXPECT_FORK(gpuhal_graph_measure(made.graph, &(uint64_t){0}));
+    EXPECT_FORK(gpuhal_graph_compile(made.graph, made.workspace, &(gpuhal_command_list *){0}));
 }
 
 static void use_the_device(const char *id) {
@@ -176,6 +195,7 @@ static void count_task(void *runs, uint64_t index, uint32_t thread) {
 
 static void use_everything(const char *id) {
     use_the_queue();
+    use_the_graph();
     use_the_device(id);
     use_the_load();
     use_the_allocator();

@@ -50,7 +50,7 @@ target_link_libraries(test_level_zero PRIVATE level_zero_fake)
 
 # The long sweeps of the same kernels run through the OpenCL backend.
 add_test(NAME conformance_level_zero
-         COMMAND conformance --device level_zero:1 /buffer/ /command_list/ /device/ /kernel/
+         COMMAND conformance --device level_zero:1 /buffer/ /command_list/ /device/ /graph /kernel/
                  /lifetime/ /loader/ /op_convert/ /op_layer/ /op_small/ /peer /queue/ /transfer/
                  /weight/
          WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests)

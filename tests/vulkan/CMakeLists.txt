@@ -35,7 +35,7 @@ endfunction()
 # Lavapipe compiles for minutes in the sweeps over every type, so those need `ctest -C Whole`.
 set(conform conformance --device vulkan:0)
 lavapipe_test(conformance 8 . ${conform}
-  /buffer/ /command_list/ /device/ /kernel/ /lifetime/ /peer /queue/ /transfer/ /weight/
+  /buffer/ /command_list/ /device/ /graph /kernel/ /lifetime/ /peer /queue/ /transfer/ /weight/
   /op_aliases/ /op_attention/ /op_errors/ /op_layer/ /op_rope/ /op_rows/ /op_top_k/ /vulkan_
   /keeps_every_type /ops_can_use_loaded /it_may_be_a_half /rounding_is_to_nearest /inputs_may_be_huge
   /runs_of_columns)

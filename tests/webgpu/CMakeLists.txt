@@ -18,7 +18,7 @@ gpuhal_test(test_webgpu test_webgpu.c)
 target_include_directories(test_webgpu SYSTEM PRIVATE ${GPUHAL_WGPU_INCLUDE})
 # Lavapipe compiles for minutes in the long sweeps, whose kernels are Vulkan's too.
 add_test(NAME conformance_webgpu
-         COMMAND conformance --device webgpu:0 /buffer/ /command_list/ /device/ /kernel/
+         COMMAND conformance --device webgpu:0 /buffer/ /command_list/ /device/ /graph /kernel/
                  /lifetime/ /peer /queue/ /transfer/ /weight/ /wgsl/ /op_errors/ /op_layer/
                  /op_small/ /small_cases_ /rope_holds /softmax_takes_masks /many_short_rows
                  /a_list_can_be_first /keeps_every_type /experts_take_fusions /op_aliases/
