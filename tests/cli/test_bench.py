@@ -51,6 +51,12 @@ class Bench(ToolTest):
                 (row,) = self.bench(*words)["results"]
                 self.assertLess(row["error"], 1e-2)
 
+    def test_the_bench_compiles_graphs(self) -> None:
+        _, short, long = self.bench("graph", "--device", "cpu", "--repeats", "1")["results"]
+        self.assertEqual((short["layers"], long["layers"]), (32, 320))
+        self.assertEqual(long["commands"], 10 * short["commands"])
+        self.assertGreater(short["total_ms"], short["plan_ms"])
+
     def test_the_bench_sweeps_every_combination(self) -> None:
         options = "--device cpu --no-map --runs 1 --threads 1,2 --chunk 64K,128K"
         found = self.bench("load", self.model, *options.split())
