@@ -1,6 +1,6 @@
 #!/usr/bin/env python3
-"""Write the headers that list every op, portable kernel and weight type, from the files that
-define them. With --check, fail if one is out of date."""
+"""Write the headers that list every op, portable kernel, tuned rule and weight type, from the files
+that define them. With --check, fail if one is out of date."""
 
 import argparse
 import re
@@ -27,7 +27,29 @@ def guarded(guard: str, text: str) -> str:
 def op_list() -> dict[str, str]:
     names = re.findall(r"GPUHAL_OP_(\w+) = \d+,", (ROOT / "include/gpuhal/ops.h").read_text())
     rows = [f"{name}, {name.lower()}" for name in names]
-    return {"src/ops/list.h": guarded("GHAL_OPS_LIST_H", macro("GHAL_OPS", rows))}
+    headers = "".join(path.read_text() for path in ROOT.glob("src/ops/*.h"))
+    checked = re.findall(r"^typedef struct ghal_(\w+) {", headers, re.MULTILINE)
+    ops = [name.lower() for name in names]
+    forms = [f"{op}, ghal_{op}" if op in checked else f"{op}, {op}_launch" for op in ops]
+    note = "/* X(op, what its rules take: its checked form, or else its kernel's launch) */\n"
+    text = macro("GHAL_OPS", rows) + "\n" + note + macro("GHAL_CHECKED_FORMS", forms)
+    return {"src/ops/list.h": guarded("GHAL_OPS_LIST_H", text)}
+
+
+def rule_tables() -> dict[str, str]:
+    """A backend's rules are tried in the order of their files' names."""
+    tables = {}
+    for folder in sorted(ROOT.glob("backends/*/ops")):
+        text = "".join(path.read_text() for path in sorted(folder.glob("*.c")))
+        if names := re.findall(r"^GHAL_DEFINE_RULE\(\s*(\w+)", text, re.MULTILINE):
+            tables[f"backends/{folder.parent.name}/ops/table.h"] = (
+                '#include "ops/dialect.h"\n\n'
+                + "".join(f"extern const ghal_rule ghal_{name}_rule;\n" for name in names)
+                + "\nstatic const ghal_rule *const rules[] = {\n"
+                + "".join(f"    &ghal_{name}_rule,\n" for name in names)
+                + "    NULL,\n};\n"
+            )
+    return tables
 
 
 def kernel_lists() -> dict[str, str]:
@@ -67,7 +89,7 @@ def main() -> int:
     parser.add_argument("--check", action="store_true")
     check = parser.parse_args().check
     stale = False
-    for name, body in (op_list() | kernel_lists() | type_list()).items():
+    for name, body in (op_list() | rule_tables() | kernel_lists() | type_list()).items():
         path, text = ROOT / name, BANNER + body
         if path.exists() and path.read_text() == text:
             continue

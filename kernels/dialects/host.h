@@ -62,7 +62,8 @@ FORMAT_FUNCTION float product_error(float a, float b) {
         DECODE8(name, block, 0u, first, out);       \
         break;
 
-static void decode_any(u32 type, const uint8_t *block, u32 first, float *out) {
+__attribute__((unused)) static void decode_any(u32 type, const uint8_t *block, u32 first,
+                                               float *out) {
     switch (type) {
         GPUHAL_WEIGHT_TYPES(DECODE_CASE)
     default:
@@ -70,7 +71,7 @@ static void decode_any(u32 type, const uint8_t *block, u32 first, float *out) {
     }
 }
 
-static float decode_float(u32 type, const uint8_t *at) {
+__attribute__((unused)) static float decode_float(u32 type, const uint8_t *at) {
     RETURN_ONE_FLOAT(type, at, 0);
 }
 

@@ -1,5 +1,5 @@
 /* Checks an attention's descriptor and routes it. */
-#include "ops/rules.h"
+#include "ops/attention.h"
 
 #include "platform/error.h"
 #include "platform/numbers.h"
@@ -38,9 +38,8 @@ static gpuhal_status run_portable(const ghal_op *op, const ghal_attention *atten
     uint64_t splits =
         ghal_min(ghal_divide_up(attention->cache.keys.shape[2], POSITIONS_PER_SPLIT),
                  ghal_divide_up((uint64_t)ghal_compute_units(op->info) * GROUPS_PER_UNIT, rows));
-    return ghal_launch_attention(&(ghal_launch){.op = op},
-                                 &op->dialect->portable[GHAL_PORTABLE_attention], attention, rows,
-                                 (uint32_t)ghal_min(splits, MAX_SPLITS));
+    return ghal_launch_attention(op, &op->dialect->portable[GHAL_PORTABLE_attention], 0, attention,
+                                 rows, (uint32_t)ghal_min(splits, MAX_SPLITS));
 }
 
 static gpuhal_status run_attention(const ghal_op *op, const gpuhal_attention_desc *desc) {
@@ -56,7 +55,6 @@ static gpuhal_status run_attention(const ghal_op *op, const gpuhal_attention_des
     const uint32_t *shape = attention.cache.keys.shape;
     attention.args = (attention_args){
         .options = (desc->flags & GPUHAL_ATTENTION_NON_CAUSAL ? WITH_FUTURE : 0) |
-                   (attention.cache.sequences.buffer ? WITH_SEQUENCES : 0) |
                    (attention.lengths.buffer ? WITH_LENGTHS : 0),
         .head_size = shape[0],
         .heads = attention.queries.shape[1],

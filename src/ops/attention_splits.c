@@ -1,48 +1,39 @@
 /* Attention in splits of the positions, and the merging of their results. */
-#include "ops/dialect.h"
+#include "ops/attention.h"
 
 #include "platform/error.h"
 #include "platform/numbers.h"
 
-void ghal_bind_attention(ghal_launch *launch, const ghal_attention *attention,
-                         const ghal_tensor *output, attention_args *args) {
-    const ghal_cache *cache = &attention->cache;
-    GHAL_BIND(launch, *args, queries, &attention->queries, GPUHAL_ACCESS_READ);
-    GHAL_BIND_CACHE(launch, *args, key_cache, &cache->keys, GPUHAL_ACCESS_READ);
-    GHAL_BIND_CACHE(launch, *args, value_cache, &cache->values, GPUHAL_ACCESS_READ);
-    args->positions_at = ghal_bind(launch, &cache->positions, GPUHAL_ACCESS_READ);
-    args->sequences_at = ghal_bind(launch, &cache->sequences, GPUHAL_ACCESS_READ);
-    args->lengths_at = ghal_bind(launch, &attention->lengths, GPUHAL_ACCESS_READ);
-    GHAL_BIND(launch, *args, output, output, GPUHAL_ACCESS_WRITE);
-}
-
-gpuhal_status ghal_attention_target(const ghal_op *op, const ghal_attention *attention,
-                                    uint32_t splits, ghal_tensor *target) {
+gpuhal_status ghal_bind_attention(attention_launch *launch, const ghal_attention *attention,
+                                  uint32_t splits, ghal_tensor *target) {
     const uint32_t *shape = attention->output.shape;
     *target = attention->output;
-    if (splits == 1)
-        return GPUHAL_OK;
-    *target = ghal_tensor_packed(NULL, 0, (shape[0] + 2) * splits, shape[1], shape[2]);
-    return ghal_op_scratch(op, target->span, &target->buffer);
+    if (splits > 1) {
+        *target = ghal_tensor_packed(NULL, 0, (shape[0] + 2) * splits, shape[1], shape[2]);
+        GHAL_TRY(ghal_op_scratch(launch->op, target->span, &target->buffer));
+    }
+    launch->args = attention->args;
+    launch->args.splits = splits;
+    GHAL_BIND_TENSOR(launch, queries, &attention->queries, READ);
+    GHAL_BIND_CACHE(launch, &attention->cache, READ);
+    GHAL_BIND(launch, lengths, &attention->lengths, READ);
+    GHAL_BIND_TENSOR(launch, output, target, WRITE);
+    return GPUHAL_OK;
 }
 
-attention_merge_args ghal_bind_merge(ghal_launch *launch, const ghal_tensor *parts, uint32_t splits,
-                                     const ghal_tensor *output) {
-    attention_merge_args args = {
+void ghal_bind_merge(attention_merge_launch *launch, const ghal_tensor *parts, uint32_t splits,
+                     const ghal_tensor *output) {
+    launch->args = (attention_merge_args){
         .head_size = output->shape[0], .heads = output->shape[1], .splits = splits};
-    ghal_bind(launch, parts, GPUHAL_ACCESS_READ);
-    GHAL_BIND(launch, args, output, output, GPUHAL_ACCESS_WRITE);
-    return args;
+    ghal_bind(launch->op, &launch->buffers.parts, parts, GPUHAL_ACCESS_READ);
+    GHAL_BIND_TENSOR(launch, output, output, WRITE);
 }
 
-gpuhal_status ghal_merge_attention(const ghal_op *op, const ghal_attention *attention,
-                                   uint32_t splits, const ghal_tensor *parts) {
-    if (splits == 1)
-        return GPUHAL_OK;
-    ghal_launch launch = {.op = op};
-    attention_merge_args args = ghal_bind_merge(&launch, parts, splits, &attention->output);
-    return GHAL_LAUNCH_PORTABLE(&launch, attention_merge, ghal_tensor_rows(&attention->output),
-                                args);
+static gpuhal_status merge(const ghal_op *op, const ghal_tensor *parts, uint32_t splits,
+                           const ghal_tensor *output) {
+    attention_merge_launch launch = {op};
+    ghal_bind_merge(&launch, parts, splits, output);
+    return GHAL_LAUNCH_PORTABLE(&launch, attention_merge, ghal_tensor_rows(output));
 }
 
 static ghal_attention some_tokens(const ghal_attention *attention, uint32_t first, uint32_t most) {
@@ -59,10 +50,9 @@ static uint64_t most_visible(const ghal_attention *attention) {
     return ghal_min(sides * attention->args.window, attention->cache.keys.shape[2]);
 }
 
-gpuhal_status ghal_launch_attention(ghal_launch *launch, const ghal_kernel *kernel,
+gpuhal_status ghal_launch_attention(const ghal_op *op, const ghal_kernel *kernel, uint32_t variant,
                                     const ghal_attention *attention, uint64_t groups,
                                     uint32_t splits) {
-    const ghal_op *op = launch->op;
     if (ghal_cuts_loops_short(op))
         splits = (uint32_t)ghal_max(splits, ghal_divide_up(most_visible(attention), LONGEST_SPLIT));
     if (splits > SHARED_FLOATS)
@@ -77,15 +67,13 @@ gpuhal_status ghal_launch_attention(ghal_launch *launch, const ghal_kernel *kern
         splits == 1 ? shape[2] : (uint32_t)ghal_divide_up(GHAL_BATCH_SCRATCH, token_size);
     for (uint64_t first = 0; first < shape[2]; first += batch) {
         ghal_attention some = some_tokens(attention, (uint32_t)first, batch);
-        ghal_launch each = *launch;
-        attention_args args = some.args;
-        args.splits = splits;
+        attention_launch launch = {op, .variant = variant};
         ghal_tensor target;
-        GHAL_TRY(ghal_attention_target(op, &some, splits, &target));
-        ghal_bind_attention(&each, &some, &target, &args);
-        GHAL_TRY(ghal_launch_line(&each, kernel, groups / shape[2] * some.output.shape[2] * splits,
-                                  &args, sizeof args));
-        GHAL_TRY(ghal_merge_attention(op, &some, splits, &target));
+        GHAL_TRY(ghal_bind_attention(&launch, &some, splits, &target));
+        GHAL_TRY(
+            GHAL_LAUNCH_LINE(&launch, kernel, groups / shape[2] * some.output.shape[2] * splits));
+        if (splits > 1)
+            GHAL_TRY(merge(op, &target, splits, &some.output));
     }
     return GPUHAL_OK;
 }

@@ -55,16 +55,17 @@ static gpuhal_status provide(const ghal_op *op) {
     return status;
 }
 
-gpuhal_status ghal_bind_codebook(ghal_launch *launch) {
-    gpuhal_queue *queue = launch->op->queue;
+gpuhal_status ghal_bind_codebook(const ghal_op *op, gpuhal_binding *binding, gpuhal_type type) {
+    gpuhal_queue *queue = op->queue;
     for (size_t i = 0; i < GHAL_COUNT(tables); i++) {
-        if (tables[i].type != launch->variant)
+        if (tables[i].type != type)
             continue;
         if (!queue->codebooks)
-            GHAL_TRY(provide(launch->op));
-        ghal_bind_bytes(launch, queue->codebooks, offset_of(i), tables[i].size, GPUHAL_ACCESS_READ);
+            GHAL_TRY(provide(op));
+        ghal_bind_bytes(op, binding, queue->codebooks, offset_of(i), tables[i].size,
+                        GPUHAL_ACCESS_READ);
         return GPUHAL_OK;
     }
-    ghal_bind_bytes(launch, NULL, 0, 0, GPUHAL_ACCESS_READ);
+    ghal_bind_bytes(op, binding, NULL, 0, 0, GPUHAL_ACCESS_READ);
     return GPUHAL_OK;
 }

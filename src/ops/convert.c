@@ -3,14 +3,14 @@
 #include "platform/error.h"
 #include "platform/numbers.h"
 
-typedef struct ghal_convert {
+typedef struct checked_convert {
     ghal_tensor input;
     ghal_tensor output;
     float scale;
-} ghal_convert;
+} checked_convert;
 
 static gpuhal_status check_convert(const ghal_op *op, const gpuhal_convert_desc *desc,
-                                   ghal_convert *convert) {
+                                   checked_convert *convert) {
     ghal_tensor *input = &convert->input;
     ghal_tensor *output = &convert->output;
     GHAL_TRY(ghal_tensor_from_view(op->device, &desc->input, "input", 3, input));
@@ -31,24 +31,23 @@ static gpuhal_status check_convert(const ghal_op *op, const gpuhal_convert_desc 
 }
 
 static gpuhal_status run_convert(const ghal_op *op, const gpuhal_convert_desc *desc) {
-    ghal_convert convert;
+    checked_convert convert;
     GHAL_TRY(check_convert(op, desc, &convert));
     const ghal_tensor *input = &convert.input;
     if (!input->span)
         return GPUHAL_OK;
 
-    ghal_launch launch = {.op = op};
-    convert_args args = {.output_type = convert.output.type->type,
-                         .columns = input->shape[0],
-                         .rows = input->shape[1],
-                         .source_s1 = input->strides[1],
-                         .source_s2 = input->strides[2]};
-    GHAL_BIND_SOURCE(&launch, args, input->type, convert.scale, input->buffer, input->offset,
+    convert_launch launch = {op, .args = {.output_type = convert.output.type->type,
+                                          .columns = input->shape[0],
+                                          .rows = input->shape[1],
+                                          .source_s1 = input->strides[1],
+                                          .source_s2 = input->strides[2]}};
+    GHAL_BIND_SOURCE(&launch, input->type, convert.scale, input->buffer, input->offset,
                      input->span);
-    GHAL_BIND(&launch, args, output, &convert.output, GPUHAL_ACCESS_WRITE);
+    GHAL_BIND_TENSOR(&launch, output, &convert.output, WRITE);
+    GHAL_TRY_TUNED(op, convert, &launch);
     return GHAL_LAUNCH_PORTABLE(
-        &launch, convert, ghal_divide_up(args.columns, CONVERT_SPAN) * args.rows * input->shape[2],
-        args);
+        &launch, convert, ghal_divide_up(input->shape[0], CONVERT_SPAN) * ghal_tensor_rows(input));
 }
 
 GHAL_DEFINE_OP(convert, ghal_has_decoder, GHAL_USES(convert, READ, input),

@@ -4,10 +4,30 @@
 
 #include <gpuhal/device.h>
 
-#include "ops/checked.h"
+#include "ops/launch.h"
+#include "ops/op.h"
 
-/* What a rule returns, having launched nothing, for an op that it has no kernel for. */
-#define GHAL_DECLINED GPUHAL_NOT_READY
+/* A row of a dialect's table of tuned kernels. Its op's pair of functions take that op once it has
+ * been checked, and only if it has work to do. `test` says whether the kernel suits it, and has no
+ * effect; `launch` then does all of the op. */
+#define GHAL_RULE_FUNCTIONS(name, form)                                         \
+    struct {                                                                    \
+        bool (*test)(const ghal_op *op, const struct form *checked);            \
+        gpuhal_status (*launch)(const ghal_op *op, const struct form *checked); \
+    } name##_pair;
+#define GHAL_DECLARE_FORM(name, form) struct form;
+GHAL_CHECKED_FORMS(GHAL_DECLARE_FORM)
+
+typedef struct ghal_rule {
+    const ghal_op_type *op;
+    union {
+        GHAL_CHECKED_FORMS(GHAL_RULE_FUNCTIONS)
+    };
+} ghal_rule;
+
+/* Defines a row. scripts/make_lists.py gathers those of a backend's ops folder in its table.h. */
+#define GHAL_DEFINE_RULE(rule, op, test, launch) \
+    const ghal_rule ghal_##rule##_rule = {&ghal_##op##_op, .op##_pair = {test, launch}};
 
 typedef struct ghal_dialect {
     gpuhal_language language;
@@ -16,10 +36,10 @@ typedef struct ghal_dialect {
     const ghal_blob *code; /* for kernels that name none of their own */
     ghal_kernel portable[GHAL_PORTABLE_COUNT];
 
-    /* Each may be NULL. The first gives another of these, where the code depends on the device. */
+    const ghal_rule *const *rules; /* ended by NULL, or NULL for none */
+
+    /* May be NULL. Gives another of these, where the code depends on the device. */
     const struct ghal_dialect *(*for_device)(const gpuhal_device_info *info);
-    gpuhal_status (*matmul)(const ghal_op *op, const ghal_matmul *matmul);
-    gpuhal_status (*attention)(const ghal_op *op, const ghal_attention *attention);
 } ghal_dialect;
 
 /* `portable` for a GPU's dialect whose `code` holds them all. */
@@ -27,13 +47,11 @@ typedef struct ghal_dialect {
 #define GHAL_PORTABLE_IN_ONE_MODULE \
     { PORTABLE_KERNELS(GHAL_PORTABLE_ENTRY) }
 
-/* Returns from the calling function if the dialect's rule takes the op. */
-#define GHAL_TRY_TUNED(op, rule, checked)                                                          \
-    do {                                                                                           \
-        gpuhal_status routed =                                                                     \
-            (op)->tuned && (op)->dialect->rule ? (op)->dialect->rule(op, checked) : GHAL_DECLINED; \
-        if (routed != GHAL_DECLINED)                                                               \
-            return routed;                                                                         \
-    } while (0)
+/* Returns from the calling function through the first of the dialect's rules that takes the op. */
+#define GHAL_TRY_TUNED(running, name, checked)                                              \
+    for (const ghal_rule *const *row = (running)->tuned ? (running)->dialect->rules : NULL; \
+         row && *row; row++)                                                                \
+        if ((*row)->op == &ghal_##name##_op && (*row)->name##_pair.test(running, checked))  \
+    return (*row)->name##_pair.launch(running, checked)
 
 #endif

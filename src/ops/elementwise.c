@@ -1,5 +1,6 @@
 #include "ops/dialect.h"
 
+#include "ops/operands.h"
 #include "platform/error.h"
 #include "platform/numbers.h"
 
@@ -24,20 +25,21 @@ static gpuhal_status run_elementwise(const ghal_op *op, const gpuhal_elementwise
                      "b's shape has %u on axis %d, which is neither 1 nor a's %u", b.shape[axis],
                      axis, a.shape[axis]);
     GHAL_TRY(GHAL_CHECK_OUTPUT(&output, 2, &a, &b));
+    if (!a.span)
+        return GPUHAL_OK;
 
-    ghal_launch launch = {.op = op};
-    elementwise_args args = {.options = b.buffer ? WITH_SECOND : 0,
-                             .kind = desc->kind,
-                             .columns = a.shape[0],
-                             .rows = a.shape[1],
-                             .second_s0 = b.shape[0] > 1,
-                             .scale = scales ? desc->scale : 1};
-    GHAL_BIND(&launch, args, input, &a, GPUHAL_ACCESS_READ);
-    GHAL_BIND(&launch, args, second, &b, GPUHAL_ACCESS_READ);
-    GHAL_BIND(&launch, args, output, &output, GPUHAL_ACCESS_WRITE);
+    elementwise_launch launch = {op, .args = {.options = b.buffer ? WITH_SECOND : 0,
+                                              .kind = desc->kind,
+                                              .columns = a.shape[0],
+                                              .rows = a.shape[1],
+                                              .second_s0 = b.shape[0] > 1,
+                                              .scale = scales ? desc->scale : 1}};
+    GHAL_BIND_TENSOR(&launch, input, &a, READ);
+    GHAL_BIND_TENSOR(&launch, second, &b, READ);
+    GHAL_BIND_TENSOR(&launch, output, &output, WRITE);
+    GHAL_TRY_TUNED(op, elementwise, &launch);
     return GHAL_LAUNCH_PORTABLE(&launch, elementwise,
-                                ghal_divide_up(args.columns, POINTWISE_SPAN) * ghal_tensor_rows(&a),
-                                args);
+                                ghal_divide_up(a.shape[0], POINTWISE_SPAN) * ghal_tensor_rows(&a));
 }
 
 GHAL_DEFINE_OP(elementwise, ghal_is_f32, GHAL_USES(elementwise, READ, a),

@@ -1,5 +1,7 @@
 #include "ops/dialect.h"
 
+#include "ops/kv_cache.h"
+#include "ops/operands.h"
 #include "ops/rotation.h"
 #include "platform/error.h"
 #include "platform/numbers.h"
@@ -56,32 +58,32 @@ static gpuhal_status check_store(const ghal_op *op, const gpuhal_kv_store_desc *
 static gpuhal_status run_kv_store(const ghal_op *op, const gpuhal_kv_store_desc *desc) {
     checked_store store = {0};
     GHAL_TRY(check_store(op, desc, &store));
-    const ghal_cache *cache = &store.cache;
-    ghal_launch launch = {.op = op};
-    kv_store_args args = {.options = cache->sequences.buffer ? WITH_SEQUENCES : 0,
-                          .head_size = store.keys.shape[0],
-                          .kv_heads = store.keys.shape[1],
-                          .query_heads = store.queries.shape[1]};
-    GHAL_BIND(&launch, args, keys, &store.keys, GPUHAL_ACCESS_READ);
-    GHAL_BIND(&launch, args, values, &store.values, GPUHAL_ACCESS_READ);
-    args.positions_at = ghal_bind(&launch, &cache->positions, GPUHAL_ACCESS_READ);
-    args.sequences_at = ghal_bind(&launch, &cache->sequences, GPUHAL_ACCESS_READ);
-    GHAL_BIND_ROTATION(&launch, args, store.rotation);
-    GHAL_BIND(&launch, args, queries, &store.queries, GPUHAL_ACCESS_READ_WRITE);
-    GHAL_BIND_CACHE(&launch, args, key_cache, &cache->keys, GPUHAL_ACCESS_WRITE);
-    GHAL_BIND_CACHE(&launch, args, value_cache, &cache->values, GPUHAL_ACCESS_WRITE);
+    if (!store.keys.span)
+        return GPUHAL_OK;
+
+    kv_store_launch launch = {op, .args = {.head_size = store.keys.shape[0],
+                                           .kv_heads = store.keys.shape[1],
+                                           .query_heads = store.queries.shape[1]}};
+    kv_store_args *args = &launch.args;
+    GHAL_BIND_TENSOR(&launch, keys, &store.keys, READ);
+    GHAL_BIND_TENSOR(&launch, values, &store.values, READ);
+    GHAL_BIND_ROTATION(&launch, &store.rotation);
+    GHAL_BIND_TENSOR(&launch, queries, &store.queries, READ_WRITE);
+    GHAL_BIND_CACHE(&launch, &store.cache, WRITE);
+    GHAL_TRY_TUNED(op, kv_store, &launch);
+
     /* With few tokens a GPU has units to spare, and waits on memory once rather than for each job.
      */
-    uint64_t groups = (uint64_t)args.kv_heads * store.keys.shape[2];
-    uint64_t jobs = 2 + ghal_divide_up(args.query_heads, args.kv_heads);
-    bool too_long = jobs * ghal_round_up(args.head_size, PORTABLE_THREADS) > LONGEST_RUN;
+    uint64_t groups = (uint64_t)args->kv_heads * store.keys.shape[2];
+    uint64_t jobs = 2 + ghal_divide_up(args->query_heads, args->kv_heads);
+    bool too_long = jobs * ghal_round_up(args->head_size, PORTABLE_THREADS) > LONGEST_RUN;
     if (op->dialect->language == GPUHAL_LANGUAGE_HOST) {
-        groups = groups ? store.keys.shape[2] : 0;
+        groups = store.keys.shape[2];
     } else if (groups <= MOST_GROUPS_IN_PARTS || too_long) {
-        args.options |= WITH_PARTS;
+        args->options |= WITH_PARTS;
         groups *= jobs;
     }
-    return GHAL_LAUNCH_PORTABLE(&launch, kv_store, groups, args);
+    return GHAL_LAUNCH_PORTABLE(&launch, kv_store, groups);
 }
 
 GHAL_DEFINE_OP(kv_store, ghal_is_f16, GHAL_USES(kv_store, UPDATE, cache.keys),

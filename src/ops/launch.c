@@ -10,32 +10,32 @@
 
 enum { WIDEST_ACCESS = 16 };
 
-uint32_t ghal_bind_bytes(ghal_launch *launch, gpuhal_buffer *buffer, uint64_t offset, uint64_t size,
-                         gpuhal_access access) {
-    uint32_t lead = offset % ghal_max(launch->op->info->binding_alignment, WIDEST_ACCESS);
-    launch->bindings[launch->binding_count++] =
-        (gpuhal_binding){size ? buffer : NULL, offset - lead, size + lead, access};
+uint32_t ghal_bind_bytes(const ghal_op *op, gpuhal_binding *binding, gpuhal_buffer *buffer,
+                         uint64_t offset, uint64_t size, gpuhal_access access) {
+    uint32_t lead = offset % ghal_max(op->info->binding_alignment, WIDEST_ACCESS);
+    *binding = (gpuhal_binding){size ? buffer : NULL, offset - lead, size + lead, access};
     return lead;
 }
 
-uint32_t ghal_bind(ghal_launch *launch, const ghal_tensor *tensor, gpuhal_access access) {
-    uint32_t lead = ghal_bind_bytes(launch, tensor->buffer, tensor->offset, tensor->span, access);
+uint32_t ghal_bind(const ghal_op *op, gpuhal_binding *binding, const ghal_tensor *tensor,
+                   gpuhal_access access) {
+    uint32_t lead =
+        ghal_bind_bytes(op, binding, tensor->buffer, tensor->offset, tensor->span, access);
     return tensor->buffer ? lead / tensor->type->block_bytes : 0;
 }
 
 /* Gives absent bindings a buffer, and makes a buffer that is written writable in all its bindings,
  * as some devices require. */
-static void settle_bindings(ghal_launch *launch) {
-    gpuhal_binding *bindings = launch->bindings;
+static void settle_bindings(const ghal_op *op, gpuhal_binding *bindings, uint32_t count) {
     const gpuhal_binding *present = bindings;
     while (!present->buffer)
         present++;
     /* Validation takes a binding that the code could write for written, so it repeats an output. */
     const gpuhal_binding *written = present;
-    for (uint32_t i = 0; i < launch->binding_count; i++)
+    for (uint32_t i = 0; i < count; i++)
         if (bindings[i].buffer && bindings[i].access != GPUHAL_ACCESS_READ)
             written = &bindings[i];
-    for (uint32_t i = 0; i < launch->binding_count; i++) {
+    for (uint32_t i = 0; i < count; i++) {
         if (bindings[i].buffer)
             continue;
         if (bindings[i].access != GPUHAL_ACCESS_READ)
@@ -44,18 +44,17 @@ static void settle_bindings(ghal_launch *launch) {
             bindings[i] = (gpuhal_binding){present->buffer, present->offset, present->size,
                                            GPUHAL_ACCESS_READ};
     }
-    if (launch->op->info->features & GPUHAL_FEATURE_MIXED_ACCESS)
+    if (op->info->features & GPUHAL_FEATURE_MIXED_ACCESS)
         return;
-    for (uint32_t i = 0; i < launch->binding_count; i++)
-        for (uint32_t j = 0; bindings[i].access == GPUHAL_ACCESS_READ && j < launch->binding_count;
-             j++)
+    for (uint32_t i = 0; i < count; i++)
+        for (uint32_t j = 0; bindings[i].access == GPUHAL_ACCESS_READ && j < count; j++)
             if (bindings[j].access != GPUHAL_ACCESS_READ &&
                 ghal_buffers_alias(bindings[i].buffer, bindings[j].buffer, (uint64_t[2]){0}))
                 bindings[i].access = GPUHAL_ACCESS_READ_WRITE;
 }
 
 static gpuhal_status find_kernel(const ghal_launch *launch, const ghal_kernel *kernel,
-                                 uint32_t scalar_size, gpuhal_kernel **found) {
+                                 uint32_t binding_count, gpuhal_kernel **found) {
     const ghal_dialect *dialect = launch->op->dialect;
     ghal_kernel_key key = {kernel, dialect->specialises ? launch->variant : 0};
     *found = ghal_builtin_kernel_find(launch->op->device, key);
@@ -70,16 +69,16 @@ static gpuhal_status find_kernel(const ghal_launch *launch, const ghal_kernel *k
                                .code_size = code ? code->size : 0,
                                .entry = kernel->name,
                                .function = kernel->function,
-                               .binding_count = launch->binding_count,
-                               .scalar_size = scalar_size,
+                               .binding_count = binding_count,
+                               .scalar_size = launch->scalar_size,
                                .local_size = {kernel->threads},
                                .constant_count = dialect->specialises,
                                .constants = &variant};
     return ghal_builtin_kernel_create(launch->op->device, key, &desc, found);
 }
 
-gpuhal_status ghal_launch_grid(ghal_launch *launch, const ghal_kernel *kernel, uint32_t x,
-                               uint32_t y, uint32_t z, const void *scalars, uint32_t scalar_size) {
+gpuhal_status ghal_launch_grid(const ghal_launch *launch, const ghal_kernel *kernel, uint32_t x,
+                               uint32_t y, uint32_t z) {
     const ghal_op *op = launch->op;
     if (!x || !y || !z)
         return GPUHAL_OK;
@@ -91,31 +90,34 @@ gpuhal_status ghal_launch_grid(ghal_launch *launch, const ghal_kernel *kernel, u
                 ghal_max(op->needs->largest_binding, launch->bindings[i].size);
         return GPUHAL_OK;
     }
+    gpuhal_binding bindings[GPUHAL_MAX_BINDINGS];
+    uint32_t count = launch->binding_count;
+    memcpy(bindings, launch->bindings, count * sizeof *bindings);
     if (kernel->takes_codebook)
-        GHAL_TRY(ghal_bind_codebook(launch));
-    settle_bindings(launch);
+        GHAL_TRY(ghal_bind_codebook(op, &bindings[count++], launch->variant));
+    settle_bindings(op, bindings, count);
     gpuhal_dispatch_desc desc = {.struct_size = sizeof desc,
                                  .global_size = {x * kernel->threads, y, z},
                                  .shared_size = launch->shared_size,
-                                 .binding_count = launch->binding_count,
-                                 .scalar_size = scalar_size,
-                                 .bindings = launch->bindings,
-                                 .scalars = scalars};
-    GHAL_TRY(find_kernel(launch, kernel, scalar_size, &desc.kernel));
+                                 .binding_count = count,
+                                 .scalar_size = launch->scalar_size,
+                                 .bindings = bindings,
+                                 .scalars = launch->scalars};
+    GHAL_TRY(find_kernel(launch, kernel, count, &desc.kernel));
     return gpuhal_queue_dispatch(op->queue, &desc);
 }
 
-gpuhal_status ghal_launch_line(ghal_launch *launch, const ghal_kernel *kernel, uint64_t groups,
-                               void *scalars, uint32_t scalar_size) {
+gpuhal_status ghal_launch_line(const ghal_launch *launch, const ghal_kernel *kernel,
+                               uint64_t groups) {
     if (groups > INT32_MAX)
         return GHAL_FAIL(GPUHAL_ERROR_LIMIT, "%" PRIu64 " workgroups are too many for one op",
                          groups);
     if (!groups)
         return GPUHAL_OK;
-    *(uint32_t *)scalars = (uint32_t)groups;
+    *(uint32_t *)launch->scalars = (uint32_t)groups;
     uint64_t widest =
         ghal_min(launch->op->info->max_workgroup_count[0], UINT32_MAX / kernel->threads);
     uint64_t lines = ghal_divide_up(groups, widest);
     return ghal_launch_grid(launch, kernel, (uint32_t)ghal_divide_up(groups, lines),
-                            (uint32_t)lines, 1, scalars, scalar_size);
+                            (uint32_t)lines, 1);
 }

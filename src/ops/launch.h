@@ -9,8 +9,7 @@
 #include "kernels/ops/signatures.h"
 #include "ops/tensor.h"
 
-typedef uint32_t u32;
-PORTABLE_KERNELS(DECLARE_SCALARS)
+#include <stddef.h>
 
 typedef enum ghal_portable {
 #define PORTABLE_ENUMERATOR(name, decodes) GHAL_PORTABLE_##name,
@@ -45,41 +44,89 @@ typedef struct ghal_op {
     struct ghal_op_needs *needs; /* optional, while explaining */
 } ghal_op;
 
-/* A dispatch being put together: bind in the kernel's order, then run. */
-typedef struct ghal_launch {
-    const ghal_op *op;
-    uint32_t binding_count;
-    gpuhal_binding bindings[GPUHAL_MAX_BINDINGS];
-    uint32_t shared_size;
-    uint32_t variant; /* a dialect that specialises kernels gets this as the constant VARIANT */
-} ghal_launch;
+/* Declares <name>_launch, a dispatch being put together, from a kernel's <name>_buffers and its
+ * <name>_args. Bindings and scalars are set by name, in any order. A dialect that specialises
+ * kernels gets `variant` as the constant VARIANT. */
+#define GHAL_BINDING_FIELD(name) gpuhal_binding name;
+#define GHAL_DECLARE_LAUNCH(name)              \
+    typedef struct name##_launch {             \
+        const ghal_op *op;                     \
+        uint32_t shared_size;                  \
+        uint32_t variant;                      \
+        struct {                               \
+            name##_buffers(GHAL_BINDING_FIELD) \
+        } buffers;                             \
+        name##_args args;                      \
+    } name##_launch;
+
+/* How many bindings a kernel has, and the number of one. */
+#define GHAL_BINDING_COUNT(name) (sizeof((name##_launch *)0)->buffers / sizeof(gpuhal_binding))
+#define GHAL_BINDING_NUMBER(name, binding)                                           \
+    ((offsetof(name##_launch, buffers.binding) - offsetof(name##_launch, buffers)) / \
+     sizeof(gpuhal_binding))
+
+/* Both <name>_args and <name>_launch, for a signature as kernels/dialects/signature.h has them. */
+#define GHAL_DECLARE_SIGNATURE(name, decodes) \
+    DECLARE_SCALARS(name, decodes) GHAL_DECLARE_LAUNCH(name)
+
+typedef uint32_t u32;
+PORTABLE_KERNELS(GHAL_DECLARE_SIGNATURE)
 
 /* Bindings start at the device's alignment, so these return how far into the binding the data is:
- * in bytes, and in the tensor's elements. An absent one repeats another binding. */
-uint32_t ghal_bind_bytes(ghal_launch *launch, gpuhal_buffer *buffer, uint64_t offset, uint64_t size,
-                         gpuhal_access access);
-uint32_t ghal_bind(ghal_launch *launch, const ghal_tensor *tensor, gpuhal_access access);
+ * in bytes, and in the tensor's elements. An absent one is later made to repeat another. */
+uint32_t ghal_bind_bytes(const ghal_op *op, gpuhal_binding *binding, gpuhal_buffer *buffer,
+                         uint64_t offset, uint64_t size, gpuhal_access access);
+uint32_t ghal_bind(const ghal_op *op, gpuhal_binding *binding, const ghal_tensor *tensor,
+                   gpuhal_access access);
 
-/* Binds a tensor, and sets the fields that interface.h's TENSOR declares. */
-#define GHAL_BIND(launch, args, name, tensor, access)      \
-    ((args).name##_at = ghal_bind(launch, tensor, access), \
-     (args).name##_s1 = (tensor)->strides[1], (args).name##_s2 = (tensor)->strides[2])
+/* Each binds a tensor as `name`, and sets <name>_at. GHAL_BIND_ROWS sets <name>_s1 too, and
+ * GHAL_BIND_TENSOR all that TENSOR declares. `access` is READ, WRITE or READ_WRITE. */
+#define GHAL_BIND(launch, name, tensor, access) \
+    ((launch)->args.name##_at =                 \
+         ghal_bind((launch)->op, &(launch)->buffers.name, tensor, GPUHAL_ACCESS_##access))
+#define GHAL_BIND_ROWS(launch, name, tensor, access) \
+    (GHAL_BIND(launch, name, tensor, access), (launch)->args.name##_s1 = (tensor)->strides[1])
+#define GHAL_BIND_TENSOR(launch, name, tensor, access) \
+    (GHAL_BIND_ROWS(launch, name, tensor, access), (launch)->args.name##_s2 = (tensor)->strides[2])
+
+/* Any kernel's launch, as the functions below take it. */
+typedef struct ghal_launch {
+    const ghal_op *op;
+    uint32_t shared_size;
+    uint32_t variant;
+    const gpuhal_binding *bindings;
+    uint32_t binding_count;
+    void *scalars;
+    uint32_t scalar_size;
+} ghal_launch;
+
+#define GHAL_ANY_LAUNCH(launch)                                                              \
+    (&(const ghal_launch){(launch)->op, (launch)->shared_size, (launch)->variant,            \
+                          (const gpuhal_binding *)&(launch)->buffers,                        \
+                          sizeof(launch)->buffers / sizeof(gpuhal_binding), &(launch)->args, \
+                          sizeof(launch)->args})
 
 /* Runs x by y by z workgroups. */
-gpuhal_status ghal_launch_grid(ghal_launch *launch, const ghal_kernel *kernel, uint32_t x,
-                               uint32_t y, uint32_t z, const void *scalars, uint32_t scalar_size);
+gpuhal_status ghal_launch_grid(const ghal_launch *launch, const ghal_kernel *kernel, uint32_t x,
+                               uint32_t y, uint32_t z);
+#define GHAL_LAUNCH_GRID(launch, kernel, x, y, z) \
+    ghal_launch_grid(GHAL_ANY_LAUNCH(launch), kernel, x, y, z)
 
 /* Runs workgroups that are numbered in a line. The line is folded to fit the device, so the scalars
  * start with a u32 that is set to `groups`, and the kernel skips those past it. */
-gpuhal_status ghal_launch_line(ghal_launch *launch, const ghal_kernel *kernel, uint64_t groups,
-                               void *scalars, uint32_t scalar_size);
+gpuhal_status ghal_launch_line(const ghal_launch *launch, const ghal_kernel *kernel,
+                               uint64_t groups);
+#define GHAL_LAUNCH_LINE(launch, kernel, groups) \
+    ghal_launch_line(GHAL_ANY_LAUNCH(launch), kernel, groups)
 
-#define GHAL_LAUNCH_PORTABLE(launch, name, groups, args)                                     \
-    ghal_launch_line(launch, &(launch)->op->dialect->portable[GHAL_PORTABLE_##name], groups, \
-                     &(args), sizeof(name##_args))
+/* The portable kernel `name`. This fails to compile for another kernel's launch. */
+#define GHAL_PORTABLE_KERNEL(launch, name) \
+    _Generic(*(launch), name##_launch : &(launch)->op->dialect->portable[GHAL_PORTABLE_##name])
+#define GHAL_LAUNCH_PORTABLE(launch, name, groups) \
+    GHAL_LAUNCH_LINE(launch, GHAL_PORTABLE_KERNEL(launch, name), groups)
 
 /* The queue's scratch memory, of at least `size` bytes. Ask once in an op: a larger size replaces
- * it. While explaining, the buffer is a stand-in that is never bound. */
+ * it. While explaining, the buffer is a fake that is never bound. */
 gpuhal_status ghal_op_scratch(const ghal_op *op, uint64_t size, gpuhal_buffer **buffer);
 
 /* An op whose scratch memory grows with its tokens takes them in batches of about this much. */
@@ -90,29 +137,31 @@ static inline bool ghal_cuts_loops_short(const ghal_op *op) {
     return op->info->kind == GPUHAL_DEVICE_SOFTWARE;
 }
 
-/* Binds the table that the decoder of type `launch->variant` reads; absent if it reads none. */
-gpuhal_status ghal_bind_codebook(ghal_launch *launch);
+/* Binds the table that the decoder of `type` reads; absent if it reads none. */
+gpuhal_status ghal_bind_codebook(const ghal_op *op, gpuhal_binding *binding, gpuhal_type type);
 
-/* Sets the fields that interface.h's ENCODING declares. */
-#define GHAL_BIND_SOURCE(launch, args, type_info, factor, buffer, offset, size) \
-    ((launch)->variant = (args).type = (type_info)->type,                       \
-     (args).block_shift = (uint32_t)__builtin_ctz((type_info)->block_weights),  \
-     (args).block_bytes = (type_info)->block_bytes, (args).scale = (factor),    \
-     (args).source_at = ghal_bind_bytes(launch, buffer, offset, size, GPUHAL_ACCESS_READ))
+/* Binds `source`, and sets the fields that ENCODING declares. */
+#define GHAL_BIND_SOURCE(launch, type_info, factor, buffer, offset, size)                        \
+    ((launch)->variant = (launch)->args.type = (type_info)->type,                                \
+     (launch)->args.block_shift = (uint32_t)__builtin_ctz((type_info)->block_weights),           \
+     (launch)->args.block_bytes = (type_info)->block_bytes, (launch)->args.scale = (factor),     \
+     (launch)->args.source_at = ghal_bind_bytes((launch)->op, &(launch)->buffers.source, buffer, \
+                                                offset, size, GPUHAL_ACCESS_READ))
 
-/* ENCODING's `type`: for the CPU's bands, a row's blocks are above the low byte. */
+/* ENCODING's `type`: for interleaved rows, a row's blocks are above the low byte. */
 static inline uint32_t ghal_encoding_of(const gpuhal_weight_info *weight) {
     const uint64_t blocks = weight->shape[0] / gpuhal_type_get_info(weight->type)->block_weights;
     return weight->type | (weight->layout == GPUHAL_LAYOUT_OPTIMAL ? (uint32_t)blocks << 8 : 0);
 }
 
 /* The same for a segment of a weight, with the fields that say which rows it holds. */
-#define GHAL_BIND_SEGMENT(launch, args, weight, segment)                                      \
-    (GHAL_BIND_SOURCE(launch, args, gpuhal_type_get_info((weight)->type), (weight)->scale,    \
-                      (segment)->buffer, (segment)->offset,                                   \
-                      (segment)->row_count * (weight)->row_size),                             \
-     (args).type = ghal_encoding_of(weight), (args).row_bytes = (uint32_t)(weight)->row_size, \
-     (args).first_row = (uint32_t)(segment)->first_row,                                       \
-     (args).row_count = (uint32_t)(segment)->row_count)
+#define GHAL_BIND_SEGMENT(launch, weight, segment)                                   \
+    (GHAL_BIND_SOURCE(launch, gpuhal_type_get_info((weight)->type), (weight)->scale, \
+                      (segment)->buffer, (segment)->offset,                          \
+                      (segment)->row_count * (weight)->row_size),                    \
+     (launch)->args.type = ghal_encoding_of(weight),                                 \
+     (launch)->args.row_bytes = (uint32_t)(weight)->row_size,                        \
+     (launch)->args.first_row = (uint32_t)(segment)->first_row,                      \
+     (launch)->args.row_count = (uint32_t)(segment)->row_count)
 
 #endif

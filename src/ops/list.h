@@ -17,4 +17,20 @@
     X(ATTENTION, attention)
 /* clang-format on */
 
+/* X(op, what its rules take: its checked form, or else its kernel's launch) */
+/* clang-format off */
+#define GHAL_CHECKED_FORMS(X) \
+    X(matmul, ghal_matmul) \
+    X(embed, ghal_embed) \
+    X(convert, convert_launch) \
+    X(norm, ghal_norm) \
+    X(softmax, ghal_softmax) \
+    X(elementwise, elementwise_launch) \
+    X(top_k, ghal_top_k) \
+    X(argmax, ghal_argmax) \
+    X(rope, rope_launch) \
+    X(kv_store, kv_store_launch) \
+    X(attention, ghal_attention)
+/* clang-format on */
+
 #endif

@@ -1,6 +1,7 @@
 /* Checks a matmul's descriptor and routes it. */
-#include "ops/dialect.h"
+#include "ops/matmul.h"
 
+#include "ops/operands.h"
 #include "platform/error.h"
 
 #include <inttypes.h>

@@ -1,5 +1,5 @@
 /* A matmul whose input is too wide for a kernel's shared memory, as several narrower ones. */
-#include "ops/rules.h"
+#include "ops/matmul.h"
 
 #include "platform/error.h"
 

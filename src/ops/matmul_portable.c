@@ -1,7 +1,8 @@
-/* A matmul as a kernel for each step: the norm, the rounded input and the gate's product go
- * through scratch memory. */
-#include "ops/dialect.h"
+/* A matmul as a kernel for each step: the norm, the quantised activations and the gate's product
+ * go through scratch memory. */
+#include "ops/matmul.h"
 
+#include "ops/norm.h"
 #include "ops/parts.h"
 #include "platform/error.h"
 #include "platform/numbers.h"
@@ -11,7 +12,7 @@ static const ghal_tensor absent;
 typedef struct inputs {
     const ghal_integer_route *route;
     const ghal_tensor *floats;
-    ghal_tensor rounded;
+    ghal_tensor quantised;
 } inputs;
 
 static const ghal_kernel *integer_kernel(const ghal_integer_route *route,
@@ -26,34 +27,33 @@ static gpuhal_status multiply_run(const ghal_op *op, const ghal_matmul *matmul, 
     const gpuhal_weight_info *weight = product->weight;
     const ghal_kernel *tuned = integer_kernel(from->route, weight);
     const ghal_kernel *kernel = tuned ? tuned : &op->dialect->portable[GHAL_PORTABLE_matmul];
-    const ghal_tensor *input = tuned ? &from->rounded : from->floats;
+    const ghal_tensor *input = tuned ? &from->quantised : from->floats;
     const ghal_tensor *ids = &matmul->ids;
+    matmul_launch launch = {
+        op,
+        .args = {.options = (product->bias.buffer ? WITH_BIAS : 0) |
+                            (gate->buffer ? WITH_GATE : 0) | (matmul->gelu ? WITH_GELU : 0) |
+                            (residual->buffer ? WITH_RESIDUAL : 0) | (ids->buffer ? WITH_IDS : 0),
+                 .columns = from->floats->shape[0],
+                 .rows = (uint32_t)weight->shape[1],
+                 .tokens = matmul->tokens,
+                 .slots = matmul->slots,
+                 .experts = (uint32_t)weight->shape[2]}};
+    matmul_args *args = &launch.args;
+    GHAL_BIND_TENSOR(&launch, input, input, READ);
+    GHAL_BIND_ROWS(&launch, bias, &product->bias, READ);
+    GHAL_BIND(&launch, gate, gate, READ);
+    GHAL_BIND_TENSOR(&launch, residual, residual, READ);
+    GHAL_BIND_ROWS(&launch, ids, ids, READ);
+    GHAL_BIND_TENSOR(&launch, output, &product->output, WRITE);
+    uint64_t passes = ids->buffer ? (uint64_t)args->slots * args->tokens
+                                  : ghal_divide_up(args->tokens, MATMUL_TOKENS);
     for (uint32_t i = 0; i < weight->segment_count; i++) {
-        ghal_launch launch = {.op = op};
-        matmul_args args = {
-            .options = (product->bias.buffer ? WITH_BIAS : 0) | (gate->buffer ? WITH_GATE : 0) |
-                       (matmul->gelu ? WITH_GELU : 0) | (residual->buffer ? WITH_RESIDUAL : 0) |
-                       (ids->buffer ? WITH_IDS : 0),
-            .columns = from->floats->shape[0],
-            .rows = (uint32_t)weight->shape[1],
-            .tokens = matmul->tokens,
-            .slots = matmul->slots,
-            .experts = (uint32_t)weight->shape[2],
-            .bias_s1 = product->bias.strides[1],
-            .ids_s1 = ids->strides[1]};
-        GHAL_BIND_SEGMENT(&launch, args, weight, &weight->segments[i]);
-        args.source_at += (first >> args.block_shift) * args.block_bytes;
-        GHAL_BIND(&launch, args, input, input, GPUHAL_ACCESS_READ);
-        args.bias_at = ghal_bind(&launch, &product->bias, GPUHAL_ACCESS_READ);
-        args.gate_at = ghal_bind(&launch, gate, GPUHAL_ACCESS_READ);
-        GHAL_BIND(&launch, args, residual, residual, GPUHAL_ACCESS_READ);
-        args.ids_at = ghal_bind(&launch, ids, GPUHAL_ACCESS_READ);
-        GHAL_BIND(&launch, args, output, &product->output, GPUHAL_ACCESS_WRITE);
-        args.group_rows = ids->buffer ? args.rows : args.row_count;
-        uint64_t passes = ids->buffer ? (uint64_t)args.slots * args.tokens
-                                      : ghal_divide_up(args.tokens, MATMUL_TOKENS);
-        uint64_t groups = passes * ghal_divide_up(args.group_rows, tuned ? from->route->rows : 1);
-        GHAL_TRY(ghal_launch_line(&launch, kernel, groups, &args, sizeof args));
+        GHAL_BIND_SEGMENT(&launch, weight, &weight->segments[i]);
+        args->source_at += (first >> args->block_shift) * args->block_bytes;
+        args->group_rows = ids->buffer ? args->rows : args->row_count;
+        uint64_t groups = passes * ghal_divide_up(args->group_rows, tuned ? from->route->rows : 1);
+        GHAL_TRY(GHAL_LAUNCH_LINE(&launch, kernel, groups));
     }
     return GPUHAL_OK;
 }
@@ -78,7 +78,7 @@ static gpuhal_status multiply(const ghal_op *op, const ghal_matmul *matmul, cons
     return GPUHAL_OK;
 }
 
-static bool rounds_input(const ghal_matmul *matmul, const ghal_integer_route *route) {
+static bool quantises_input(const ghal_matmul *matmul, const ghal_integer_route *route) {
     bool any = integer_kernel(route, matmul->gate);
     for (uint32_t i = 0; i < matmul->product_count; i++)
         any = any || integer_kernel(route, matmul->products[i].weight);
@@ -97,10 +97,10 @@ gpuhal_status ghal_stepwise_matmul(const ghal_op *op, const ghal_matmul *matmul,
     ghal_tensor summaries = size ? ghal_summaries_of(&normed) : absent;
     summaries.offset = size;
     size += ghal_round_up(summaries.span, 256);
-    bool rounds = route && rounds_input(matmul, route);
-    if (rounds)
-        from.rounded = ghal_tensor_packed(NULL, size, route->row_floats(in[0]), in[1], in[2]);
-    size += ghal_round_up(from.rounded.span, 256);
+    bool quantises = route && quantises_input(matmul, route);
+    if (quantises)
+        from.quantised = ghal_tensor_packed(NULL, size, route->row_floats(in[0]), in[1], in[2]);
+    size += ghal_round_up(from.quantised.span, 256);
     ghal_product gate = {.weight = matmul->gate};
     if (matmul->gate)
         gate.output = ghal_tensor_packed(NULL, size, out[0], out[1], out[2]);
@@ -109,11 +109,16 @@ gpuhal_status ghal_stepwise_matmul(const ghal_op *op, const ghal_matmul *matmul,
 
     summaries.buffer = normed.buffer;
     if (matmul->norm_weight.buffer)
-        GHAL_TRY(ghal_launch_norm(op, GPUHAL_NORM_RMS, matmul->norm_epsilon, &matmul->input,
-                                  &matmul->norm_weight, &absent, &normed, &summaries));
-    if (rounds) {
-        from.rounded.buffer = normed.buffer;
-        GHAL_TRY(route->round(op, from.floats, &from.rounded));
+        GHAL_TRY(ghal_portable_norm(op,
+                                    &(ghal_norm){.kind = GPUHAL_NORM_RMS,
+                                                 .epsilon = matmul->norm_epsilon,
+                                                 .input = matmul->input,
+                                                 .output = normed,
+                                                 .weight = matmul->norm_weight},
+                                    &summaries));
+    if (quantises) {
+        from.quantised.buffer = normed.buffer;
+        GHAL_TRY(route->quantise(op, from.floats, &from.quantised));
     }
     if (matmul->gate) {
         gate.output.buffer = normed.buffer;

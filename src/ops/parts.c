@@ -1,6 +1,5 @@
 #include "ops/parts.h"
 
-#include "ops/dialect.h"
 #include "platform/error.h"
 #include "platform/numbers.h"
 
@@ -14,14 +13,13 @@ ghal_tensor ghal_summaries_of(const ghal_tensor *input) {
                               input->shape[2]);
 }
 
-gpuhal_status ghal_launch_parts(ghal_launch *launch, ghal_portable which, const ghal_tensor *input,
-                                uint32_t *options, void *scalars, uint32_t scalar_size) {
-    const ghal_kernel *kernel = &launch->op->dialect->portable[which];
+gpuhal_status ghal_launch_parts(const ghal_launch *launch, const ghal_kernel *kernel,
+                                const ghal_tensor *input, uint32_t *options) {
     uint64_t groups = ghal_tensor_rows(input) * ghal_parts_of(input);
     if (ghal_parts_of(input) > 1) {
         *options |= WITH_SUMMARY_OUT;
-        GHAL_TRY(ghal_launch_line(launch, kernel, groups, scalars, scalar_size));
+        GHAL_TRY(ghal_launch_line(launch, kernel, groups));
         *options ^= WITH_SUMMARY_OUT | WITH_SUMMARIES;
     }
-    return ghal_launch_line(launch, kernel, groups, scalars, scalar_size);
+    return ghal_launch_line(launch, kernel, groups);
 }

@@ -1,5 +1,6 @@
 #include "ops/dialect.h"
 
+#include "ops/operands.h"
 #include "ops/rotation.h"
 #include "platform/error.h"
 #include "platform/numbers.h"
@@ -24,15 +25,16 @@ static gpuhal_status run_rope(const ghal_op *op, const gpuhal_rope_desc *desc) {
     if (!input.span)
         return GPUHAL_OK;
 
-    ghal_launch launch = {.op = op};
-    rope_args args = {
-        .head_size = input.shape[0], .heads = input.shape[1], .heads_per_group = HEADS_PER_GROUP};
-    GHAL_BIND(&launch, args, input, &input, GPUHAL_ACCESS_READ);
-    args.positions_at = ghal_bind(&launch, &positions, GPUHAL_ACCESS_READ);
-    GHAL_BIND_ROTATION(&launch, args, rotation);
-    GHAL_BIND(&launch, args, output, &output, GPUHAL_ACCESS_WRITE);
+    rope_launch launch = {op, .args = {.head_size = input.shape[0],
+                                       .heads = input.shape[1],
+                                       .heads_per_group = HEADS_PER_GROUP}};
+    GHAL_BIND_TENSOR(&launch, input, &input, READ);
+    GHAL_BIND(&launch, positions, &positions, READ);
+    GHAL_BIND_ROTATION(&launch, &rotation);
+    GHAL_BIND_TENSOR(&launch, output, &output, WRITE);
+    GHAL_TRY_TUNED(op, rope, &launch);
     return GHAL_LAUNCH_PORTABLE(&launch, rope,
-                                ghal_divide_up(args.heads, HEADS_PER_GROUP) * input.shape[2], args);
+                                ghal_divide_up(input.shape[1], HEADS_PER_GROUP) * input.shape[2]);
 }
 
 GHAL_DEFINE_OP(rope, ghal_is_f32, GHAL_USES(rope, READ, rotation.factors),

@@ -21,13 +21,14 @@ static inline float ghal_rounding_loss(double value) {
     return (float)(value - (float)value);
 }
 
-/* Binds the factors, and sets the fields that interface.h's ROTATION declares. */
-#define GHAL_BIND_ROTATION(launch, args, rotation)                                    \
-    ((args).options |= (rotation).options, (args).dimensions = (rotation).dimensions, \
-     (args).factors_at = ghal_bind(launch, &(rotation).factors, GPUHAL_ACCESS_READ),  \
-     (args).first_high = (float)(rotation).first,                                     \
-     (args).first_low = ghal_rounding_loss((rotation).first),                         \
-     (args).ratio_high = (float)(rotation).ratio,                                     \
-     (args).ratio_low = ghal_rounding_loss((rotation).ratio))
+/* Binds the factors, and sets the fields that ROTATION declares. */
+#define GHAL_BIND_ROTATION(launch, rotation)                           \
+    (GHAL_BIND(launch, factors, &(rotation)->factors, READ),           \
+     (launch)->args.options |= (rotation)->options,                    \
+     (launch)->args.dimensions = (rotation)->dimensions,               \
+     (launch)->args.first_high = (float)(rotation)->first,             \
+     (launch)->args.first_low = ghal_rounding_loss((rotation)->first), \
+     (launch)->args.ratio_high = (float)(rotation)->ratio,             \
+     (launch)->args.ratio_low = ghal_rounding_loss((rotation)->ratio))
 
 #endif

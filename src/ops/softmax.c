@@ -1,5 +1,6 @@
-#include "ops/dialect.h"
+#include "ops/softmax.h"
 
+#include "ops/operands.h"
 #include "ops/parts.h"
 #include "platform/error.h"
 
@@ -7,24 +8,25 @@
 
 static gpuhal_status run_softmax(const ghal_op *op, const gpuhal_softmax_desc *desc) {
     GHAL_REQUIRE(desc->scale >= 0 && isfinite(desc->scale), "scale is negative or not finite");
-    ghal_tensor input;
-    ghal_tensor output;
-    GHAL_TRY(ghal_check_pair(op, &desc->input, "input", &desc->output, &input, &output));
-    GHAL_TRY(GHAL_CHECK_OUTPUT(&output, 1, &input));
-    ghal_tensor summaries = ghal_summaries_of(&input);
+    ghal_softmax softmax = {.scale = desc->scale != 0 ? desc->scale : 1};
+    ghal_tensor *input = &softmax.input;
+    GHAL_TRY(ghal_check_pair(op, &desc->input, "input", &desc->output, input, &softmax.output));
+    GHAL_TRY(GHAL_CHECK_OUTPUT(&softmax.output, 1, input));
+    if (!input->span)
+        return GPUHAL_OK;
+    GHAL_TRY_TUNED(op, softmax, &softmax);
+
+    ghal_tensor summaries = ghal_summaries_of(input);
     if (summaries.span)
         GHAL_TRY(ghal_op_scratch(op, summaries.span, &summaries.buffer));
-
-    ghal_launch launch = {.op = op};
-    softmax_args args = {.columns = input.shape[0],
-                         .rows = input.shape[1],
-                         .parts = ghal_parts_of(&input),
-                         .scale = desc->scale != 0 ? desc->scale : 1};
-    GHAL_BIND(&launch, args, input, &input, GPUHAL_ACCESS_READ);
-    GHAL_BIND(&launch, args, output, &output, GPUHAL_ACCESS_READ_WRITE);
-    args.summaries_at = ghal_bind(&launch, &summaries, GPUHAL_ACCESS_READ_WRITE);
-    return ghal_launch_parts(&launch, GHAL_PORTABLE_softmax, &input, &args.options, &args,
-                             sizeof args);
+    softmax_launch launch = {op, .args = {.columns = input->shape[0],
+                                          .rows = input->shape[1],
+                                          .parts = ghal_parts_of(input),
+                                          .scale = softmax.scale}};
+    GHAL_BIND_TENSOR(&launch, input, input, READ);
+    GHAL_BIND_TENSOR(&launch, output, &softmax.output, READ_WRITE);
+    GHAL_BIND(&launch, summaries, &summaries, READ_WRITE);
+    return GHAL_LAUNCH_PARTS(&launch, softmax, input);
 }
 
 GHAL_DEFINE_OP(softmax, ghal_is_f32, GHAL_USES(softmax, READ, input),

@@ -5,7 +5,7 @@
 
 #include <inttypes.h>
 
-/* Leaves kernels room to step past the end of an index without wrapping. */
+/* Lets kernels step past the end of an index without wrapping. */
 #define MAX_ELEMENTS (UINT32_MAX - (1u << 20))
 
 static gpuhal_status too_large(const ghal_tensor *tensor) {

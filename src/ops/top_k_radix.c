@@ -1,6 +1,5 @@
-#include "ops/top_k_radix.h"
+#include "ops/top_k.h"
 
-#include "ops/dialect.h"
 #include "platform/error.h"
 #include "platform/numbers.h"
 
@@ -36,33 +35,27 @@ static ghal_tensor next_labels(const search *s, uint32_t count) {
 }
 
 /* Binds top_k_select_buffers, and sets the scalars that go with them. */
-#define BIND_CANDIDATES(launch, args, s, ids)                                        \
-    ((args).options |= (s)->labels.buffer ? WITH_IDS : 0, (args).count = (s)->count, \
-     (args).input_at = ghal_bind(launch, &(s)->input, GPUHAL_ACCESS_READ),           \
-     (args).input_s1 = (s)->input.strides[1],                                        \
-     (args).labels_at = ghal_bind(launch, &(s)->labels, GPUHAL_ACCESS_READ),         \
-     (args).ids_at = ghal_bind(launch, ids, GPUHAL_ACCESS_WRITE),                    \
-     (args).ids_s1 = (ids)->strides[1])
+#define BIND_CANDIDATES(launch, s, written)                                               \
+    ((launch)->args.options |= (s)->labels.buffer ? WITH_IDS : 0,                         \
+     (launch)->args.count = (s)->count, GHAL_BIND_ROWS(launch, input, &(s)->input, READ), \
+     GHAL_BIND(launch, labels, &(s)->labels, READ), GHAL_BIND_ROWS(launch, ids, written, WRITE))
 
 static gpuhal_status select_round(const search *s, uint32_t k, const ghal_tensor *kept) {
-    ghal_launch launch = {.op = s->op};
-    top_k_select_args args = {.run = selection_run(k), .k = k};
-    BIND_CANDIDATES(&launch, args, s, kept);
+    top_k_select_launch launch = {s->op, .args = {.run = selection_run(k), .k = k}};
+    BIND_CANDIDATES(&launch, s, kept);
     return GHAL_LAUNCH_PORTABLE(&launch, top_k_select,
-                                ghal_divide_up(s->count, args.run) * s->input.shape[1], args);
+                                ghal_divide_up(s->count, launch.args.run) * s->input.shape[1]);
 }
 
 static gpuhal_status merge_runs(const search *s, uint32_t run, const ghal_tensor *ids,
                                 const ghal_tensor *values) {
-    ghal_launch launch = {.op = s->op};
-    top_k_merge_args args = {.options = values->buffer ? WITH_VALUES : 0,
-                             .run = run,
-                             .k = ids->shape[0],
-                             .values_s1 = values->strides[1]};
-    BIND_CANDIDATES(&launch, args, s, ids);
-    args.values_at = ghal_bind(&launch, values, GPUHAL_ACCESS_WRITE);
+    top_k_merge_launch launch = {
+        s->op,
+        .args = {.options = values->buffer ? WITH_VALUES : 0, .run = run, .k = ids->shape[0]}};
+    BIND_CANDIDATES(&launch, s, ids);
+    GHAL_BIND_ROWS(&launch, values, values, WRITE);
     return GHAL_LAUNCH_PORTABLE(&launch, top_k_merge,
-                                ghal_divide_up(args.k, POINTWISE_SPAN) * s->input.shape[1], args);
+                                ghal_divide_up(launch.args.k, POINTWISE_SPAN) * s->input.shape[1]);
 }
 
 static gpuhal_status search_rows(search s, const ghal_tensor *ids, const ghal_tensor *values) {
@@ -82,8 +75,9 @@ static gpuhal_status search_rows(search s, const ghal_tensor *ids, const ghal_te
     return merge_runs(&s, run, ids, values);
 }
 
-gpuhal_status ghal_top_k_by_radix(const ghal_op *op, const ghal_tensor *input,
-                                  const ghal_tensor *ids, const ghal_tensor *values) {
+gpuhal_status ghal_top_k_by_radix(const ghal_op *op, const ghal_top_k *top_k) {
+    const ghal_tensor *input = &top_k->input;
+    const ghal_tensor *ids = &top_k->ids;
     uint32_t tokens = input->shape[1];
     uint64_t row_size = sizeof(uint32_t) * survivors(input->shape[0], ids->shape[0]);
     uint32_t batch = (uint32_t)ghal_min(tokens, ghal_divide_up(GHAL_BATCH_SCRATCH / 2, row_size));
@@ -92,7 +86,7 @@ gpuhal_status ghal_top_k_by_radix(const ghal_op *op, const ghal_tensor *input,
     for (uint64_t first = 0; first < tokens; first += batch) {
         s.input = ghal_tensor_slice(input, 1, (uint32_t)first, batch);
         ghal_tensor some_ids = ghal_tensor_slice(ids, 1, (uint32_t)first, batch);
-        ghal_tensor some_values = ghal_tensor_slice(values, 1, (uint32_t)first, batch);
+        ghal_tensor some_values = ghal_tensor_slice(&top_k->values, 1, (uint32_t)first, batch);
         GHAL_TRY(search_rows(s, &some_ids, &some_values));
     }
     return GPUHAL_OK;

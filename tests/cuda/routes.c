@@ -1,7 +1,9 @@
 /* The matvec that cards with less shared memory get for real models' widest rows. */
 #include "support/check.h"
 
-#include "backends/cuda/ops/rules.h"
+#include "ops/matmul.h"
+
+extern const ghal_rule ghal_cuda_matvec_rule;
 
 static void check_route(uint32_t shared_kib, gpuhal_type type, uint32_t columns, bool normed,
                         const char *expected) {
@@ -23,7 +25,7 @@ static void check_route(uint32_t shared_kib, gpuhal_type type, uint32_t columns,
                                 .products = {{&weight}}};
     char kernel[64] = "";
     const ghal_op op = {.info = &card, .text = kernel, .text_size = sizeof kernel};
-    assert_int_equal(ghal_cuda_matvec(&op, &matmul), GPUHAL_OK);
+    assert_int_equal(ghal_cuda_matvec_rule.matmul_pair.launch(&op, &matmul), GPUHAL_OK);
     assert_string_equal(kernel, expected);
 }
 

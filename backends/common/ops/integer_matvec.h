@@ -1,9 +1,9 @@
 /* What OpenCL's and WebGPU's integer matvecs and the code that launches them agree on.
  *
- * A product has the portable matmul's bindings and scalars, but its input is rounded in runs of
+ * A product has the portable matmul's signature, but its activations are quantised in runs of
  * 16. With 8 bits an outlier would leave its neighbours none, so a value has two signed bytes: it
- * is its run's scale times (coarse * FINE_STEPS + fine). A rounded row is every run's coarse bytes,
- * then their fine bytes, and then their scales and sums as floats. */
+ * is its run's scale times (coarse * FINE_STEPS + fine). A quantised row is every run's coarse
+ * bytes, then their fine bytes, and then their scales and sums as floats. */
 #ifndef GPUHAL_TUNED_INTEGER_MATVEC_H
 #define GPUHAL_TUNED_INTEGER_MATVEC_H
 

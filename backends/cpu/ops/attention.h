@@ -1,6 +1,10 @@
 /* The CPU's attention kernel, in the portable kernels' terms and with their arguments. A workgroup
  * is one split of one token for a few heads that share a KV head, whose cache it reads once. */
 #include "backends/cpu/ops/loops.h"
+#include "kernels/dialects/host.h"
+
+#include "kernels/dialects/common.h"
+#include "kernels/ops/places.h"
 
 typedef attention_args cpu_attention_args;
 #define cpu_attention_buffers attention_buffers

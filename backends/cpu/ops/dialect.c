@@ -1,5 +1,5 @@
 /* The portable kernels as C functions. */
-#include "backends/cpu/ops/rules.h"
+#include "backends/cpu/ops/table.h"
 
 #include "codec/interleaved.h"
 #include "kernels/dialects/host.h"
@@ -8,10 +8,10 @@
 static void decode_interleaved(u32 encoding, const uint8_t *memory, byte_offset offset, u32 first,
                                float *out) {
     const gpuhal_type_info *info = gpuhal_type_get_info(encoding & 255);
-    const ghal_interleaved bands = {info->type, (uint64_t)(encoding >> 8) * info->block_bytes,
-                                    (uint8_t *)memory};
+    const ghal_interleaved rows = {info->type, (uint64_t)(encoding >> 8) * info->block_bytes,
+                                   (uint8_t *)memory};
     uint8_t block[GHAL_MAX_INTERLEAVED_BLOCK_BYTES];
-    ghal_interleaved_read(&bands, block, offset, info->block_bytes);
+    ghal_interleaved_read(&rows, block, offset, info->block_bytes);
     decode_any(info->type, block, first, out);
 }
 
@@ -26,15 +26,10 @@ static void decode_interleaved(u32 encoding, const uint8_t *memory, byte_offset 
 
 #include "kernels/ops/all.h"
 
-#include "backends/cpu/ops/attention.h"
-
-const ghal_kernel ghal_cpu_attention_kernel = {"cpu_attention", cpu_attention_entry, NULL, 1};
-
 #define PORTABLE(name, decodes) {"portable_" #name, name##_entry, NULL, 1},
 
 const ghal_dialect ghal_host_dialect = {
     .language = GPUHAL_LANGUAGE_HOST,
     .portable = {PORTABLE_KERNELS(PORTABLE)},
-    .matmul = ghal_tuned_cpu_matmul,
-    .attention = ghal_tuned_cpu_attention,
+    .rules = rules,
 };

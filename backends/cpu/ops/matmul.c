@@ -3,27 +3,33 @@
 #include <math.h>
 #include <string.h>
 
+#define PREPARE_BINDING(name) GHAL_BINDING_NUMBER(cpu_prepare, name)
+#define BINDING(name) GHAL_BINDING_NUMBER(cpu_matmul, name)
+/* That of the job's product. */
+#define OWN_BINDING(work, name) \
+    ((const uint32_t[]){BINDING(name##0), BINDING(name##1), BINDING(name##2)}[(work)->product])
+
 static void *bound(const gpuhal_host_call *call, uint32_t binding, uint32_t lead) {
     return (uint8_t *)call->bindings[binding] + lead;
 }
 
 void ghal_cpu_prepare(const gpuhal_host_call *call) {
-    const ghal_cpu_prepare_args *args = call->scalars;
+    const cpu_prepare_args *args = call->scalars;
     const ghal_cpu_inputs *inputs = &args->inputs;
     const ghal_cpu_loops *loops = ghal_cpu_loops_for(inputs->isa);
     const size_t token = call->begin[0], slot = call->begin[1], columns = inputs->columns;
     const size_t index = token * call->global_size[1] + slot;
-    const float *input = bound(call, GHAL_CPU_PREPARE_INPUT, args->input_lead);
+    const float *input = bound(call, PREPARE_BINDING(input), args->input_lead);
     input += slot * args->strides[0] + token * args->strides[1];
 
     const float *weights = NULL;
     float factor = 1;
     if (args->with_norm) {
-        weights = bound(call, GHAL_CPU_PREPARE_NORM_WEIGHT, args->norm_weight_lead);
+        weights = bound(call, PREPARE_BINDING(norm_weight), args->norm_weight_lead);
         const float variance = loops->sum_squares(input, columns) / (float)columns + args->epsilon;
         factor = variance == 0 ? 0 : 1 / sqrtf(variance);
     }
-    uint8_t *target = call->bindings[GHAL_CPU_PREPARE_TARGET];
+    uint8_t *target = call->bindings[PREPARE_BINDING(prepared)];
     if (inputs->as_spans)
         loops->quantise_input(
             &(ghal_cpu_token){input, weights, factor, inputs->columns},
@@ -44,7 +50,7 @@ typedef struct pair {
 /* One panel of one product, and the pairs that it is about to multiply. */
 typedef struct job {
     const gpuhal_host_call *call;
-    const ghal_cpu_matmul_args *args;
+    const cpu_matmul_args *args;
     const ghal_cpu_loops *loops;
     ghal_cpu_matmul_memory *memory;
     uint32_t product, first_row, row_count;
@@ -53,23 +59,19 @@ typedef struct job {
     pair pairs[GHAL_CPU_BATCH_TOKENS];
 } job;
 
-static uint32_t own_binding(const job *work, uint32_t first) {
-    return first + work->product * GHAL_CPU_PRODUCT_BINDINGS;
-}
-
 static size_t row_in_stack(const job *work) {
     return (size_t)work->expert * work->args->targets[work->product].rows + work->first_row;
 }
 
 static void multiply(const job *work, const ghal_cpu_matrix *matrix, uint32_t binding,
                      float (*sums)[GHAL_CPU_PANEL_ROWS]) {
-    const ghal_cpu_matmul_args *args = work->args;
+    const cpu_matmul_args *args = work->args;
     if (work->expert == args->experts) {
         for (uint32_t i = 0; i < work->pair_count; i++)
             memset(ghal_cpu_sums_of(sums, i), 0, work->row_count * sizeof(float));
         return;
     }
-    const uint8_t *prepared = work->call->bindings[GHAL_CPU_PREPARED];
+    const uint8_t *prepared = work->call->bindings[BINDING(prepared)];
     const void *inputs[GHAL_CPU_BATCH_TOKENS];
     for (uint32_t i = 0; i < work->pair_count; i++) {
         const pair *each = &work->pairs[i];
@@ -109,42 +111,41 @@ static void add_to(float *restrict values, const float *restrict more, uint32_t 
 }
 
 static void finish_pair(const job *work, uint32_t index) {
-    const ghal_cpu_matmul_args *args = work->args;
+    const cpu_matmul_args *args = work->args;
     const ghal_cpu_target *target = &args->targets[work->product];
     const uint32_t count = work->row_count;
     float *values = ghal_cpu_sums_of(work->memory->sums, index);
     if (target->with_bias && work->expert < args->experts) {
-        const float *bias = bound(work->call, own_binding(work, GHAL_CPU_BIAS), target->bias_lead);
+        const float *bias = bound(work->call, OWN_BINDING(work, bias), target->bias_lead);
         add_to(values, bias + row_in_stack(work), count);
     }
     if (work->product == 0 && args->gate.present)
         work->loops->apply_gate(values, ghal_cpu_sums_of(work->memory->gates, index), count,
                                 args->gelu);
     if (work->product == 0 && args->with_residual) {
-        float *residual = bound(work->call, GHAL_CPU_RESIDUAL, args->residual_lead);
+        float *residual = bound(work->call, BINDING(residual), args->residual_lead);
         add_to(values, panel_of(work, residual, args->residual_strides, work->pairs[index]), count);
     }
-    float *output = bound(work->call, own_binding(work, GHAL_CPU_OUTPUT), target->output_lead);
+    float *output = bound(work->call, OWN_BINDING(work, output), target->output_lead);
     memcpy(panel_of(work, output, target->strides, work->pairs[index]), values,
            count * sizeof *values);
 }
 
 static void run_batch(job *work) {
-    const ghal_cpu_matmul_args *args = work->args;
+    const cpu_matmul_args *args = work->args;
     if (work->product == 0 && args->gate.present)
-        multiply(work, &args->gate, GHAL_CPU_GATE, work->memory->gates);
-    multiply(work, &args->weights[work->product], own_binding(work, GHAL_CPU_WEIGHT),
-             work->memory->sums);
+        multiply(work, &args->gate, BINDING(gate), work->memory->gates);
+    multiply(work, &args->weights[work->product], OWN_BINDING(work, weight), work->memory->sums);
     for (uint32_t i = 0; i < work->pair_count; i++)
         finish_pair(work, i);
     work->pair_count = 0;
 }
 
 static uint32_t expert_of(const job *work, pair at) {
-    const ghal_cpu_matmul_args *args = work->args;
+    const cpu_matmul_args *args = work->args;
     if (!args->with_ids)
         return 0;
-    const uint32_t *ids = bound(work->call, GHAL_CPU_IDS, args->ids_lead);
+    const uint32_t *ids = bound(work->call, BINDING(ids), args->ids_lead);
     return (uint32_t)ghal_min(ids[(size_t)at.token * args->ids_stride + at.slot], args->experts);
 }
 
@@ -163,7 +164,7 @@ static void run_pairs(job *work, pair at, uint32_t count) {
 }
 
 void ghal_cpu_matmul(const gpuhal_host_call *call) {
-    const ghal_cpu_matmul_args *args = call->scalars;
+    const cpu_matmul_args *args = call->scalars;
     job work; /* not initialised as a whole, which would clear all its pairs */
     work.call = call;
     work.args = args;

@@ -7,6 +7,7 @@
 #include <gpuhal/kernel.h>
 
 #include "backends/cpu/ops/loops.h"
+#include "ops/launch.h"
 #include "platform/numbers.h"
 
 enum { GHAL_CPU_MAX_PRODUCTS = 3 };
@@ -32,30 +33,26 @@ static inline uint64_t ghal_cpu_floats_offset(const ghal_cpu_inputs *inputs, uin
            input * ghal_round_up(inputs->columns, GHAL_CPU_FLOAT_PADDING) * sizeof(float);
 }
 
-enum { GHAL_CPU_PREPARE_INPUT, GHAL_CPU_PREPARE_NORM_WEIGHT, GHAL_CPU_PREPARE_TARGET };
+#define cpu_prepare_buffers(B) B(input) B(norm_weight) B(prepared)
 
 /* A lead is the bytes from a binding's start to its data. Strides are in elements. */
-typedef struct ghal_cpu_prepare_args {
+typedef struct cpu_prepare_args {
     ghal_cpu_inputs inputs;
     uint32_t strides[2]; /* of slots and of tokens */
     float epsilon;
     uint8_t input_lead, norm_weight_lead;
     bool with_norm;
-} ghal_cpu_prepare_args;
+} cpu_prepare_args;
+GHAL_DECLARE_LAUNCH(cpu_prepare)
 
 /* Workgroup (x, y) is slot y of token x. */
 void ghal_cpu_prepare(const gpuhal_host_call *call);
 
-enum {
-    GHAL_CPU_PREPARED,
-    GHAL_CPU_IDS,
-    GHAL_CPU_RESIDUAL,
-    GHAL_CPU_GATE,
-    GHAL_CPU_WEIGHT, /* these three repeat for each product */
-    GHAL_CPU_BIAS,
-    GHAL_CPU_OUTPUT,
-    GHAL_CPU_PRODUCT_BINDINGS = 3,
-};
+/* clang-format off */
+#define cpu_matmul_buffers(B) \
+    B(prepared) B(ids) B(residual) B(gate) B(weight0) B(weight1) B(weight2) B(bias0) B(bias1) \
+    B(bias2) B(output0) B(output1) B(output2)
+/* clang-format on */
 
 typedef struct ghal_cpu_matrix {
     float scale;
@@ -73,7 +70,7 @@ typedef struct ghal_cpu_target {
 } ghal_cpu_target;
 
 /* A pair is one slot of one token. A bias is packed. */
-typedef struct ghal_cpu_matmul_args {
+typedef struct cpu_matmul_args {
     ghal_cpu_inputs inputs;
     ghal_cpu_matrix weights[GHAL_CPU_MAX_PRODUCTS], gate;
     ghal_cpu_target targets[GHAL_CPU_MAX_PRODUCTS];
@@ -85,9 +82,10 @@ typedef struct ghal_cpu_matmul_args {
     /* Workgroup (x, y) is panel x for batch y of this many pairs. With zero it is for the pairs of
      * expert y, and one more y takes those whose ids are outside the stack. */
     uint8_t batch_size;
-} ghal_cpu_matmul_args;
+} cpu_matmul_args;
+GHAL_DECLARE_LAUNCH(cpu_matmul)
 
-_Static_assert(sizeof(ghal_cpu_matmul_args) <= GPUHAL_MAX_SCALAR_SIZE, "the arguments fit");
+_Static_assert(sizeof(cpu_matmul_args) <= GPUHAL_MAX_SCALAR_SIZE, "the arguments fit");
 
 typedef struct ghal_cpu_matmul_memory {
     _Alignas(64) uint8_t workspace[GHAL_CPU_WORKSPACE_SIZE];

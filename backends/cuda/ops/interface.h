@@ -1,7 +1,15 @@
-/* The tuned CUDA kernels' scalars and tile sizes, for the kernels and the code that launches them.
- * Their bindings start at the data itself. Include ops/interface.h first. */
+/* The tuned CUDA kernels' signatures and tile sizes, for the kernels and the code that launches
+ * them. Their bindings start at the data itself. Define u32 first. */
 #ifndef GPUHAL_TUNED_CUDA_INTERFACE_H
 #define GPUHAL_TUNED_CUDA_INTERFACE_H
+
+#include "kernels/ops/signatures.h"
+
+/* As DECLARE_SCALARS, but with no `groups`, since these kernels have grids of their own. */
+#define DECLARE_GRID_SCALARS(name)               \
+    typedef struct name##_args {                 \
+        name##_scalars(SCALAR_U32, SCALAR_FLOAT) \
+    } name##_args;
 
 enum {
     MAX_MATRICES = 3,
@@ -39,23 +47,18 @@ typedef struct matvec_matrix {
     float scale;
 } matvec_matrix;
 
-typedef struct matvec_args {
-    matvec_matrix matrices[MAX_MATRICES];
-    u32 options;
-    u32 columns; /* those multiplied, of row_columns */
-    u32 row_columns;
-    u32 slots;
-    u32 experts;
-    u32 input_s1;
-    u32 input_s2;
-    u32 residual_s1;
-    u32 residual_s2;
-    u32 ids_s1;
-    u32 sums_at; /* the layout of shared memory, in bytes */
-    u32 rings_at;
-    u32 rings_size;
-    float epsilon;
-} matvec_args;
+/* `columns` are those multiplied, of row_columns. sums_at, rings_at and rings_size lay out shared
+ * memory, in bytes. */
+/* clang-format off */
+#define matvec_buffers(B) \
+    B(input) B(norm_weight) B(residual) B(ids) B(gate_values) B(weight0) B(bias0) B(output0) \
+    B(weight1) B(bias1) B(output1) B(weight2) B(bias2) B(output2)
+#define matvec_scalars(U, F) \
+    matvec_matrix matrices[MAX_MATRICES]; \
+    U(options) U(columns) U(row_columns) U(slots) U(experts) U(input_s1) U(input_s2) \
+    U(residual_s1) U(residual_s2) U(ids_s1) U(sums_at) U(rings_at) U(rings_size) F(epsilon)
+/* clang-format on */
+DECLARE_GRID_SCALARS(matvec)
 
 /* Matmul on tensor cores. A thread block multiplies a tile of rows by a tile of tokens, a step of
  * columns at a time, and fetches its rows a chunk of several steps at a time. */
@@ -70,36 +73,27 @@ enum {
 };
 
 #define MATMUL_CHUNK(weights) ((weights) > 1 ? 256u : 128u)
-/* A chunk's room in shared memory: an odd number of 16-byte units, so that rows fall in different
+/* A chunk's size in shared memory: an odd number of 16-byte units, so that rows fall in different
  * banks, with one to spare where rows may start inside a unit. */
 #define MATMUL_PITCH(weights, bytes) \
     (((MATMUL_CHUNK(weights) / (weights) * (bytes) + ((bytes) % 16 ? 30u : 0u)) / 16u | 1u) * 16u)
 
-typedef struct matmul_pack_args {
-    u32 options;
-    u32 columns;
-    u32 tile; /* tokens */
-    u32 input_stride;
-    float epsilon;
-} matmul_pack_args;
+/* clang-format off */
+/* `tile` is in tokens. */
+#define matmul_pack_buffers(B) B(input) B(norm_weight) B(packed)
+#define matmul_pack_scalars(U, F) U(options) U(columns) U(tile) U(input_stride) F(epsilon)
 
 /* The columns are cut into gridDim.z splits, whose sums go to [split][token][row]. */
-typedef struct matmul_tiles_args {
-    u32 columns;
-    u32 rows;
-    u32 tokens;
-    u32 split_columns;
-} matmul_tiles_args;
+#define matmul_tiles_buffers(B) B(weight) B(packed) B(partial)
+#define matmul_tiles_scalars(U, F) U(columns) U(rows) U(tokens) U(split_columns)
 
-typedef struct matmul_finish_args {
-    u32 options;
-    u32 rows;
-    u32 splits;
-    u32 residual_stride;
-    u32 output_stride;
-    float scale;
-    float gate_scale;
-} matmul_finish_args;
+#define matmul_finish_buffers(B) B(partial) B(gate) B(bias) B(residual) B(output)
+#define matmul_finish_scalars(U, F) \
+    U(options) U(rows) U(splits) U(residual_stride) U(output_stride) F(scale) F(gate_scale)
+/* clang-format on */
+DECLARE_GRID_SCALARS(matmul_pack)
+DECLARE_GRID_SCALARS(matmul_tiles)
+DECLARE_GRID_SCALARS(matmul_finish)
 
 /* Attention on tensor cores takes a tile of rows, each one head of one token, for one kv head. */
 enum { ATTENTION_WARPS = 4, ATTENTION_ROWS = 16, ATTENTION_STEP = 16 };

@@ -5,6 +5,10 @@
 
 extern const ghal_blob ghal_cuda_matmul_code;
 
+GHAL_DECLARE_LAUNCH(matmul_pack)
+GHAL_DECLARE_LAUNCH(matmul_tiles)
+GHAL_DECLARE_LAUNCH(matmul_finish)
+
 enum {
     FEWEST_TOKENS = 5, /* below it, a matvec for each token is quicker */
     MOST_FOR_SMALL_TILES = 3 * MATMUL_FEW_TOKENS,
@@ -50,9 +54,9 @@ static bool tile_fits(const ghal_op *op, const ghal_matmul *matmul, uint32_t til
  * tiles, which are quick, nearly twice that, so that no multiprocessor ends early. */
 static uint32_t split_columns(const pass *work, uint64_t rows) {
     uint64_t blocks = ghal_divide_up(rows, MATMUL_ROWS) * ghal_divide_up(work->tokens, work->tile);
-    uint64_t room =
+    uint64_t wanted =
         (uint64_t)work->op->info->compute_units * (work->tile == MATMUL_FEW_TOKENS ? 7 : 2);
-    uint64_t splits = ghal_min(ghal_max(room / blocks, 1), MAX_SPLITS);
+    uint64_t splits = ghal_min(ghal_max(wanted / blocks, 1), MAX_SPLITS);
     return (uint32_t)ghal_round_up(ghal_divide_up(work->matmul->columns, splits), SPLIT_UNIT);
 }
 
@@ -63,43 +67,44 @@ static ghal_tensor partial_sums(const pass *work, const gpuhal_weight_info *weig
                               work->tokens, (uint32_t)splits);
 }
 
-static void bind_tokens(ghal_launch *launch, const pass *work, const ghal_tensor *tensor,
-                        gpuhal_access access) {
+static gpuhal_binding tokens_binding(const pass *work, const ghal_tensor *tensor,
+                                     gpuhal_access access) {
     ghal_tensor part = *tensor;
     uint64_t skipped = (uint64_t)work->first * tensor->strides[2] * sizeof(float);
     part.offset += skipped;
     part.span -= skipped;
-    ghal_cuda_bind(launch, &part, access);
+    return ghal_cuda_binding(&part, access);
 }
 
 static gpuhal_status pack(const pass *work) {
     const ghal_matmul *matmul = work->matmul;
-    ghal_launch launch = {.op = work->op};
-    matmul_pack_args args = {.options = matmul->norm_weight.buffer ? WITH_WEIGHT : 0,
-                             .columns = matmul->columns,
-                             .tile = work->tile,
-                             .input_stride = matmul->input.strides[2],
-                             .epsilon = matmul->norm_epsilon};
-    bind_tokens(&launch, work, &matmul->input, GPUHAL_ACCESS_READ);
-    ghal_cuda_bind(&launch, &matmul->norm_weight, GPUHAL_ACCESS_READ);
-    ghal_cuda_bind(&launch, &work->packed, GPUHAL_ACCESS_WRITE);
-    return ghal_launch_grid(&launch, &pack_kernel, work->tokens, 1, 1, &args, sizeof args);
+    matmul_pack_launch launch = {
+        work->op,
+        .buffers = {.input = tokens_binding(work, &matmul->input, GPUHAL_ACCESS_READ),
+                    .norm_weight = ghal_cuda_binding(&matmul->norm_weight, GPUHAL_ACCESS_READ),
+                    .packed = ghal_cuda_binding(&work->packed, GPUHAL_ACCESS_WRITE)},
+        .args = {.options = matmul->norm_weight.buffer ? WITH_WEIGHT : 0,
+                 .columns = matmul->columns,
+                 .tile = work->tile,
+                 .input_stride = matmul->input.strides[2],
+                 .epsilon = matmul->norm_epsilon}};
+    return GHAL_LAUNCH_GRID(&launch, &pack_kernel, work->tokens, 1, 1);
 }
 
 static gpuhal_status multiply(const pass *work, const gpuhal_weight_info *weight,
                               const ghal_tensor *sums) {
-    ghal_launch launch = {.op = work->op, .shared_size = shared_size(weight, work->tile)};
-    matmul_tiles_args args = {.columns = work->matmul->columns,
-                              .rows = sums->shape[0],
-                              .tokens = work->tokens,
-                              .split_columns = split_columns(work, sums->shape[0])};
-    ghal_cuda_bind_weight(&launch, work->matmul, weight);
-    ghal_cuda_bind(&launch, &work->packed, GPUHAL_ACCESS_READ);
-    ghal_cuda_bind(&launch, sums, GPUHAL_ACCESS_WRITE);
-    return ghal_launch_grid(&launch, &tiles_kernels[weight->type][work->tile == MATMUL_MANY_TOKENS],
+    matmul_tiles_launch launch = {
+        work->op, .shared_size = shared_size(weight, work->tile),
+        .buffers = {.weight = ghal_cuda_weight_binding(work->matmul, weight),
+                    .packed = ghal_cuda_binding(&work->packed, GPUHAL_ACCESS_READ),
+                    .partial = ghal_cuda_binding(sums, GPUHAL_ACCESS_WRITE)},
+        .args = {.columns = work->matmul->columns,
+                 .rows = sums->shape[0],
+                 .tokens = work->tokens,
+                 .split_columns = split_columns(work, sums->shape[0])}};
+    return GHAL_LAUNCH_GRID(&launch, &tiles_kernels[weight->type][work->tile == MATMUL_MANY_TOKENS],
                             (uint32_t)ghal_divide_up(work->tokens, work->tile),
-                            (uint32_t)ghal_divide_up(args.rows, MATMUL_ROWS), sums->shape[2], &args,
-                            sizeof args);
+                            (uint32_t)ghal_divide_up(sums->shape[0], MATMUL_ROWS), sums->shape[2]);
 }
 
 static gpuhal_status run_product(const pass *work, uint32_t index) {
@@ -114,24 +119,25 @@ static gpuhal_status run_product(const pass *work, uint32_t index) {
         gate.offset += sums.span;
         GHAL_TRY(multiply(work, matmul->gate, &gate));
     }
-    ghal_launch launch = {.op = work->op};
-    matmul_finish_args args = {
-        .options = (gate.buffer ? WITH_GATE : 0) | (matmul->gelu ? WITH_GELU : 0) |
-                   (product->bias.buffer ? WITH_BIAS : 0) | (residual.buffer ? WITH_RESIDUAL : 0),
-        .rows = sums.shape[0],
-        .splits = sums.shape[2],
-        .residual_stride = residual.strides[2],
-        .output_stride = product->output.strides[2],
-        .scale = product->weight->scale,
-        .gate_scale = matmul->gate ? matmul->gate->scale : 1};
-    ghal_cuda_bind(&launch, &sums, GPUHAL_ACCESS_READ);
-    ghal_cuda_bind(&launch, &gate, GPUHAL_ACCESS_READ);
-    ghal_cuda_bind(&launch, &product->bias, GPUHAL_ACCESS_READ);
-    bind_tokens(&launch, work, &residual, GPUHAL_ACCESS_READ);
-    bind_tokens(&launch, work, &product->output, GPUHAL_ACCESS_WRITE);
-    return ghal_launch_grid(&launch, &finish_kernel,
-                            (uint32_t)ghal_divide_up(args.rows, MATMUL_FINISH_ROWS), work->tokens,
-                            1, &args, sizeof args);
+    matmul_finish_launch launch = {
+        work->op,
+        .buffers = {.partial = ghal_cuda_binding(&sums, GPUHAL_ACCESS_READ),
+                    .gate = ghal_cuda_binding(&gate, GPUHAL_ACCESS_READ),
+                    .bias = ghal_cuda_binding(&product->bias, GPUHAL_ACCESS_READ),
+                    .residual = tokens_binding(work, &residual, GPUHAL_ACCESS_READ),
+                    .output = tokens_binding(work, &product->output, GPUHAL_ACCESS_WRITE)},
+        .args = {.options = (gate.buffer ? WITH_GATE : 0) | (matmul->gelu ? WITH_GELU : 0) |
+                            (product->bias.buffer ? WITH_BIAS : 0) |
+                            (residual.buffer ? WITH_RESIDUAL : 0),
+                 .rows = sums.shape[0],
+                 .splits = sums.shape[2],
+                 .residual_stride = residual.strides[2],
+                 .output_stride = product->output.strides[2],
+                 .scale = product->weight->scale,
+                 .gate_scale = matmul->gate ? matmul->gate->scale : 1}};
+    return GHAL_LAUNCH_GRID(&launch, &finish_kernel,
+                            (uint32_t)ghal_divide_up(sums.shape[0], MATMUL_FINISH_ROWS),
+                            work->tokens, 1);
 }
 
 static gpuhal_status run_pass(pass *work) {
@@ -149,18 +155,25 @@ static gpuhal_status run_pass(pass *work) {
     return GPUHAL_OK;
 }
 
-gpuhal_status ghal_cuda_matmul(const ghal_op *op, const ghal_matmul *matmul) {
+/* The most rows whose sums are in scratch memory at once. */
+static uint64_t most_rows(const ghal_matmul *matmul) {
     uint64_t rows = 0;
     for (uint32_t i = 0; i < matmul->product_count; i++)
         rows = ghal_max(rows, matmul->products[i].weight->shape[1] << (!i && matmul->gate));
-    if (op->info->compute_major < 8 || matmul->precise || matmul->ids.buffer ||
-        matmul->tokens < FEWEST_TOKENS || matmul->columns % MATMUL_STEP ||
-        ghal_max(rows, matmul->columns) > MAX_ROWS || !tile_fits(op, matmul, MATMUL_FEW_TOKENS))
-        return GHAL_DECLINED;
+    return rows;
+}
 
+static bool takes(const ghal_op *op, const ghal_matmul *matmul) {
+    return matmul->tokens >= FEWEST_TOKENS && op->info->compute_major >= 8 && !matmul->precise &&
+           !matmul->ids.buffer && matmul->columns % MATMUL_STEP == 0 &&
+           ghal_max(most_rows(matmul), matmul->columns) <= MAX_ROWS &&
+           tile_fits(op, matmul, MATMUL_FEW_TOKENS) && ghal_cuda_can_bind(op, matmul);
+}
+
+static gpuhal_status run(const ghal_op *op, const ghal_matmul *matmul) {
     bool many = matmul->tokens > MOST_FOR_SMALL_TILES && tile_fits(op, matmul, MATMUL_MANY_TOKENS);
     pass work = {.op = op, .matmul = matmul, .tile = many ? MATMUL_MANY_TOKENS : MATMUL_FEW_TOKENS};
-    uint64_t fitting = PASS_SCRATCH / (rows * sizeof(float) + matmul->columns * 2);
+    uint64_t fitting = PASS_SCRATCH / (most_rows(matmul) * sizeof(float) + matmul->columns * 2);
     uint64_t most = ghal_min(ghal_max(fitting / work.tile, 1) * work.tile, PASS_TOKENS);
     for (; work.first < matmul->tokens; work.first += work.tokens) {
         work.tokens = (uint32_t)ghal_min(most, matmul->tokens - work.first);
@@ -168,3 +181,6 @@ gpuhal_status ghal_cuda_matmul(const ghal_op *op, const ghal_matmul *matmul) {
     }
     return GPUHAL_OK;
 }
+
+/* It is tried before matvec.c's rule, which would take a batch too. */
+GHAL_DEFINE_RULE(cuda_matmul, matmul, takes, run)

@@ -10,8 +10,9 @@
 /* One token a thread block. A lane decodes 8 weights in a row, where the tensor cores expect pairs
  * 8 apart, so each 32 columns of the input are transposed as 4 by 4 pairs. */
 extern "C" __global__ void __launch_bounds__(MATMUL_THREADS)
-    matmul_pack(const float *input, const float *norm_weight, uint4 *packed,
-                const matmul_pack_args args) {
+    matmul_pack(matmul_pack_buffers(BINDING_PARAMETER) const matmul_pack_args args) {
+    const float *input = BOUND(float, input), *norm_weight = BOUND(float, norm_weight);
+    uint4 *packed = BOUND(uint4, packed);
     release_next_kernel();
     await_previous_kernel();
     u32 token = blockIdx.x;
@@ -219,18 +220,21 @@ FORMAT_FUNCTION void multiply_tiles(const unsigned char *weight, const unsigned 
 }
 
 #define TILES_KERNEL(name, tokens, blocks)                                                         \
-    extern "C" __global__ void __launch_bounds__(MATMUL_THREADS, blocks)                           \
-        matmul_##name##_##tokens(const unsigned char *weight, const unsigned char *packed,         \
-                                 float *partial, const __grid_constant__ matmul_tiles_args args) { \
-        multiply_tiles<name##_decoder, tokens>(weight, packed, partial, args);                     \
+    extern "C" __global__ void __launch_bounds__(MATMUL_THREADS, blocks) matmul_##name##_##tokens( \
+        matmul_tiles_buffers(BINDING_PARAMETER) const __grid_constant__ matmul_tiles_args args) {  \
+        multiply_tiles<name##_decoder, tokens>(BOUND(unsigned char, weight),                       \
+                                               BOUND(unsigned char, packed),                       \
+                                               BOUND(float, partial), args);                       \
     }
 #define TILES_KERNELS(NAME, name, id, weights, bytes) \
     TILES_KERNEL(name, 16, 4) TILES_KERNEL(name, 128, 2)
 GPUHAL_WEIGHT_TYPES(TILES_KERNELS)
 
 extern "C" __global__ void __launch_bounds__(MATMUL_THREADS)
-    matmul_finish(const float *partial, const float *gate, const float *bias, const float *residual,
-                  float *output, const matmul_finish_args args) {
+    matmul_finish(matmul_finish_buffers(BINDING_PARAMETER) const matmul_finish_args args) {
+    const float *partial = BOUND(float, partial), *gate = BOUND(float, gate);
+    const float *bias = BOUND(float, bias), *residual = BOUND(float, residual);
+    float *output = BOUND(float, output);
     constexpr u32 EACH_THREAD = MATMUL_FINISH_ROWS / MATMUL_THREADS;
     release_next_kernel();
     await_previous_kernel();

@@ -10,11 +10,13 @@
 extern const ghal_blob ghal_cuda_matvec_integer_code;
 extern const ghal_blob ghal_cuda_matvec_float_code;
 
+GHAL_DECLARE_LAUNCH(matvec)
+
 enum {
     SUMS_BUDGET = 8192,
     RINGS_BUDGET = 80 << 10,  /* more in flight only delays the input behind it */
     OTHER_SHARED_SIZE = 1024, /* the kernel's own variables, and alignment */
-    ROOMY_SHARED_SIZE = 160 << 10,
+    LARGE_SHARED_SIZE = 160 << 10,
     MAX_COLUMNS = 1 << 24,
 };
 
@@ -53,8 +55,8 @@ typedef struct batch {
     ghal_tensor residual;
 } batch;
 
-static bool is_roomy(const ghal_op *op) {
-    return op->info->max_shared_size >= ROOMY_SHARED_SIZE;
+static bool is_large(const ghal_op *op) {
+    return op->info->max_shared_size >= LARGE_SHARED_SIZE;
 }
 
 /* Two bytes a column, and a scale for each 32. */
@@ -62,7 +64,7 @@ static uint32_t quantised_size(uint32_t columns) {
     return (uint32_t)ghal_round_up((uint64_t)columns / 8 * 17, 16);
 }
 
-/* The most columns for which lay_out has room with integers, in whichever build comes next. Zero
+/* The most columns that lay_out can fit with integers, in whichever build comes next. Zero
  * for a product that takes none. */
 static uint32_t integer_columns(const ghal_op *op, const ghal_matmul *matmul, gpuhal_type type) {
 #define IS_INTEGER_TYPE(NAME, name) type == GPUHAL_TYPE_##NAME ||
@@ -71,10 +73,10 @@ static uint32_t integer_columns(const ghal_op *op, const ghal_matmul *matmul, gp
         return 0;
     const gpuhal_type_info *info = gpuhal_type_get_info(type);
     uint64_t stage = STAGE_BYTES(INTEGER_SLICE / info->block_weights * info->block_bytes);
-    uint64_t warps = kernels[INTEGER][is_roomy(op) ? WIDE : SLIM].threads / 32;
+    uint64_t warps = kernels[INTEGER][is_large(op) ? WIDE : SLIM].threads / 32;
     uint64_t others = 2 * stage * warps + SUMS_BUDGET + OTHER_SHARED_SIZE;
-    uint64_t room = op->info->max_shared_size - ghal_min(others, op->info->max_shared_size);
-    return (uint32_t)(room / quantised_size(INTEGER_LANE_COLUMNS) * INTEGER_LANE_COLUMNS);
+    uint64_t budget = op->info->max_shared_size - ghal_min(others, op->info->max_shared_size);
+    return (uint32_t)(budget / quantised_size(INTEGER_LANE_COLUMNS) * INTEGER_LANE_COLUMNS);
 }
 
 static batch start_batch(const ghal_op *op, const ghal_matmul *matmul,
@@ -88,7 +90,7 @@ static batch start_batch(const ghal_op *op, const ghal_matmul *matmul,
 }
 
 static build next_build(const ghal_op *op) {
-    if (!is_roomy(op))
+    if (!is_large(op))
         return SLIM;
     return op->queue && op->queue->op_turn++ % 2 ? WIDE : DEEP;
 }
@@ -165,8 +167,9 @@ static gpuhal_status lay_out(const ghal_op *op, const batch *work, uint64_t pass
     return GPUHAL_OK;
 }
 
-static void bind_matrix(ghal_launch *launch, const ghal_matmul *matmul, const batch *work,
-                        uint32_t index, matvec_args *args) {
+static void bind_matrix(matvec_launch *launch, const ghal_matmul *matmul, const batch *work,
+                        uint32_t index) {
+    matvec_args *args = &launch->args;
     const ghal_product *product = &work->products[index];
     const gpuhal_weight_info *weight = product->weight;
     const gpuhal_type_info *type = weight ? gpuhal_type_get_info(weight->type) : NULL;
@@ -181,47 +184,51 @@ static void bind_matrix(ghal_launch *launch, const ghal_matmul *matmul, const ba
                             .output_token_stride = product->output.strides[2],
                             .scale = weight->scale};
     args->options |= product->bias.buffer ? WITH_BIAS_OF(index) : 0;
-    ghal_cuda_bind_weight(launch, matmul, weight);
-    ghal_cuda_bind(launch, &product->bias, GPUHAL_ACCESS_READ);
-    ghal_cuda_bind(launch, &product->output, GPUHAL_ACCESS_WRITE);
+    *GHAL_NTH_BINDING(launch, weight, index) = ghal_cuda_weight_binding(matmul, weight);
+    *GHAL_NTH_BINDING(launch, bias, index) = ghal_cuda_binding(&product->bias, GPUHAL_ACCESS_READ);
+    *GHAL_NTH_BINDING(launch, output, index) =
+        ghal_cuda_binding(&product->output, GPUHAL_ACCESS_WRITE);
 }
 
 static gpuhal_status run_batch(const ghal_op *op, const ghal_matmul *matmul, batch *work) {
     work->build = next_build(op);
-    ghal_launch launch = {.op = op};
-    matvec_args args = {.options = ghal_matmul_options(matmul) |
-                                   (work->residual.buffer ? WITH_RESIDUAL : 0) |
-                                   (work->gate_values.buffer ? WITH_GATE : 0) |
-                                   (work->gated ? WITH_GATE_WEIGHT : 0),
-                        .columns = matmul->columns,
-                        .row_columns = (uint32_t)work->products[0].weight->shape[0],
-                        .slots = matmul->slots,
-                        .experts = (uint32_t)work->products[0].weight->shape[2],
-                        .input_s1 = matmul->input.strides[1],
-                        .input_s2 = matmul->input.strides[2],
-                        .residual_s1 = work->residual.strides[1],
-                        .residual_s2 = work->residual.strides[2],
-                        .ids_s1 = matmul->ids.strides[1],
-                        .epsilon = matmul->norm_epsilon};
-    const ghal_tensor *inputs[] = {&matmul->input, &matmul->norm_weight, &work->residual,
-                                   &matmul->ids, &work->gate_values};
-    for (size_t i = 0; i < GHAL_COUNT(inputs); i++)
-        ghal_cuda_bind(&launch, inputs[i], GPUHAL_ACCESS_READ);
+    matvec_launch launch = {
+        op,
+        .buffers = {.input = ghal_cuda_binding(&matmul->input, GPUHAL_ACCESS_READ),
+                    .norm_weight = ghal_cuda_binding(&matmul->norm_weight, GPUHAL_ACCESS_READ),
+                    .residual = ghal_cuda_binding(&work->residual, GPUHAL_ACCESS_READ),
+                    .ids = ghal_cuda_binding(&matmul->ids, GPUHAL_ACCESS_READ),
+                    .gate_values = ghal_cuda_binding(&work->gate_values, GPUHAL_ACCESS_READ)},
+        .args = {.options = ghal_matmul_options(matmul) |
+                            (work->residual.buffer ? WITH_RESIDUAL : 0) |
+                            (work->gate_values.buffer ? WITH_GATE : 0) |
+                            (work->gated ? WITH_GATE_WEIGHT : 0),
+                 .columns = matmul->columns,
+                 .row_columns = (uint32_t)work->products[0].weight->shape[0],
+                 .slots = matmul->slots,
+                 .experts = (uint32_t)work->products[0].weight->shape[2],
+                 .input_s1 = matmul->input.strides[1],
+                 .input_s2 = matmul->input.strides[2],
+                 .residual_s1 = work->residual.strides[1],
+                 .residual_s2 = work->residual.strides[2],
+                 .ids_s1 = matmul->ids.strides[1],
+                 .epsilon = matmul->norm_epsilon}};
     for (uint32_t i = 0; i < MAX_MATRICES; i++)
-        bind_matrix(&launch, matmul, work, i, &args);
-    GHAL_TRY(
-        lay_out(op, work, (uint64_t)matmul->slots * matmul->tokens, &args, &launch.shared_size));
-    return ghal_launch_grid(&launch, &kernels[work->method][work->build],
-                            args.matrices[MAX_MATRICES - 1].end_block, matmul->slots,
-                            matmul->tokens, &args, sizeof args);
+        bind_matrix(&launch, matmul, work, i);
+    GHAL_TRY(lay_out(op, work, (uint64_t)matmul->slots * matmul->tokens, &launch.args,
+                     &launch.shared_size));
+    return GHAL_LAUNCH_GRID(&launch, &kernels[work->method][work->build],
+                            launch.args.matrices[MAX_MATRICES - 1].end_block, matmul->slots,
+                            matmul->tokens);
 }
 
-static bool suits(const ghal_matmul *matmul) {
+static bool takes(const ghal_op *op, const ghal_matmul *matmul) {
     for (uint32_t i = 0; i < matmul->product_count; i++)
         if (!ghal_bias_is_packed(&matmul->products[i]))
             return false;
     return matmul->columns % 8 == 0 && matmul->columns <= MAX_COLUMNS &&
-           matmul->slots <= MAX_GRID && matmul->tokens <= MAX_GRID;
+           matmul->slots <= MAX_GRID && matmul->tokens <= MAX_GRID &&
+           ghal_cuda_can_bind(op, matmul);
 }
 
 /* A gate of the weight's own type streams with it; another goes first, into scratch memory. */
@@ -259,11 +266,11 @@ static gpuhal_status run_products(const ghal_op *op, const ghal_matmul *matmul) 
     return run_batch(op, matmul, &work);
 }
 
-gpuhal_status ghal_cuda_matvec(const ghal_op *op, const ghal_matmul *matmul) {
-    if (!suits(matmul))
-        return GHAL_DECLINED;
+static gpuhal_status run(const ghal_op *op, const ghal_matmul *matmul) {
     uint32_t most = integer_columns(op, matmul, matmul->products[0].weight->type);
     return most >= GHAL_PART_UNIT && ghal_matmul_is_linear(matmul)
                ? ghal_matmul_in_parts(op, matmul, most, run_products)
                : run_products(op, matmul);
 }
+
+GHAL_DEFINE_RULE(cuda_matvec, matmul, takes, run)

@@ -1,34 +1,36 @@
-/* The rules that pick tuned CUDA kernels. Each may return GHAL_DECLINED. */
+/* What the rules of CUDA's tuned matmul kernels share. */
 #ifndef GHAL_CUDA_RULES_H
 #define GHAL_CUDA_RULES_H
 
-#include "ops/rules.h"
+#include "ops/matmul.h"
 
 #include "backends/cuda/ops/interface.h"
 
-/* Binds a tensor from its first element, as the tuned kernels take them. */
-static inline void ghal_cuda_bind(ghal_launch *launch, const ghal_tensor *tensor,
-                                  gpuhal_access access) {
-    launch->bindings[launch->binding_count++] =
-        (gpuhal_binding){tensor->buffer, tensor->offset, tensor->span, access};
+enum { MAX_GRID = 65535 }; /* on the second and third axes */
+
+/* A tensor from its first element, as the tuned kernels take them. */
+static inline gpuhal_binding ghal_cuda_binding(const ghal_tensor *tensor, gpuhal_access access) {
+    return (gpuhal_binding){tensor->buffer, tensor->offset, tensor->span, access};
 }
 
 /* `weight` is one segment, or NULL. */
-static inline void ghal_cuda_bind_weight(ghal_launch *launch, const ghal_matmul *matmul,
-                                         const gpuhal_weight_info *weight) {
-    gpuhal_binding binding = {0};
-    if (weight) {
-        const uint64_t skipped = ghal_part_offset(matmul, weight);
-        binding = (gpuhal_binding){weight->segments->buffer, weight->segments->offset + skipped,
-                                   ghal_wide_span(weight) - skipped, GPUHAL_ACCESS_READ};
-    }
-    launch->bindings[launch->binding_count++] = binding;
+static inline gpuhal_binding ghal_cuda_weight_binding(const ghal_matmul *matmul,
+                                                      const gpuhal_weight_info *weight) {
+    if (!weight)
+        return (gpuhal_binding){0};
+    const uint64_t skipped = ghal_part_offset(matmul, weight);
+    return (gpuhal_binding){weight->segments->buffer, weight->segments->offset + skipped,
+                            ghal_wide_span(weight) - skipped, GPUHAL_ACCESS_READ};
 }
 
-enum { MAX_GRID = 65535 }; /* on the second and third axes */
-
-gpuhal_status ghal_cuda_matvec(const ghal_op *op, const ghal_matmul *matmul);
-gpuhal_status ghal_cuda_matmul(const ghal_op *op, const ghal_matmul *matmul);
-gpuhal_status ghal_cuda_attention(const ghal_op *op, const ghal_attention *attention);
+/* An application's own backend may take this dialect and bind more strictly than CUDA does. */
+static inline bool ghal_cuda_can_bind(const ghal_op *op, const ghal_matmul *matmul) {
+    bool can = op->info->binding_alignment <= sizeof(float) &&
+               op->info->max_bindings == GPUHAL_MAX_BINDINGS && ghal_input_loads_wide(matmul) &&
+               (!matmul->gate || ghal_weight_loads_wide(matmul->gate));
+    for (uint32_t i = 0; i < matmul->product_count; i++)
+        can = can && ghal_weight_loads_wide(matmul->products[i].weight);
+    return can;
+}
 
 #endif

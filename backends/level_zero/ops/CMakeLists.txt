@@ -1,5 +1,7 @@
-target_sources(gpuhal_objects PRIVATE dialect.c)
-foreach(name portable matvec)
-  gpuhal_embed_opencl_spirv(ghal_level_zero_${name}
-                            ${PROJECT_SOURCE_DIR}/backends/common/ops/opencl_c/${name}.cl)
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+target_sources(gpuhal_objects PRIVATE ${sources})
+file(GLOB modules CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/backends/common/ops/opencl_c/*.cl)
+foreach(source IN LISTS modules)
+  get_filename_component(name ${source} NAME_WE)
+  gpuhal_embed_opencl_spirv(ghal_level_zero_${name} ${source})
 endforeach()

@@ -1,7 +1,12 @@
 /* The kernels as SPIR-V, which the build made from the same source. */
-#define DIALECT ghal_level_zero_dialect
-#define LANGUAGE GPUHAL_LANGUAGE_SPIRV
-#define PORTABLE_CODE ghal_level_zero_portable
-#define MATVEC_CODE ghal_level_zero_matvec
+#include "backends/level_zero/ops/table.h"
 
-#include "backends/common/ops/opencl_c/dialect.h"
+extern const ghal_blob ghal_level_zero_portable;
+
+const ghal_dialect ghal_level_zero_dialect = {
+    .language = GPUHAL_LANGUAGE_SPIRV,
+    .kernel_flags = GPUHAL_KERNEL_OFFSETS,
+    .code = &ghal_level_zero_portable,
+    .portable = GHAL_PORTABLE_IN_ONE_MODULE,
+    .rules = rules,
+};

@@ -1,6 +1,8 @@
-target_sources(gpuhal_objects PRIVATE attention.c dialect.c matvec.c workgroups.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+target_sources(gpuhal_objects PRIVATE ${sources})
 gpuhal_portable_spirv()
-foreach(kernel attention matvec)
-  gpuhal_spirv_module(tuned_${kernel} ${PROJECT_SOURCE_DIR}/backends/vulkan/ops/${kernel}.comp
-                      --target-env=vulkan1.2 -DDECODES=0 -O)
+file(GLOB kernels CONFIGURE_DEPENDS *.comp)
+foreach(source IN LISTS kernels)
+  get_filename_component(kernel ${source} NAME_WE)
+  gpuhal_spirv_module(tuned_${kernel} ${source} --target-env=vulkan1.2 -DDECODES=0 -O)
 endforeach()

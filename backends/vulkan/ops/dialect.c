@@ -1,5 +1,4 @@
 #include "backends/common/ops/spirv.h"
-#include "backends/vulkan/ops/rules.h"
+#include "backends/vulkan/ops/table.h"
 
-const ghal_dialect ghal_vulkan_dialect = {GHAL_PORTABLE_SPIRV, .matmul = ghal_vulkan_matmul,
-                                          .attention = ghal_vulkan_attention};
+const ghal_dialect ghal_vulkan_dialect = {GHAL_PORTABLE_SPIRV, .rules = rules};

@@ -7,17 +7,18 @@
 /* The columns that a thread multiplies at once. A row is a whole number of these pieces. */
 #define PIECE 64u
 
-/* The rounded input is in workgroup memory: two bytes a column, and two floats for every 32. */
-#define ROOM_UNIT 4096u /* columns */
-#define ROOM_UNIT_SIZE (ROOM_UNIT * 2u + ROOM_UNIT / 4u)
+/* The quantised activations are in workgroup memory: two bytes a column, and two floats for
+ * every 32. */
+#define INPUT_UNIT 4096u /* columns */
+#define INPUT_UNIT_SIZE (INPUT_UNIT * 2u + INPUT_UNIT / 4u)
 #define MOST_SUBGROUPS 32u /* a workgroup */
 #define MATVEC_OTHER_SHARED_SIZE (128u + 8u * MOST_SUBGROUPS)
 
 /* The matvec's VARIANT has four bits for each matrix's type, zero if it is absent, and these. */
 #define MATRICES 3u
 #define MATVEC_GATED 0x1000u
-#define MATVEC_PAIRED 0x2000u /* a workgroup takes two tokens, which share each load of weights */
-#define MATVEC_ROOM_SHIFT 16u /* the units of room for the input, less one */
+#define MATVEC_PAIRED 0x2000u  /* a workgroup takes two tokens, which share each load of weights */
+#define MATVEC_UNITS_SHIFT 16u /* the units that hold the activations, less one */
 
 #define WITH_BIAS_OF(matrix) (0x10000u << (matrix))
 #define WITH_ODD_TOKEN 0x80000u /* the last pair has only its first */
@@ -35,11 +36,10 @@
     U(end_group[MATRICES - 1u]) U(rows[MATRICES]) U(source_at[MATRICES]) U(bias_at[MATRICES]) \
     U(output_at[MATRICES]) U(output_stride[MATRICES])
 /* clang-format on */
-#define MATVEC_BINDINGS 14u
 
-/* Attention has the portable kernel's bindings and scalars. A crew of threads takes a position,
+/* Attention has the portable kernel's signature. A cluster of lanes takes a position,
  * and each of them some chunks of 8 of the head's elements. */
-#define ATTENTION_VARIANT(crew, chunks) ((crew) | (chunks) << 8)
+#define ATTENTION_VARIANT(cluster, chunks) ((cluster) | (chunks) << 8)
 #define ATTENTION_MOST_CHUNKS 512u /* a workgroup */
 #define ATTENTION_SHARED_SIZE (ATTENTION_MOST_CHUNKS * 40u)
 

@@ -1,16 +1,17 @@
 /* Lays out the integer matvec: which products it takes, and how many workgroups each gets. */
 #include "backends/vulkan/ops/rules.h"
 
+#include "ops/matmul.h"
 #include "platform/error.h"
 #include "platform/identity.h"
 #include "platform/numbers.h"
 
 extern const ghal_blob ghal_spirv_tuned_matvec;
 
-DECLARE_SCALARS(matvec, 0)
+GHAL_DECLARE_SIGNATURE(matvec, 0)
 _Static_assert(sizeof(matvec_args) <= GPUHAL_MAX_SCALAR_SIZE, "the scalars are push constants");
 
-enum { THREADS_PER_UNIT = 1024, MOST_ROWS_PER_TEAM = 64 };
+enum { THREADS_PER_UNIT = 1024, MOST_ROWS_PER_SUBGROUP = 64 };
 
 static const ghal_kernel sizes[VULKAN_SIZES] = VULKAN_EVERY_SIZE(matvec);
 
@@ -41,13 +42,13 @@ static bool takes_product(const ghal_op *op, const ghal_matmul *matmul, uint32_t
 }
 
 static uint32_t most_columns(const gpuhal_device_info *info) {
-    return (info->max_shared_size - MATVEC_OTHER_SHARED_SIZE) / ROOM_UNIT_SIZE * ROOM_UNIT;
+    return (info->max_shared_size - MATVEC_OTHER_SHARED_SIZE) / INPUT_UNIT_SIZE * INPUT_UNIT;
 }
 
 static bool takes_input(const gpuhal_device_info *info, const ghal_matmul *matmul) {
     return !matmul->precise && (info->features & GPUHAL_FEATURE_INTEGER_DOT) &&
-           info->max_bindings >= MATVEC_BINDINGS && matmul->columns % PIECE == 0 &&
-           info->max_shared_size >= ROOM_UNIT_SIZE + MATVEC_OTHER_SHARED_SIZE &&
+           info->max_bindings >= GHAL_BINDING_COUNT(matvec) && matmul->columns % PIECE == 0 &&
+           info->max_shared_size >= INPUT_UNIT_SIZE + MATVEC_OTHER_SHARED_SIZE &&
            (matmul->columns <= most_columns(info) || ghal_matmul_is_linear(matmul)) &&
            matmul->slots <= info->max_workgroup_count[1] &&
            matmul->tokens <= info->max_workgroup_count[2] && ghal_input_loads_wide(matmul);
@@ -61,7 +62,7 @@ static uint32_t token_groups(const gpuhal_device_info *info, const ghal_matmul *
     return (uint32_t)ghal_divide_up(matmul->tokens, 1 + is_paired(info, matmul));
 }
 
-/* One workgroup a unit rounds the input once there. But that leaves a thread 64 registers, which
+/* One workgroup a unit quantises the input once there. But that leaves a thread 64 registers, which
  * are too few for two large pieces or two tokens. */
 static uint32_t wanted_threads(const gpuhal_device_info *info, const ghal_matmul *matmul) {
     if (info->vendor_id != GHAL_VENDOR_NVIDIA)
@@ -79,7 +80,7 @@ static uint64_t bytes_read(const ghal_matmul *matmul, uint32_t index) {
 /* Whole waves of workgroups, shared out by the bytes that each product reads. */
 static void share_groups(const ghal_op *op, const ghal_matmul *matmul, uint32_t threads,
                          matvec_args *args) {
-    uint64_t teams = threads / op->info->subgroup_size;
+    uint64_t subgroups = threads / op->info->subgroup_size;
     uint64_t per_unit = THREADS_PER_UNIT / threads;
     uint64_t wave = ghal_divide_up(ghal_vulkan_units(op->info) * per_unit,
                                    (uint64_t)matmul->slots * token_groups(op->info, matmul));
@@ -90,12 +91,12 @@ static void share_groups(const ghal_op *op, const ghal_matmul *matmul, uint32_t 
         rows += args->rows[i];
         bytes += bytes_read(matmul, i);
     }
-    uint64_t left = wave * ghal_divide_up(rows, wave * teams * MOST_ROWS_PER_TEAM);
+    uint64_t left = wave * ghal_divide_up(rows, wave * subgroups * MOST_ROWS_PER_SUBGROUP);
     left = ghal_min(left, op->info->max_workgroup_count[0] - MATRICES);
     for (uint32_t i = 0; i < MATRICES; i++) {
         if (i < matmul->product_count) {
             uint64_t own = ghal_max(left * bytes_read(matmul, i) / ghal_max(bytes, 1), 1);
-            own = ghal_min(own, ghal_divide_up(args->rows[i], teams));
+            own = ghal_min(own, ghal_divide_up(args->rows[i], subgroups));
             args->groups += (uint32_t)own;
             left -= ghal_min(own, left);
             bytes -= bytes_read(matmul, i);
@@ -105,10 +106,11 @@ static void share_groups(const ghal_op *op, const ghal_matmul *matmul, uint32_t 
     }
 }
 
-static uint32_t bind_weight(ghal_launch *launch, const gpuhal_weight_info *weight) {
+static uint32_t bind_weight(const ghal_op *op, gpuhal_binding *binding,
+                            const gpuhal_weight_info *weight) {
     if (!weight)
-        return ghal_bind_bytes(launch, NULL, 0, 0, GPUHAL_ACCESS_READ);
-    return ghal_bind_bytes(launch, weight->segments->buffer, weight->segments->offset,
+        return ghal_bind_bytes(op, binding, NULL, 0, 0, GPUHAL_ACCESS_READ);
+    return ghal_bind_bytes(op, binding, weight->segments->buffer, weight->segments->offset,
                            ghal_wide_span(weight), GPUHAL_ACCESS_READ);
 }
 
@@ -116,40 +118,42 @@ static const ghal_kernel *kernel_for(const ghal_op *op, const ghal_matmul *matmu
     return ghal_vulkan_fit(op->info, sizes, wanted_threads(op->info, matmul));
 }
 
-static gpuhal_status run(const ghal_op *op, const ghal_matmul *matmul) {
+static gpuhal_status run_part(const ghal_op *op, const ghal_matmul *matmul) {
     const ghal_kernel *kernel = kernel_for(op, matmul);
     const bool paired = is_paired(op->info, matmul);
-    ghal_launch launch = {.op = op,
-                          .variant =
-                              (matmul->gate ? MATVEC_GATED : 0) | (paired ? MATVEC_PAIRED : 0) |
-                              ((matmul->columns << paired) - 1) / ROOM_UNIT << MATVEC_ROOM_SHIFT};
-    matvec_args args = {.options = ghal_matmul_options(matmul) |
-                                   (matmul->tokens % 2 ? WITH_ODD_TOKEN : 0) |
-                                   (matmul->residual.buffer ? WITH_RESIDUAL : 0),
-                        .columns = matmul->columns,
-                        .row_columns = (uint32_t)matmul->products[0].weight->shape[0],
-                        .experts = (uint32_t)matmul->products[0].weight->shape[2],
-                        .epsilon = matmul->norm_epsilon,
-                        .residual_stride = pass_stride(&matmul->residual),
-                        .ids_s1 = matmul->ids.strides[1]};
-    share_groups(op, matmul, kernel->threads, &args);
-    GHAL_BIND(&launch, args, input, &matmul->input, GPUHAL_ACCESS_READ);
-    args.norm_weight_at = ghal_bind(&launch, &matmul->norm_weight, GPUHAL_ACCESS_READ);
-    args.residual_at = ghal_bind(&launch, &matmul->residual, GPUHAL_ACCESS_READ);
-    args.ids_at = ghal_bind(&launch, &matmul->ids, GPUHAL_ACCESS_READ);
-    args.gate_at = bind_weight(&launch, matmul->gate);
+    matvec_launch launch = {
+        op,
+        .variant = (matmul->gate ? MATVEC_GATED : 0) | (paired ? MATVEC_PAIRED : 0) |
+                   ((matmul->columns << paired) - 1) / INPUT_UNIT << MATVEC_UNITS_SHIFT,
+        .args = {.options = ghal_matmul_options(matmul) |
+                            (matmul->tokens % 2 ? WITH_ODD_TOKEN : 0) |
+                            (matmul->residual.buffer ? WITH_RESIDUAL : 0),
+                 .columns = matmul->columns,
+                 .row_columns = (uint32_t)matmul->products[0].weight->shape[0],
+                 .experts = (uint32_t)matmul->products[0].weight->shape[2],
+                 .epsilon = matmul->norm_epsilon,
+                 .residual_stride = pass_stride(&matmul->residual)}};
+    matvec_args *args = &launch.args;
+    share_groups(op, matmul, kernel->threads, args);
+    GHAL_BIND_TENSOR(&launch, input, &matmul->input, READ);
+    GHAL_BIND(&launch, norm_weight, &matmul->norm_weight, READ);
+    GHAL_BIND(&launch, residual, &matmul->residual, READ);
+    GHAL_BIND_ROWS(&launch, ids, &matmul->ids, READ);
+    args->gate_at = bind_weight(op, &launch.buffers.gate, matmul->gate);
     for (uint32_t i = 0; i < MATRICES; i++) {
         const ghal_product *product = &matmul->products[i];
         launch.variant |= product->weight ? (uint32_t)product->weight->type << 4 * i : 0;
-        args.options |= product->bias.buffer ? WITH_BIAS_OF(i) : 0;
-        args.source_at[i] = bind_weight(&launch, product->weight);
-        args.bias_at[i] = ghal_bind(&launch, &product->bias, GPUHAL_ACCESS_READ);
-        args.output_at[i] = ghal_bind(&launch, &product->output, GPUHAL_ACCESS_WRITE);
-        args.output_stride[i] = pass_stride(&product->output);
+        args->options |= product->bias.buffer ? WITH_BIAS_OF(i) : 0;
+        args->source_at[i] = bind_weight(op, GHAL_NTH_BINDING(&launch, source, i), product->weight);
+        args->bias_at[i] =
+            ghal_bind(op, GHAL_NTH_BINDING(&launch, bias, i), &product->bias, GPUHAL_ACCESS_READ);
+        args->output_at[i] = ghal_bind(op, GHAL_NTH_BINDING(&launch, output, i), &product->output,
+                                       GPUHAL_ACCESS_WRITE);
+        args->output_stride[i] = pass_stride(&product->output);
     }
-    args.source_at[0] += (uint32_t)ghal_part_offset(matmul, matmul->products[0].weight);
-    return ghal_launch_grid(&launch, kernel, args.groups, matmul->slots,
-                            token_groups(op->info, matmul), &args, sizeof args);
+    args->source_at[0] += (uint32_t)ghal_part_offset(matmul, matmul->products[0].weight);
+    return GHAL_LAUNCH_GRID(&launch, kernel, args->groups, matmul->slots,
+                            token_groups(op->info, matmul));
 }
 
 /* The products that the kernel takes, or the others, as a matmul of their own. */
@@ -168,15 +172,20 @@ static ghal_matmul select_products(const ghal_op *op, const ghal_matmul *matmul,
     return part;
 }
 
-gpuhal_status ghal_vulkan_matmul(const ghal_op *op, const ghal_matmul *matmul) {
+static bool takes(const ghal_op *op, const ghal_matmul *matmul) {
     if (!takes_input(op->info, matmul))
-        return GHAL_DECLINED;
+        return false;
     ghal_matmul taken = select_products(op, matmul, true);
-    if (!taken.product_count || !kernel_for(op, &taken))
-        return GHAL_DECLINED;
-    GHAL_TRY(ghal_matmul_in_parts(op, &taken, most_columns(op->info), run));
+    return taken.product_count && kernel_for(op, &taken);
+}
+
+static gpuhal_status run(const ghal_op *op, const ghal_matmul *matmul) {
+    ghal_matmul taken = select_products(op, matmul, true);
+    GHAL_TRY(ghal_matmul_in_parts(op, &taken, most_columns(op->info), run_part));
     if (taken.product_count == matmul->product_count)
         return GPUHAL_OK;
     ghal_matmul rest = select_products(op, matmul, false);
     return ghal_portable_matmul(op, &rest);
 }
+
+GHAL_DEFINE_RULE(vulkan_matvec, matmul, takes, run)

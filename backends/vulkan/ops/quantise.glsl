@@ -8,7 +8,7 @@ const float LARGEST_CODE = float(127 * FINE_STEPS);
 
 // Eight planes, each with a run of 16 bytes for every piece: four coarse and then four fine. So a
 // thread's loads are at fixed distances, and an odd pitch puts its neighbours' in other banks.
-const uint MOST_PIECES = ((VARIANT >> MATVEC_ROOM_SHIFT) + 1u) * (ROOM_UNIT / PIECE);
+const uint MOST_PIECES = ((VARIANT >> MATVEC_UNITS_SHIFT) + 1u) * (INPUT_UNIT / PIECE);
 const uint PITCH = MOST_PIECES + 1u;
 shared uvec4 quantised_runs[8u * PITCH];
 shared vec4 quantised_factors[MOST_PIECES]; // for two groups: the scale, and the sum of the values

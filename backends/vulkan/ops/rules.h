@@ -1,13 +1,10 @@
-/* The rules that pick Vulkan's tuned kernels. */
+/* What the rules of Vulkan's tuned kernels share. */
 #ifndef GHAL_VULKAN_RULES_H
 #define GHAL_VULKAN_RULES_H
 
 #include "ops/rules.h"
 
 #include "backends/vulkan/ops/interface.h"
-
-gpuhal_status ghal_vulkan_matmul(const ghal_op *op, const ghal_matmul *matmul);
-gpuhal_status ghal_vulkan_attention(const ghal_op *op, const ghal_attention *attention);
 
 /* One module at each workgroup size, from the largest. */
 enum { VULKAN_SIZES = 5 };

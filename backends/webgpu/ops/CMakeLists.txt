@@ -1,8 +1,11 @@
 gpuhal_portable_spirv()
-target_sources(gpuhal_objects PRIVATE dialect.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+target_sources(gpuhal_objects PRIVATE ${sources})
 
-foreach(kernel matvec quantise_input)
-  set(source ${PROJECT_SOURCE_DIR}/backends/webgpu/ops/${kernel}.wgsl)
+file(GLOB kernels CONFIGURE_DEPENDS *.wgsl)
+list(FILTER kernels EXCLUDE REGEX "/prelude[.]wgsl$")
+foreach(source IN LISTS kernels)
+  get_filename_component(kernel ${source} NAME_WE)
   set(text ${CMAKE_CURRENT_BINARY_DIR}/${kernel}.wgsl)
   add_custom_command(OUTPUT ${text}
     COMMAND ${CMAKE_C_COMPILER} -E -P -undef -x c -I${PROJECT_SOURCE_DIR}

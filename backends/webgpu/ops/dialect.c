@@ -1,14 +1,7 @@
 #include "backends/common/ops/spirv.h"
 
 #include "backends/webgpu/builtin.h"
+#include "backends/webgpu/ops/table.h"
 
-extern const ghal_blob ghal_wgsl_matvec, ghal_wgsl_quantise_input;
-
-#define WGSL_KERNEL(name, code) \
-    { name, NULL, &(code), PORTABLE_THREADS, GPUHAL_LANGUAGE_WGSL }
-#define MATVEC_KERNEL(name) WGSL_KERNEL("webgpu_matvec_" #name, ghal_wgsl_matvec)
-#define QUANTISE_INPUT_KERNEL WGSL_KERNEL("webgpu_quantise_input", ghal_wgsl_quantise_input)
-#include "backends/common/ops/integer_matvec_rule.h"
-
-const ghal_dialect ghal_webgpu_dialect = {
-    GHAL_PORTABLE_SPIRV, .kernel_flags = WEBGPU_KERNEL_BUILT_IN, .matmul = tuned_matmul};
+const ghal_dialect ghal_webgpu_dialect = {GHAL_PORTABLE_SPIRV,
+                                          .kernel_flags = WEBGPU_KERNEL_BUILT_IN, .rules = rules};

@@ -9,13 +9,13 @@
 GPUHAL_WEIGHT_TYPES(DECLARE_TYPE)
 
 DECLARE_ARGS(matmul)
-BUFFER(0, source, u32)
-BUFFER(1, input, u32)
-BUFFER(2, bias, f32)
-BUFFER(3, gate, f32)
-BUFFER(4, residual, f32)
-BUFFER(5, ids, u32)
-BUFFER(6, output, f32)
+BUFFER(source, u32)
+BUFFER(input, u32)
+BUFFER(bias, f32)
+BUFFER(gate, f32)
+BUFFER(residual, f32)
+BUFFER(ids, u32)
+BUFFER(output, f32)
 
 fn load_f16(at: u32) -> f32 {
     return unpack2x16float(source[at / 4u] >> (at % 4u * 8u)).x;

@@ -5,13 +5,17 @@
 #define type weight_type /* WGSL reserves the word */
 #define U32_MEMBER(name) name: u32,
 #define F32_MEMBER(name) name: f32,
+/* WGSL has no enum, so each binding's number is one less than the next one's. */
+#define NUMBER_BINDING(name) name##_binding - 1; const name##_binding =
+#define COUNT_BINDING(name) + 1
 #define DECLARE_ARGS(name) \
+    const before_bindings = name##_buffers(NUMBER_BINDING) -1 name##_buffers(COUNT_BINDING); \
     struct Args { groups: u32, name##_scalars(U32_MEMBER, F32_MEMBER) } \
     var<push_constant> args: Args;
 
 /* Several tensors may lie in one buffer, which WebGPU allows only if all are writable. */
-#define BUFFER(number, name, element) \
-    @group(0) @binding(number) var<storage, read_write> name: array<element>;
+#define BUFFER(name, element) \
+    @group(0) @binding(name##_binding) var<storage, read_write> name: array<element>;
 
 #define GRID @builtin(workgroup_id) group_id: vec3u, @builtin(num_workgroups) grid: vec3u
 #define GROUP (group_id.y * grid.x + group_id.x)

@@ -2,8 +2,8 @@
 #include "backends/webgpu/ops/prelude.wgsl"
 
 DECLARE_ARGS(quantise_input)
-BUFFER(0, input, u32)
-BUFFER(1, output, u32)
+BUFFER(input, u32)
+BUFFER(output, u32)
 
 fn four_at(at: u32) -> vec4u {
     return vec4u(input[at], input[at + 1u], input[at + 2u], input[at + 3u]);

@@ -2,7 +2,6 @@
  * rescaled as larger scores turn up. */
 #include "kernels/ops/places.h"
 
-#define ATTENTION_TILE 128u
 #define QUERY(i) shared_floats[i]
 #define WEIGHTED_SUM(i) shared_floats[256u + (i)]
 #define SCORE(i) shared_floats[512u + (i)]

@@ -1,3 +1,5 @@
+#define ATTENTION_TILE 128u /* positions */
+
 /* clang-format off */
 /* With several splits, `output` gets each one's weighted sum, largest score and total weight. */
 #define attention_buffers(B) \

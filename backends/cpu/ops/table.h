@@ -1,0 +1,11 @@
+/* Written by scripts/make_lists.py. */
+#include "ops/dialect.h"
+
+extern const ghal_rule ghal_cpu_attention_rule;
+extern const ghal_rule ghal_cpu_matmul_rule;
+
+static const ghal_rule *const rules[] = {
+    &ghal_cpu_attention_rule,
+    &ghal_cpu_matmul_rule,
+    NULL,
+};

@@ -1,0 +1,13 @@
+/* Written by scripts/make_lists.py. */
+#include "ops/dialect.h"
+
+extern const ghal_rule ghal_cuda_attention_rule;
+extern const ghal_rule ghal_cuda_matmul_rule;
+extern const ghal_rule ghal_cuda_matvec_rule;
+
+static const ghal_rule *const rules[] = {
+    &ghal_cuda_attention_rule,
+    &ghal_cuda_matmul_rule,
+    &ghal_cuda_matvec_rule,
+    NULL,
+};

@@ -1,0 +1,9 @@
+/* Written by scripts/make_lists.py. */
+#include "ops/dialect.h"
+
+extern const ghal_rule ghal_level_zero_matvec_rule;
+
+static const ghal_rule *const rules[] = {
+    &ghal_level_zero_matvec_rule,
+    NULL,
+};

@@ -1,0 +1,11 @@
+/* Written by scripts/make_lists.py. */
+#include "ops/dialect.h"
+
+extern const ghal_rule ghal_vulkan_attention_rule;
+extern const ghal_rule ghal_vulkan_matvec_rule;
+
+static const ghal_rule *const rules[] = {
+    &ghal_vulkan_attention_rule,
+    &ghal_vulkan_matvec_rule,
+    NULL,
+};

@@ -1,0 +1,39 @@
+/* A checked attention, and the steps that its kernels' launchers share. */
+#ifndef GHAL_ATTENTION_H
+#define GHAL_ATTENTION_H
+
+#include "ops/kv_cache.h"
+#include "ops/rules.h"
+
+typedef struct ghal_attention {
+    ghal_cache cache;
+    ghal_tensor queries;
+    ghal_tensor output;
+    ghal_tensor lengths;
+    attention_args args; /* but for `splits`, and the fields that binding sets */
+} ghal_attention;
+
+static inline bool ghal_heads_load_wide(const ghal_attention *attention) {
+    return attention->args.head_size % (GHAL_WIDE_LOAD / sizeof(uint16_t)) == 0 &&
+           ghal_tensor_aligned(&attention->queries, GHAL_WIDE_LOAD) &&
+           ghal_tensor_aligned(&attention->cache.keys, GHAL_WIDE_LOAD) &&
+           ghal_tensor_aligned(&attention->cache.values, GHAL_WIDE_LOAD);
+}
+
+/* Runs `groups` workgroups for each split, of a kernel with the portable attention's signature,
+ * and merges the splits. Each token has an equal share of `groups`. It makes more splits where a
+ * workgroup could not get through one. */
+gpuhal_status ghal_launch_attention(const ghal_op *op, const ghal_kernel *kernel, uint32_t variant,
+                                    const ghal_attention *attention, uint64_t groups,
+                                    uint32_t splits);
+
+/* Its steps, for a dialect whose grids are its own. */
+
+/* Fills in a launch that has only its op. `target` gets where the kernel writes: the op's output,
+ * or with several splits the scratch memory that the merge reads. */
+gpuhal_status ghal_bind_attention(attention_launch *launch, const ghal_attention *attention,
+                                  uint32_t splits, ghal_tensor *target);
+void ghal_bind_merge(attention_merge_launch *launch, const ghal_tensor *parts, uint32_t splits,
+                     const ghal_tensor *output);
+
+#endif

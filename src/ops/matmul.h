@@ -1,0 +1,88 @@
+/* A checked matmul, and the routes and tests that several dialects' rules share. */
+#ifndef GHAL_MATMUL_H
+#define GHAL_MATMUL_H
+
+#include "ops/rules.h"
+
+enum { GHAL_MAX_PRODUCTS = 3 };
+
+typedef struct ghal_product {
+    const gpuhal_weight_info *weight;
+    ghal_tensor output; /* [rows, slots, tokens] */
+    ghal_tensor bias;   /* [rows, experts] */
+} ghal_product;
+
+/* Always in the experts' form: without ids there is one slot and one expert. Nothing is empty. */
+typedef struct ghal_matmul {
+    bool precise;
+    uint32_t first_column; /* of the weight; zero outside ghal_matmul_in_parts */
+    uint32_t columns;
+    uint32_t slots;
+    uint32_t tokens;
+    ghal_tensor input; /* [columns, slots or 1, tokens] */
+    uint32_t product_count;
+    ghal_product products[GHAL_MAX_PRODUCTS];
+    const gpuhal_weight_info *gate; /* the gate and the residual go with the first product */
+    bool gelu;
+    ghal_tensor residual;
+    ghal_tensor norm_weight;
+    float norm_epsilon;
+    ghal_tensor ids; /* [slots, tokens] */
+} ghal_matmul;
+
+/* The binding of product `index`, in a signature that has <name>0, <name>1 and <name>2. */
+#define GHAL_NTH_BINDING(launch, name, index)                                                      \
+    ((gpuhal_binding *[GHAL_MAX_PRODUCTS]){&(launch)->buffers.name##0, &(launch)->buffers.name##1, \
+                                           &(launch)->buffers.name##2}[index])
+
+gpuhal_status ghal_portable_matmul(const ghal_op *op, const ghal_matmul *matmul);
+
+/* A dialect's products over activations that it first quantises, in a layout of its own. They
+ * have the portable matmul's signature. */
+typedef struct ghal_integer_route {
+    const ghal_kernel *(*kernel_for)(gpuhal_type type); /* NULL for a type that has none */
+    uint32_t rows;                                      /* a workgroup */
+    uint32_t (*row_floats)(uint32_t columns);           /* a quantised row's size, in floats */
+    gpuhal_status (*quantise)(const ghal_op *op, const ghal_tensor *input,
+                              const ghal_tensor *quantised);
+} ghal_integer_route;
+
+/* The portable route, but with `route`'s kernel for each weight that has one. */
+gpuhal_status ghal_stepwise_matmul(const ghal_op *op, const ghal_matmul *matmul,
+                                   const ghal_integer_route *route);
+
+static inline bool ghal_input_loads_wide(const ghal_matmul *matmul) {
+    return ghal_tensor_aligned(&matmul->input, GHAL_WIDE_LOAD) &&
+           ghal_tensor_aligned(&matmul->norm_weight, GHAL_WIDE_LOAD);
+}
+
+/* True too where there is none, or one expert. */
+static inline bool ghal_bias_is_packed(const ghal_product *product) {
+    return !product->bias.strides[1] || product->bias.strides[1] == product->bias.shape[0];
+}
+
+/* Parts start at multiples of this many columns, which keeps every type's wide loads aligned. */
+enum { GHAL_PART_UNIT = 4096 };
+
+/* Whether a matmul is the sum of its products over parts of the columns. */
+static inline bool ghal_matmul_is_linear(const ghal_matmul *matmul) {
+    return matmul->product_count == 1 && !matmul->gate && !matmul->norm_weight.buffer;
+}
+
+/* For a kernel that can hold `most` columns of the input: calls `run` for each part, and all
+ * but the first add to the output. One that is not linear has to fit. */
+gpuhal_status ghal_matmul_in_parts(const ghal_op *op, const ghal_matmul *matmul, uint32_t most,
+                                   gpuhal_status (*run)(const ghal_op *, const ghal_matmul *));
+
+/* The bytes of each row that come before a part. */
+static inline uint64_t ghal_part_offset(const ghal_matmul *part, const gpuhal_weight_info *weight) {
+    return weight->row_size * part->first_column / weight->shape[0];
+}
+
+/* The bits of `options` that hold for all of a matmul's products. */
+static inline uint32_t ghal_matmul_options(const ghal_matmul *matmul) {
+    return (matmul->norm_weight.buffer ? WITH_WEIGHT : 0) | (matmul->ids.buffer ? WITH_IDS : 0) |
+           (matmul->gelu ? WITH_GELU : 0);
+}
+
+#endif
