@@ -50,7 +50,3 @@ FORMAT_FUNCTION float activate(float x, bool gelu) {
         if (i < (count))                       \
             write_##kind(to, (at) + i, (values)[i]);
 #endif
-
-FORMAT_FUNCTION float cap_score(float score, float soft_cap) {
-    return soft_cap == 0.0f ? score : soft_cap * float_tanh(score / soft_cap);
-}

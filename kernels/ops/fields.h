@@ -33,13 +33,14 @@
 #define WITH_SUMMARIES 65536u
 
 /* clang-format off */
-#define CACHE(U, name) TENSOR(U, name) U(name##_s3)
+#define TENSOR_4D(U, name) TENSOR(U, name) U(name##_s3)
 /* Pair i makes first * ratio^i turns a position; each is the sum of two floats. */
 #define ROTATION(U, F) U(dimensions) U(factors_at) F(first_high) F(first_low) F(ratio_high) F(ratio_low)
 #define ROW_PARTS(U) \
     U(options) U(columns) U(rows) U(parts) TENSOR(U, input) TENSOR(U, output) U(summaries_at)
-#define PLACES(U) \
-    CACHE(U, key_cache) CACHE(U, value_cache) U(positions_at) U(sequences_at) U(capacity) U(sequence_count)
+#define KV_CACHE(U) \
+    TENSOR_4D(U, key_cache) TENSOR_4D(U, value_cache) U(positions_at) U(sequences_at) U(capacity) \
+    U(sequence_count)
 /* clang-format on */
 
 #endif

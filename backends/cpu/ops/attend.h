@@ -5,9 +5,14 @@
 
 #include "backends/cpu/ops/fusions.h"
 #include "codec/simd/lanes.h"
+#include "ops/launch.h"
 #include "platform/numbers.h"
 
 #include <math.h>
+
+#define SCORE_FUNCTION INLINE
+#define float_tanh tanhf
+#include "kernels/ops/attention/hooks.h"
 
 enum { TILE_POSITIONS = 64, POSITIONS_AHEAD = 8, HEAD_STEP = GHAL_CPU_HEAD_MULTIPLE / WIDTH };
 
@@ -15,13 +20,15 @@ _Static_assert(GHAL_CPU_HEADS == 4, "four_floats has one for each head");
 
 INLINE void score_tile(const ghal_cpu_heads *heads, size_t first, size_t count,
                        four_floats *scores) {
+    const attention_args args = *heads->args;
     for (size_t i = 0; i < count; i++) {
-        const uint16_t *key = heads->keys + (first + i) * heads->key_stride;
-        const uint16_t *value = heads->values + (first + i) * heads->value_stride;
+        const size_t offset = CACHE_OFFSET(key_cache, first + i);
+        const size_t ahead = CACHE_OFFSET(key_cache, first + i + POSITIONS_AHEAD) - offset;
+        const uint16_t *key = heads->keys + offset;
+        const uint16_t *value = heads->values + CACHE_OFFSET(value_cache, first + i);
         floats totals[GHAL_CPU_HEADS] = {0};
-        for (size_t at = 0; at < heads->head_size; at += GHAL_CPU_HEAD_MULTIPLE) {
-            prefetch((const uint8_t *)(key + at), POSITIONS_AHEAD * heads->key_stride * sizeof *key,
-                     1);
+        for (size_t at = 0; at < args.head_size; at += GHAL_CPU_HEAD_MULTIPLE) {
+            prefetch((const uint8_t *)(key + at), ahead * sizeof *key, 1);
             prefetch((const uint8_t *)(value + at), 0, 1);
             UNROLL
             for (size_t step = 0; step < HEAD_STEP; step++) {
@@ -31,11 +38,12 @@ INLINE void score_tile(const ghal_cpu_heads *heads, size_t first, size_t count,
                     totals[head] += part * load_floats(heads->queries[head] + at + step * WIDTH);
             }
         }
-        scores[i] = four_sums(totals) * heads->scale;
+        scores[i] = four_sums(totals) * args.scale;
     }
-    for (size_t i = 0; heads->soft_cap != 0 && i < count; i++)
+    for (size_t i = 0; ADJUSTS_SCORES && i < count; i++)
         for (int head = 0; head < GHAL_CPU_HEADS; head++)
-            scores[i][head] = heads->soft_cap * tanhf(scores[i][head] / heads->soft_cap);
+            scores[i][head] =
+                ADJUSTED_SCORE(scores[i][head], heads->numbers[head], heads->token, first + i);
 }
 
 /* Turns the scores into weights under a new largest score. Returns how much the earlier ones fade.
@@ -61,18 +69,18 @@ INLINE four_floats weigh_tile(ghal_cpu_heads *heads, size_t count, four_floats *
 }
 
 /* Adds the tile's weighted values to `vectors` vectors of each head's sums, from element `at`. */
-INLINE void add_values(ghal_cpu_heads *heads, const uint16_t *values, size_t count,
-                       const float *weights, four_floats fade, size_t at, size_t vectors) {
+INLINE void add_values(ghal_cpu_heads *heads, size_t first, size_t count, const float *weights,
+                       four_floats fade, size_t at, size_t vectors) {
+    const attention_args args = *heads->args;
     floats sums[GHAL_CPU_HEADS][2];
     UNROLL
     for (size_t i = 0; i < GHAL_CPU_HEADS * vectors; i++)
         sums[i % 4][i / 4] = load_floats(&heads->sums[i % 4][at + i / 4 * WIDTH]) * fade[i % 4];
-    for (size_t position = 0; position < count; position++, weights += GHAL_CPU_HEADS) {
+    for (size_t position = first; position < first + count; position++, weights += GHAL_CPU_HEADS) {
+        const uint16_t *value = heads->values + CACHE_OFFSET(value_cache, position);
         UNROLL
         for (size_t i = 0; i < GHAL_CPU_HEADS * vectors; i++)
-            sums[i % 4][i / 4] +=
-                weights[i % 4] *
-                load_halves(values + position * heads->value_stride + at + i / 4 * WIDTH);
+            sums[i % 4][i / 4] += weights[i % 4] * load_halves(value + at + i / 4 * WIDTH);
     }
     UNROLL
     for (size_t i = 0; i < GHAL_CPU_HEADS * vectors; i++)
@@ -80,22 +88,22 @@ INLINE void add_values(ghal_cpu_heads *heads, const uint16_t *values, size_t cou
 }
 
 static void attend(ghal_cpu_heads *heads) {
+    const attention_args args = *heads->args;
     for (int head = 0; head < GHAL_CPU_HEADS; head++) {
-        memset(heads->sums[head], 0, heads->head_size * sizeof(float));
+        memset(heads->sums[head], 0, args.head_size * sizeof(float));
         heads->largest[head] = -INFINITY;
         heads->totals[head] = 0;
     }
-    for (size_t first = 0; first < heads->positions; first += TILE_POSITIONS) {
-        const size_t count = ghal_min(TILE_POSITIONS, heads->positions - first);
+    for (size_t first = heads->start; first < heads->end; first += TILE_POSITIONS) {
+        const size_t count = ghal_min(TILE_POSITIONS, heads->end - first);
         four_floats scores[TILE_POSITIONS];
         score_tile(heads, first, count, scores);
         const four_floats fade = weigh_tile(heads, count, scores);
-        const uint16_t *values = heads->values + first * heads->value_stride;
         size_t at = 0;
-        for (const size_t step = (size_t)2 * WIDTH; at + step <= heads->head_size; at += step)
-            add_values(heads, values, count, (const float *)scores, fade, at, 2);
-        if (at < heads->head_size)
-            add_values(heads, values, count, (const float *)scores, fade, at, 1);
+        for (const size_t step = (size_t)2 * WIDTH; at + step <= args.head_size; at += step)
+            add_values(heads, first, count, (const float *)scores, fade, at, 2);
+        if (at < args.head_size)
+            add_values(heads, first, count, (const float *)scores, fade, at, 1);
     }
 }
 

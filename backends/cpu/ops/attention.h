@@ -4,20 +4,24 @@
 #include "kernels/dialects/host.h"
 
 #include "kernels/dialects/common.h"
-#include "kernels/ops/places.h"
+#include "kernels/ops/attention/hooks.h"
 
 typedef attention_args cpu_attention_args;
 #define cpu_attention_buffers attention_buffers
 
 /* Writes one head's result, or with several splits the part that attention_merge takes. */
-static void finish_head(const ghal_cpu_heads *heads, u32 index, bool whole, float *target) {
+static void finish_head(const ghal_cpu_heads *heads, u32 index, float *target) {
+    const attention_args args = *heads->args;
+    const bool whole = args.splits == 1;
     const float total = heads->totals[index];
-    const float scale = whole && total != 0 ? 1 / total : 1;
-    for (u32 i = 0; i < heads->head_size; i++)
+    const float scale = whole && total != 0 ? 1 / SOFTMAX_DIVISOR(total, heads->largest[index],
+                                                                  heads->numbers[index])
+                                            : 1;
+    for (u32 i = 0; i < args.head_size; i++)
         target[i] = heads->sums[index][i] * scale;
     if (!whole) {
-        target[heads->head_size] = heads->largest[index];
-        target[heads->head_size + 1] = total;
+        target[args.head_size] = heads->largest[index];
+        target[args.head_size + 1] = total;
     }
 }
 
@@ -28,33 +32,29 @@ KERNEL(cpu_attention) {
     const u32 split = GROUP % args.splits, first = GROUP / args.splits % sets * GHAL_CPU_HEADS;
     const u32 token = GROUP / args.splits / sets % tokens,
               kv_head = GROUP / args.splits / sets / tokens;
-    PLACE_OF(token);
+    LOCATE_TOKEN(token);
     VISIBLE_POSITIONS(start, end);
     const u32 share =
         divide_up(divide_up(end - start, args.splits), ATTENTION_TILE) * ATTENTION_TILE;
     start = min_u32(start + split * share, end);
 
     ghal_cpu_heads heads; /* not initialised as a whole, which would clear all its sums */
-    heads.head_size = args.head_size;
-    heads.positions = min_u32(share, end - start);
-    heads.keys = (const uint16_t *)key_cache +
-                 (heads.positions ? CACHE_INDEX(key_cache, kv_head, start) : 0);
-    heads.values = (const uint16_t *)value_cache +
-                   (heads.positions ? CACHE_INDEX(value_cache, kv_head, start) : 0);
-    heads.key_stride = args.key_cache_s2;
-    heads.value_stride = args.value_cache_s2;
-    heads.scale = args.scale;
-    heads.soft_cap = args.soft_cap;
+    heads.args = &args;
+    heads.token = token;
+    heads.start = start;
+    heads.end = start + min_u32(share, end - start);
+    heads.keys = (const uint16_t *)key_cache + (idle ? 0 : CACHE_HEAD(key_cache, kv_head));
+    heads.values = (const uint16_t *)value_cache + (idle ? 0 : CACHE_HEAD(value_cache, kv_head));
     const u32 head = kv_head * args.heads_per_kv + first;
     const u32 count = min_u32(GHAL_CPU_HEADS, args.heads_per_kv - first);
-    for (u32 i = 0; i < GHAL_CPU_HEADS; i++)
-        heads.queries[i] =
-            (const float *)queries + INDEX(queries, head + min_u32(i, count - 1), token);
+    for (u32 i = 0; i < GHAL_CPU_HEADS; i++) {
+        heads.numbers[i] = head + min_u32(i, count - 1);
+        heads.queries[i] = (const float *)queries + INDEX(queries, heads.numbers[i], token);
+    }
     ghal_cpu_loops_for(ghal_isa_best())->attend(&heads);
 
     for (u32 i = 0; i < count; i++) {
         size_t part = (size_t)split * (args.head_size + 2);
-        finish_head(&heads, i, args.splits == 1,
-                    (float *)output + INDEX(output, head + i, token) + part);
+        finish_head(&heads, i, (float *)output + INDEX(output, head + i, token) + part);
     }
 }

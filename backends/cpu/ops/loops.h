@@ -74,11 +74,11 @@ typedef struct ghal_cpu_heads {
     ghal_cpu_each_head largest, totals;
 
     const float *queries[GHAL_CPU_HEADS];
-    const uint16_t *keys, *values;
-    size_t key_stride, value_stride; /* in elements */
-    uint32_t positions;
-    uint32_t head_size; /* a multiple of GHAL_CPU_HEAD_MULTIPLE */
-    float scale, soft_cap;
+    uint32_t numbers[GHAL_CPU_HEADS]; /* which of the token's heads each is */
+    uint32_t token;
+    const uint16_t *keys, *values;     /* at their CACHE_HEAD */
+    uint32_t start, end;               /* the positions */
+    const struct attention_args *args; /* its head size is a multiple of GHAL_CPU_HEAD_MULTIPLE */
 } ghal_cpu_heads;
 
 typedef struct ghal_cpu_loops {

@@ -4,7 +4,9 @@
  * elements is free, so each lane reads 16 bytes in a row. */
 #include "backends/cuda/ops/basics.cuh"
 
-#include "kernels/ops/places.h"
+/* Out of line, since one token's attention runs its code once and pays for each line fetched. */
+#define SCORE_FUNCTION static __device__ __noinline__
+#include "kernels/ops/attention/hooks.h"
 
 /* Positions are read before the previous kernel ends too, so they must not linger in the L1 cache.
  */
@@ -35,11 +37,6 @@ FORMAT_FUNCTION u32 pack_f16(float low, float high) {
 #else
     return f16_bits(low) | (u32)f16_bits(high) << 16;
 #endif
-}
-
-/* Out of line, since one token's attention runs its code once and pays for each line fetched. */
-static __device__ __noinline__ float capped(float score, float soft_cap) {
-    return cap_score(score, soft_cap);
 }
 
 FORMAT_FUNCTION u32 word_of(const uint4 &words, u32 index) {
@@ -78,6 +75,11 @@ template <u32 SIZE> struct attention_tile {
 
     FORMAT_FUNCTION u32 head_of(u32 row) const {
         return kv_head * args.heads_per_kv + (first_row + row) % args.heads_per_kv;
+    }
+
+    /* Of the lane's eight. One past the last row counts as the last. */
+    FORMAT_FUNCTION u32 row_of_score(u32 i) const {
+        return min(threadIdx.x % 32 / 4 + i % 4 / 2 * 8, row_count - 1);
     }
 
     /* Eight threads take a row. Rows past the last hold anything, which stays in those rows. */
@@ -181,21 +183,23 @@ template <u32 SIZE> struct attention_tile {
         UNROLL
         for (u32 i = 0; i < SIZE / 16; i++) {
             u32 position = step + i % 2 * 8 + lane / 4;
-            keys[i % 2][i / 2] = load_eight(key_rows + position * args.key_cache_s2, position < end,
-                                            i / 2 * 32 + lane % 4 * 8);
+            keys[i % 2][i / 2] = load_eight(key_rows + CACHE_OFFSET(key_cache, position),
+                                            position < end, i / 2 * 32 + lane % 4 * 8);
         }
         UNROLL
         for (u32 i = 0; i < SIZE / 16; i++) {
             u32 position = step + i % 4 / 2 * 8 + lane % 4 * 2 + i % 2;
-            values[i % 4][i / 4] = load_eight(value_rows + position * args.value_cache_s2,
+            values[i % 4][i / 4] = load_eight(value_rows + CACHE_OFFSET(value_cache, position),
                                               position < end, i / 4 * 64 + lane / 4 * 8);
         }
         float scores[2][4];
         score(keys, scores);
-        if (args.soft_cap != 0) {
+        if (ADJUSTS_SCORES) {
             UNROLL
             for (u32 i = 0; i < 8; i++)
-                scores[i / 4][i % 4] = capped(scores[i / 4][i % 4], args.soft_cap);
+                scores[i / 4][i % 4] = ADJUSTED_SCORE(
+                    scores[i / 4][i % 4], head_of(row_of_score(i)), token_of(row_of_score(i)),
+                    step + i / 4 * 8 + lane % 4 * 2 + i % 2);
         }
         weigh(step, end, scores);
         u32 weights[4];
@@ -257,7 +261,8 @@ template <u32 SIZE> struct attention_tile {
             total += shared.totals[warp][row] * fades[warp];
         }
         bool whole = args.splits == 1;
-        float scale = whole && total != 0 ? __fdividef(1, total) : 1;
+        float scale =
+            whole && total != 0 ? __fdividef(1, SOFTMAX_DIVISOR(total, peak, head_of(row))) : 1;
         float *to = output + shared.outputs[row];
         UNROLL
         for (u32 first = 0; first < SIZE; first += 32) {
@@ -292,8 +297,8 @@ template <u32 SIZE> struct attention_tile {
              position += blockDim.x) {
 #pragma unroll 1
             for (u32 at = 0; at < args.head_size; at += 64) {
-                prefetch_line(key_rows + position * args.key_cache_s2 + at);
-                prefetch_line(value_rows + position * args.value_cache_s2 + at);
+                prefetch_line(key_rows + CACHE_OFFSET(key_cache, position) + at);
+                prefetch_line(value_rows + CACHE_OFFSET(value_cache, position) + at);
             }
         }
     }
@@ -332,14 +337,14 @@ FORMAT_FUNCTION void attend_tile(attention_buffers(BUFFER_PARAMETER) const atten
     release_next_kernel();
     if (gridDim.x == 1) {
         /* The position may not be final yet, but any value makes a harmless prefetch. */
-        PLACE_OF(0);
+        LOCATE_TOKEN(0);
         VISIBLE_POSITIONS(start, end);
-        tile.prefetch((const unsigned short *)key_cache + CACHE_INDEX(key_cache, blockIdx.y, 0),
-                      (const unsigned short *)value_cache + CACHE_INDEX(value_cache, blockIdx.y, 0),
+        tile.prefetch((const unsigned short *)key_cache + CACHE_HEAD(key_cache, blockIdx.y),
+                      (const unsigned short *)value_cache + CACHE_HEAD(value_cache, blockIdx.y),
                       start, end);
     }
     await_previous_kernel();
-    PLACE_OF(token);
+    LOCATE_TOKEN(token);
     tile.load_queries((const float *)queries + query_at);
     VISIBLE_POSITIONS(start, end);
 
@@ -358,12 +363,12 @@ FORMAT_FUNCTION void attend_tile(attention_buffers(BUFFER_PARAMETER) const atten
 #pragma unroll 1
     for (u32 from = 0, to; from < tile.row_count; from = to, breaks &= breaks - 1) {
         to = __ffs(breaks) - 1;
-        bool member = lane >= from && lane < to;
-        u32 key_at = __shfl_sync(WHOLE_WARP, CACHE_INDEX(key_cache, blockIdx.y, 0), from);
-        u32 value_at = __shfl_sync(WHOLE_WARP, CACHE_INDEX(value_cache, blockIdx.y, 0), from);
+        bool in_run = lane >= from && lane < to;
+        u32 key_at = __shfl_sync(WHOLE_WARP, CACHE_HEAD(key_cache, blockIdx.y), from);
+        u32 value_at = __shfl_sync(WHOLE_WARP, CACHE_HEAD(value_cache, blockIdx.y), from);
         tile.attend((const unsigned short *)key_cache + key_at,
                     (const unsigned short *)value_cache + value_at,
-                    ~warp_largest(member ? ~start : 0u), warp_largest(member ? end : 0u));
+                    ~warp_largest(in_run ? ~start : 0u), warp_largest(in_run ? end : 0u));
 #pragma unroll 1
         for (u32 row = from + threadIdx.x / 32; row < to; row += ATTENTION_WARPS)
             tile.write_row((float *)output, row);
@@ -432,5 +437,6 @@ extern "C" __global__ void __launch_bounds__(MERGE_WARPS * 32)
     UNROLL
     for (u32 other = 1; other < MERGE_WARPS; other++)
         sum += warp_sums[other][lane];
-    output[output_at] = total == 0 ? 0.0f : sum / total;
+    output[output_at] =
+        total == 0 ? 0.0f : sum / SOFTMAX_DIVISOR(total, peak, blockIdx.x % args.heads);
 }

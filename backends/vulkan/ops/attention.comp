@@ -1,28 +1,28 @@
 #version 450
-// One split of what one head of one token sees. Each crew keeps a softmax of its own over every
-// so-many positions, and asks for keys and values together, so that a short context is one trip to
-// memory and the crews meet only at the end.
+// One split of what one head of one token sees. Each cluster of lanes keeps a softmax of its own
+// over every so-many positions, and asks for keys and values together, so that a short context is
+// one trip to memory and the clusters meet only at the end.
 #include "backends/vulkan/ops/subgroups.glsl"
 
-#include "kernels/ops/places.h"
+#include "kernels/ops/attention/hooks.h"
 
 DECLARE_INTERFACE(attention)
 READS_QUADS(queries) READS_QUADS(key_cache) READS_QUADS(value_cache)
 READS_WORDS(positions) READS_WORDS(sequences) READS_WORDS(lengths)
 DECLARE_BUFFER(output)
 
-const uint CREW = VARIANT & 0xffu;
+const uint CLUSTER = VARIANT & 0xffu;
 const uint CHUNKS = VARIANT >> 8;
-const uint CREWS = THREADS / CREW;
-const uint DEPTH = CHUNKS == 1u ? 4u : 1u; // a crew's positions in one turn
+const uint CLUSTERS = THREADS / CLUSTER;
+const uint DEPTH = CHUNKS == 1u ? 4u : 1u; // a cluster's positions in one turn
 const uint MOST_CHUNKS = 8u;               // a thread
 
 // Finite, so that the difference of two is never NaN.
 const float NO_SCORE = -3e38f;
 
-shared float crew_sums[ATTENTION_MOST_CHUNKS * 8u];
-shared float crew_largest[ATTENTION_MOST_CHUNKS];
-shared float crew_totals[ATTENTION_MOST_CHUNKS];
+shared float cluster_sums[ATTENTION_MOST_CHUNKS * 8u];
+shared float cluster_largest[ATTENTION_MOST_CHUNKS];
+shared float cluster_totals[ATTENTION_MOST_CHUNKS];
 
 mat2x4 unpack_chunk(uvec4 halves) {
     return mat2x4(unpackHalf2x16(halves.x), unpackHalf2x16(halves.y), unpackHalf2x16(halves.z),
@@ -30,27 +30,28 @@ mat2x4 unpack_chunk(uvec4 halves) {
 }
 
 // Chunks past the head's end repeat its last, and count for nothing.
-#define OWN_CHUNK(c) ((c) * CREW + RANK % CREW)
+#define OWN_CHUNK(c) ((c) * CLUSTER + RANK % CLUSTER)
 #define IN_HEAD(c) (OWN_CHUNK(c) < args.head_size / 8u)
 #define CHUNK_TO_READ(c) min(OWN_CHUNK(c), args.head_size / 8u - 1u)
 #define EACH_CHUNK(c) UNROLL for (uint c = 0u; c < CHUNKS; c++)
 #define EACH_DEPTH(d) UNROLL for (uint d = 0u; d < DEPTH; d++)
 
-void join_crews(uint head, uint token) {
+void join_clusters(uint head, uint token) {
     float largest = NO_SCORE;
-    for (uint crew = MEMBER; crew < CREWS; crew += MEMBERS)
-        largest = max(largest, crew_largest[crew]);
+    for (uint cluster = gl_SubgroupInvocationID; cluster < CLUSTERS; cluster += gl_SubgroupSize)
+        largest = max(largest, cluster_largest[cluster]);
     largest = subgroupMax(largest);
     bool whole = args.splits == 1u;
     uint to = whole ? INDEX(output, head, token) : GROUP * (args.head_size + 2u);
     EACH (i, 0u, args.head_size) {
         float sum = 0.0f, total = 0.0f;
-        UNROLL for (uint crew = 0u; crew < CREWS; crew++) {
-            float fade = exp(crew_largest[crew] - largest);
-            sum += fade * crew_sums[crew * CREW * CHUNKS * 8u + i];
-            total += fade * crew_totals[crew];
+        UNROLL for (uint cluster = 0u; cluster < CLUSTERS; cluster++) {
+            float fade = exp(cluster_largest[cluster] - largest);
+            sum += fade * cluster_sums[cluster * CLUSTER * CHUNKS * 8u + i];
+            total += fade * cluster_totals[cluster];
         }
-        write_f32(output, to + i, whole && total != 0.0f ? sum / total : sum);
+        write_f32(output, to + i,
+                  whole && total != 0.0f ? sum / SOFTMAX_DIVISOR(total, largest, head) : sum);
         if (!whole && i == 0u) {
             write_f32(output, to + args.head_size, largest);
             write_f32(output, to + args.head_size + 1u, total);
@@ -65,7 +66,7 @@ void main() {
     uint head = GROUP / args.splits % args.heads;
     uint token = GROUP / args.splits / args.heads;
     uint kv_head = head / args.heads_per_kv;
-    uint crew = RANK / CREW;
+    uint cluster = RANK / CLUSTER;
     mat2x4 query[MOST_CHUNKS], sums[MOST_CHUNKS];
     EACH_CHUNK(c) {
         uint at = INDEX(queries, head, token) / 4u + 2u * CHUNK_TO_READ(c);
@@ -73,21 +74,21 @@ void main() {
                           uintBitsToFloat(queries_quads[at + 1u]));
         sums[c] = mat2x4(0.0f);
     }
-    PLACE_OF(token);
+    LOCATE_TOKEN(token);
     VISIBLE_POSITIONS(start, end);
-    uint share = divide_up(divide_up(end - start, args.splits), CREWS) * CREWS;
+    uint share = divide_up(divide_up(end - start, args.splits), CLUSTERS) * CLUSTERS;
     start = min(start + split * share, end);
     end = min(start + share, end);
 
     float largest = NO_SCORE, total = 0.0f;
-    for (uint turn = start; turn < end; turn += DEPTH * CREWS) {
+    for (uint turn = start; turn < end; turn += DEPTH * CLUSTERS) {
         uvec4 keys[MOST_CHUNKS], values[MOST_CHUNKS];
         EACH_DEPTH(d) EACH_CHUNK(c) {
-            uint place = min(turn + d * CREWS + crew, end - 1u);
+            uint cached = min(turn + d * CLUSTERS + cluster, end - 1u);
             keys[d * CHUNKS + c] =
-                key_cache_quads[CACHE_INDEX(key_cache, kv_head, place) / 8u + CHUNK_TO_READ(c)];
+                key_cache_quads[CACHE_ROW(key_cache, kv_head, cached) / 8u + CHUNK_TO_READ(c)];
             values[d * CHUNKS + c] =
-                value_cache_quads[CACHE_INDEX(value_cache, kv_head, place) / 8u + CHUNK_TO_READ(c)];
+                value_cache_quads[CACHE_ROW(value_cache, kv_head, cached) / 8u + CHUNK_TO_READ(c)];
         }
         float scores[4];
         float before = largest;
@@ -97,27 +98,29 @@ void main() {
                 mat2x4 key = unpack_chunk(keys[d * CHUNKS + c]);
                 score += IN_HEAD(c) ? dot(query[c][0], key[0]) + dot(query[c][1], key[1]) : 0.0f;
             }
-            UNROLL for (uint distance = 1u; distance < CREW; distance *= 2u)
+            UNROLL for (uint distance = 1u; distance < CLUSTER; distance *= 2u)
                 score += subgroupShuffleXor(score, distance);
-            scores[d] = cap_score(score * args.scale, args.soft_cap);
+            scores[d] = ADJUSTED_SCORE(score * args.scale, head, token,
+                                       min(turn + d * CLUSTERS + cluster, end - 1u));
             largest = max(largest, scores[d]);
         }
         float fade = exp(before - largest);
         total *= fade;
         EACH_CHUNK(c) sums[c] *= fade;
         EACH_DEPTH(d) {
-            float weight = turn + d * CREWS + crew < end ? exp(scores[d] - largest) : 0.0f;
+            float weight = turn + d * CLUSTERS + cluster < end ? exp(scores[d] - largest) : 0.0f;
             total += weight;
             EACH_CHUNK(c) sums[c] += weight * unpack_chunk(values[d * CHUNKS + c]);
         }
     }
 
     EACH_CHUNK(c) UNROLL for (uint i = 0u; i < 8u; i++)
-        crew_sums[(crew * CREW * CHUNKS + OWN_CHUNK(c)) * 8u + i] = sums[c][i / 4u][i % 4u];
-    if (RANK % CREW == 0u) {
-        crew_largest[crew] = largest;
-        crew_totals[crew] = total;
+        cluster_sums[(cluster * CLUSTER * CHUNKS + OWN_CHUNK(c)) * 8u + i] =
+            sums[c][i / 4u][i % 4u];
+    if (RANK % CLUSTER == 0u) {
+        cluster_largest[cluster] = largest;
+        cluster_totals[cluster] = total;
     }
     barrier();
-    join_crews(head, token);
+    join_clusters(head, token);
 }

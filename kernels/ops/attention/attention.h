@@ -1,6 +1,6 @@
 /* One split of the positions that one head of one token sees, a tile at a time, with the softmax
  * rescaled as larger scores turn up. */
-#include "kernels/ops/places.h"
+#include "kernels/ops/attention/hooks.h"
 
 #define QUERY(i) shared_floats[i]
 #define WEIGHTED_SUM(i) shared_floats[256u + (i)]
@@ -11,7 +11,7 @@ KERNEL(attention) {
     u32 head = GROUP / args.splits % args.heads;
     u32 token = GROUP / args.splits / args.heads;
     u32 kv_head = head / args.heads_per_kv;
-    PLACE_OF(token);
+    LOCATE_TOKEN(token);
     VISIBLE_POSITIONS(start, end);
     u32 share = divide_up(divide_up(end - start, args.splits), ATTENTION_TILE) * ATTENTION_TILE;
     start = min_u32(start + split * share, end);
@@ -28,11 +28,11 @@ KERNEL(attention) {
         float tile_largest = largest;
         group_barrier();
         EACH (j, 0u, count) {
-            u32 key = CACHE_INDEX(key_cache, kv_head, tile + j);
+            u32 key = CACHE_ROW(key_cache, kv_head, tile + j);
             float score = 0.0f;
             for (u32 i = 0u; i < args.head_size; i++)
                 score += QUERY(i) * read_f16(key_cache, key + i);
-            SCORE(j) = cap_score(score, args.soft_cap);
+            SCORE(j) = ADJUSTED_SCORE(score, head, token, tile + j);
             tile_largest = float_max(tile_largest, SCORE(j));
         }
         tile_largest = group_max(tile_largest);
@@ -49,15 +49,15 @@ KERNEL(attention) {
         EACH (i, 0u, args.head_size) {
             float sum = 0.0f;
             for (u32 j = 0u; j < count; j++)
-                sum += SCORE(j) *
-                       read_f16(value_cache, CACHE_INDEX(value_cache, kv_head, tile + j) + i);
+                sum +=
+                    SCORE(j) * read_f16(value_cache, CACHE_ROW(value_cache, kv_head, tile + j) + i);
             WEIGHTED_SUM(i) = WEIGHTED_SUM(i) * fade + sum;
         }
     }
 
     bool whole = args.splits == 1u;
     u32 to = whole ? INDEX(output, head, token) : GROUP * (args.head_size + 2u);
-    float scale = whole && total != 0.0f ? 1.0f / total : 1.0f;
+    float scale = whole && total != 0.0f ? 1.0f / SOFTMAX_DIVISOR(total, largest, head) : 1.0f;
     EACH (i, 0u, args.head_size) {
         write_f32(output, to + i, WEIGHTED_SUM(i) * scale);
     }

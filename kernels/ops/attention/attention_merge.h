@@ -1,4 +1,6 @@
 /* Joins the splits of one head of one token. A split that saw nothing has a total of zero. */
+#include "kernels/ops/attention/hooks.h"
+
 KERNEL(attention_merge) {
     u32 stride = args.head_size + 2u;
     u32 from = GROUP * args.splits * stride;
@@ -21,6 +23,6 @@ KERNEL(attention_merge) {
         for (u32 split = 0u; split < args.splits; split++)
             sum += shared_floats[split] * read_f32(parts, from + split * stride + i);
         write_f32(output, INDEX(output, GROUP % args.heads, GROUP / args.heads) + i,
-                  total == 0.0f ? 0.0f : sum / total);
+                  total == 0.0f ? 0.0f : sum / SOFTMAX_DIVISOR(total, largest, GROUP % args.heads));
     }
 }

@@ -1,7 +1,7 @@
 /* One kv head of one token has jobs: its value, its key, and each of its share of the queries. One
  * workgroup does them all and shares the angles, or, WITH_PARTS, each has its own. A workgroup of
  * one thread takes all of a token's heads, since the angles are most of its work. */
-#include "kernels/ops/places.h"
+#include "kernels/ops/kv_cache.h"
 #include "kernels/ops/rotation.h"
 
 #define LARGEST_F16 65504.0f
@@ -26,14 +26,14 @@ KERNEL(kv_store) {
     u32 heads = THREADS == 1u ? args.kv_heads : 1u;
     u32 first = GROUP / parts * heads % args.kv_heads;
     u32 token = GROUP / parts * heads / args.kv_heads;
-    PLACE_OF(token);
+    LOCATE_TOKEN(token);
     if (idle)
         return;
     if (part == 0u) {
         for (u32 h = 0u; h < heads; h++) {
             EACH (i, 0u, args.head_size) {
                 float value = read_f32(values, INDEX(values, first + h, token) + i);
-                write_f16(value_cache, CACHE_INDEX(value_cache, first + h, position) + i,
+                write_f16(value_cache, CACHE_ROW(value_cache, first + h, position) + i,
                           within_f16(value, value));
             }
         }
@@ -46,7 +46,7 @@ KERNEL(kv_store) {
             u32 head = first + h;
             if (part <= 1u)
                 ROTATE(keys, INDEX(keys, head, token), WRITE_KEY, key_cache,
-                       CACHE_INDEX(key_cache, head, position))
+                       CACHE_ROW(key_cache, head, position))
             for (u32 query = head + (parts > 1u ? part - 2u : 0u) * args.kv_heads;
                  part != 1u && query < args.query_heads; query += parts * args.kv_heads)
                 ROTATE(queries, INDEX(queries, query, token), write_f32, queries,

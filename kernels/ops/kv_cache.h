@@ -1,0 +1,21 @@
+/* The one way into the KV cache, for every kernel whose scalars have KV_CACHE, tuned or portable.
+ * `name` is key_cache or value_cache, and indices are in elements. */
+#ifndef GPUHAL_OPS_KV_CACHE_H
+#define GPUHAL_OPS_KV_CACHE_H
+
+/* Declares a token's `position` and `sequence`, and whether it is `idle`. */
+#define LOCATE_TOKEN(token)                                                                     \
+    u32 position = read_u32(positions, args.positions_at + (token));                            \
+    u32 sequence = HAS(WITH_SEQUENCES) ? read_u32(sequences, args.sequences_at + (token)) : 0u; \
+    bool idle = position >= args.capacity || sequence >= args.sequence_count
+
+/* How far a position's row is from CACHE_HEAD. No kernel assumes that it grows evenly. */
+#define CACHE_OFFSET(name, position) ((position)*args.name##_s2)
+
+/* After LOCATE_TOKEN: where a kv head of the token's sequence starts, and one of its rows. */
+#define CACHE_AT(name, head, offset) \
+    (args.name##_at + (head)*args.name##_s1 + (offset) + sequence * args.name##_s3)
+#define CACHE_HEAD(name, head) CACHE_AT(name, head, 0u)
+#define CACHE_ROW(name, head, position) CACHE_AT(name, head, CACHE_OFFSET(name, position))
+
+#endif
