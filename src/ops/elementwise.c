@@ -4,19 +4,26 @@
 #include "platform/error.h"
 #include "platform/numbers.h"
 
-_Static_assert(KIND_ADD == GPUHAL_ELEMENTWISE_ADD && KIND_SCALE == GPUHAL_ELEMENTWISE_SCALE &&
-                   KIND_GELU == GPUHAL_ELEMENTWISE_GELU,
-               "the kernels' kinds are the API's");
+#define CHECK_ID(NAME, id, second, result) \
+    _Static_assert((id) == GPUHAL_ELEMENTWISE_##NAME, "the kernel's kinds are the API's");
+ELEMENTWISE_FUNCTIONS(CHECK_ID)
+
+#define MEANING_OF_B(NAME, id, second, result) [id] = B_IS_##second,
+static const enum {
+    B_IS_SECOND,
+    B_IS_OPTIONAL,
+    B_IS_SCALE
+} meanings[] = {ELEMENTWISE_FUNCTIONS(MEANING_OF_B)};
 
 static gpuhal_status run_elementwise(const ghal_op *op, const gpuhal_elementwise_desc *desc) {
-    GHAL_REQUIRE((uint32_t)desc->kind <= GPUHAL_ELEMENTWISE_GELU, "the kind is unknown");
+    GHAL_REQUIRE((uint32_t)desc->kind < GHAL_COUNT(meanings), "the kind is unknown");
     ghal_tensor a;
     ghal_tensor b;
     ghal_tensor output;
     GHAL_TRY(ghal_check_pair(op, &desc->a, "a", &desc->output, &a, &output));
     GHAL_TRY(ghal_tensor_optional(op->device, &desc->b, "b", GPUHAL_TYPE_F32, 3, &b));
-    bool scales = desc->kind == GPUHAL_ELEMENTWISE_SCALE;
-    GHAL_REQUIRE(b.buffer || desc->kind >= GPUHAL_ELEMENTWISE_SCALE, "b has no buffer");
+    bool scales = meanings[desc->kind] == B_IS_SCALE;
+    GHAL_REQUIRE(b.buffer || meanings[desc->kind] != B_IS_SECOND, "b has no buffer");
     GHAL_REQUIRE(!b.buffer || !scales, "scaling takes no b");
     GHAL_REQUIRE(scales || desc->scale == 0 || desc->scale == 1,
                  "scale is %g, but only GPUHAL_ELEMENTWISE_SCALE takes one", desc->scale);

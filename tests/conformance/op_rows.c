@@ -1,6 +1,7 @@
 /* The ops that map a tensor row by row: norms, softmax and the elementwise ones. */
 #include "conformance/op_device.h"
 #include "conformance/op_reference.h"
+#include "kernels/ops/elementwise/signature.h"
 
 #include <math.h>
 
@@ -114,19 +115,19 @@ static void softmax_takes_masks_and_large_scores(fixture *f) {
     check_softmax(input, output_for(input, false), 0.7f);
 }
 
+/* Each function that the kernel lists has to have one of these. */
+#define REFERENCE_ADD (a + b)
+#define REFERENCE_MULTIPLY (a * b)
+#define REFERENCE_SCALE (a * scale)
+#define REFERENCE_SILU (reference_activation(GPUHAL_ACTIVATION_SILU, a) * b)
+#define REFERENCE_GELU (reference_activation(GPUHAL_ACTIVATION_GELU, a) * b)
+
 static double elementwise_value(gpuhal_elementwise_kind kind, double a, double b, double scale) {
-    switch (kind) {
-    case GPUHAL_ELEMENTWISE_ADD:
-        return a + b;
-    case GPUHAL_ELEMENTWISE_MULTIPLY:
-        return a * b;
-    case GPUHAL_ELEMENTWISE_SCALE:
-        return a * scale;
-    case GPUHAL_ELEMENTWISE_SILU:
-        return reference_activation(GPUHAL_ACTIVATION_SILU, a) * b;
-    default:
-        return reference_activation(GPUHAL_ACTIVATION_GELU, a) * b;
-    }
+#define REFERENCE_CASE(NAME, ...)   \
+    case GPUHAL_ELEMENTWISE_##NAME: \
+        return REFERENCE_##NAME;
+    switch (kind) { ELEMENTWISE_FUNCTIONS(REFERENCE_CASE) }
+    return NAN;
 }
 
 /* The element of `b` that pairs with element `index` of `a`. */
@@ -157,17 +158,26 @@ static void check_elementwise(int kind, const tensor *a, const tensor *b, tensor
     tensor_check(output, PRECISE_BOUND);
 }
 
-static const int binary_kinds[] = {GPUHAL_ELEMENTWISE_ADD, GPUHAL_ELEMENTWISE_MULTIPLY,
-                                   GPUHAL_ELEMENTWISE_SILU, GPUHAL_ELEMENTWISE_GELU};
+#define UNARY_SECOND(id)
+#define UNARY_OPTIONAL(id) id,
+#define UNARY_SCALE(id) id,
+#define IF_UNARY(NAME, id, second, result) UNARY_##second(id)
+static const int unary_kinds[] = {ELEMENTWISE_FUNCTIONS(IF_UNARY)};
+
+#define BINARY_SECOND(id) id,
+#define BINARY_OPTIONAL(id) id,
+#define BINARY_SCALE(id)
+#define IF_BINARY(NAME, id, second, result) BINARY_##second(id)
+static const int binary_kinds[] = {ELEMENTWISE_FUNCTIONS(IF_BINARY)};
 
 static void unary_ops_match(fixture *f) {
     static const float deviations[] = {2, 300, 1e15f};
-    for (int kind = GPUHAL_ELEMENTWISE_SCALE; kind <= GPUHAL_ELEMENTWISE_GELU; kind++)
+    for (size_t k = 0; k < GHAL_COUNT(unary_kinds); k++)
         for (size_t s = 0; s < GHAL_COUNT(shapes); s++)
             for (size_t d = 0; d < GHAL_COUNT(deviations); d++) {
-                begin_case("kind %d, shape %zu, deviation %g", kind, s, deviations[d]);
+                begin_case("kind %d, shape %zu, deviation %g", unary_kinds[k], s, deviations[d]);
                 tensor *a = random_input(f, s, deviations[d]);
-                check_elementwise(kind, a, NULL, output_for(a, (s + d) % 2));
+                check_elementwise(unary_kinds[k], a, NULL, output_for(a, (s + d) % 2));
             }
 }
 

@@ -1,3 +1,7 @@
+#define APPLY_FUNCTION(NAME, id, second, result) \
+    if (args.kind == (id))                       \
+        value = (result);
+
 /* A span of one row a workgroup. A broadcast axis has a stride of zero. */
 KERNEL(elementwise) {
     u32 spans = divide_up(args.columns, POINTWISE_SPAN);
@@ -8,8 +12,8 @@ KERNEL(elementwise) {
         float a = read_f32(input, INDEX(input, i1, i2) + i);
         float b = HAS(WITH_SECOND) ? read_f32(second, INDEX(second, i1, i2) + i * args.second_s0)
                                    : args.scale;
-        if (args.kind > KIND_SCALE)
-            a = activate(a, args.kind == KIND_GELU);
-        write_f32(output, INDEX(output, i1, i2) + i, args.kind == KIND_ADD ? a + b : a * b);
+        float value = 0.0f;
+        ELEMENTWISE_FUNCTIONS(APPLY_FUNCTION)
+        write_f32(output, INDEX(output, i1, i2) + i, value);
     }
 }
