@@ -385,13 +385,17 @@ ATTENTION_KERNEL(64)
 ATTENTION_KERNEL(128)
 ATTENTION_KERNEL(256)
 
+struct merge_pointers {
+    const float *parts;
+    float *output;
+};
+#define MERGE_PARAMETER(name) decltype(merge_pointers::name) name,
+
 /* Joins a row's splits. Every load is issued before any is used, since their latency is all that
  * this takes. A split that saw nothing has a total of zero. */
 extern "C" __global__ void __launch_bounds__(MERGE_WARPS * 32)
-    attention_merge(attention_merge_buffers(BINDING_PARAMETER)
+    attention_merge(attention_merge_buffers(MERGE_PARAMETER)
                         const __grid_constant__ attention_merge_args args) {
-    const float *parts = BOUND(float, parts);
-    float *output = BOUND(float, output);
     constexpr u32 EACH_WARP = ATTENTION_MAX_SPLITS / MERGE_WARPS;
     __shared__ float warp_sums[MERGE_WARPS][MERGE_RUN];
     const u32 lane = threadIdx.x % 32;

@@ -10,11 +10,6 @@
 
 PORTABLE_KERNELS(DECLARE_SCALARS)
 
-/* A kernel's parameters are <name>_buffers(BINDING_PARAMETER) and its scalars. BOUND gives one of
- * them as a pointer to `type`. */
-#define BINDING_PARAMETER(name) void *name##_binding,
-#define BOUND(type, name) ((type *)name##_binding)
-
 enum {
 #define TYPE_ID(NAME, name, id, weights, bytes) ID_##NAME = (id),
     GPUHAL_WEIGHT_TYPES(TYPE_ID)

@@ -7,12 +7,27 @@
 #include "backends/cuda/ops/decoders.cuh"
 #include "backends/cuda/ops/tensor_cores.cuh"
 
+/* The signatures order the parameters, and these give them their types. */
+struct pack_pointers {
+    const float *input, *norm_weight;
+    uint4 *packed;
+};
+struct tiles_pointers {
+    const unsigned char *weight, *packed;
+    float *partial;
+};
+struct finish_pointers {
+    const float *partial, *gate, *bias, *residual;
+    float *output;
+};
+#define PACK_PARAMETER(name) decltype(pack_pointers::name) name,
+#define TILES_PARAMETER(name) decltype(tiles_pointers::name) name,
+#define FINISH_PARAMETER(name) decltype(finish_pointers::name) name,
+
 /* One token a thread block. A lane decodes 8 weights in a row, where the tensor cores expect pairs
  * 8 apart, so each 32 columns of the input are transposed as 4 by 4 pairs. */
 extern "C" __global__ void __launch_bounds__(MATMUL_THREADS)
-    matmul_pack(matmul_pack_buffers(BINDING_PARAMETER) const matmul_pack_args args) {
-    const float *input = BOUND(float, input), *norm_weight = BOUND(float, norm_weight);
-    uint4 *packed = BOUND(uint4, packed);
+    matmul_pack(matmul_pack_buffers(PACK_PARAMETER) const matmul_pack_args args) {
     release_next_kernel();
     await_previous_kernel();
     u32 token = blockIdx.x;
@@ -221,20 +236,15 @@ FORMAT_FUNCTION void multiply_tiles(const unsigned char *weight, const unsigned 
 
 #define TILES_KERNEL(name, tokens, blocks)                                                         \
     extern "C" __global__ void __launch_bounds__(MATMUL_THREADS, blocks) matmul_##name##_##tokens( \
-        matmul_tiles_buffers(BINDING_PARAMETER) const __grid_constant__ matmul_tiles_args args) {  \
-        multiply_tiles<name##_decoder, tokens>(BOUND(unsigned char, weight),                       \
-                                               BOUND(unsigned char, packed),                       \
-                                               BOUND(float, partial), args);                       \
+        matmul_tiles_buffers(TILES_PARAMETER) const __grid_constant__ matmul_tiles_args args) {    \
+        multiply_tiles<name##_decoder, tokens>(weight, packed, partial, args);                     \
     }
 #define TILES_KERNELS(NAME, name, id, weights, bytes) \
     TILES_KERNEL(name, 16, 4) TILES_KERNEL(name, 128, 2)
 GPUHAL_WEIGHT_TYPES(TILES_KERNELS)
 
 extern "C" __global__ void __launch_bounds__(MATMUL_THREADS)
-    matmul_finish(matmul_finish_buffers(BINDING_PARAMETER) const matmul_finish_args args) {
-    const float *partial = BOUND(float, partial), *gate = BOUND(float, gate);
-    const float *bias = BOUND(float, bias), *residual = BOUND(float, residual);
-    float *output = BOUND(float, output);
+    matmul_finish(matmul_finish_buffers(FINISH_PARAMETER) const matmul_finish_args args) {
     constexpr u32 EACH_THREAD = MATMUL_FINISH_ROWS / MATMUL_THREADS;
     release_next_kernel();
     await_previous_kernel();

@@ -12,7 +12,15 @@
 /* Caps the registers, so that two kernels' warps fit together. */
 #define SHARES_MULTIPROCESSOR __launch_bounds__(MATVEC_MAX_WARPS * 32, 1)
 
-#define MATVEC_PARAMETERS matvec_buffers(BINDING_PARAMETER) const __grid_constant__ matvec_args args
+/* The signature orders the parameters, and this gives them their types. */
+struct matvec_pointers {
+    const float *input, *norm_weight, *residual, *gate_values, *bias0, *bias1, *bias2;
+    const u32 *ids;
+    const unsigned char *weight0, *weight1, *weight2;
+    float *output0, *output1, *output2;
+};
+#define MATVEC_PARAMETER(name) decltype(matvec_pointers::name) name,
+#define MATVEC_PARAMETERS matvec_buffers(MATVEC_PARAMETER) const __grid_constant__ matvec_args args
 
 /* What is needed only at the end waits in shared memory, to spare registers. Pointers start at the
  * thread block's first row. */
@@ -48,14 +56,11 @@ struct matvec_task {
     const float *norm_weight;
 };
 
-#define MATVEC_TASK(task)                                                                     \
-    __shared__ matvec_shared shared;                                                          \
-    matvec_task task = {args, shared};                                                        \
-    find_task(task, BOUND(float, input), BOUND(float, norm_weight), BOUND(float, residual),   \
-              BOUND(u32, ids), BOUND(float, gate_values), EACH_MATRIX(unsigned char, weight), \
-              EACH_MATRIX(float, bias), EACH_MATRIX(float, output))
-#define EACH_MATRIX(type, name) \
-    { BOUND(type, name##0), BOUND(type, name##1), BOUND(type, name##2) }
+#define MATVEC_TASK(task)                                                                        \
+    __shared__ matvec_shared shared;                                                             \
+    matvec_task task = {args, shared};                                                           \
+    find_task(task, input, norm_weight, residual, ids, gate_values, {weight0, weight1, weight2}, \
+              {bias0, bias1, bias2}, {output0, output1, output2})
 
 template <class T> struct per_matrix {
     T first, second, third;
