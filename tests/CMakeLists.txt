@@ -63,6 +63,10 @@ set_tests_properties(cpu_isa_cap PROPERTIES
 
 add_subdirectory(conformance)
 
+if(NOT CMAKE_CROSSCOMPILING)
+  add_subdirectory(signatures)
+endif()
+
 if(TARGET gpuhal_bench)
   add_subdirectory(bench)
 endif()
