@@ -56,7 +56,7 @@ typedef struct ghal_cpu_product {
     size_t span_stride;                 /* spans from one of a token's to its next */
     float (*sums)[GHAL_CPU_PANEL_ROWS]; /* a whole batch of them, aligned to 64 */
     void *workspace;                    /* aligned to 64 */
-    bool interleaved;                   /* the rows are whole bands; see codec/interleaved.h */
+    bool interleaved;                   /* whole groups of rows; see codec/interleaved.h */
 } ghal_cpu_product;
 
 static inline float *ghal_cpu_sums_of(float (*sums)[GHAL_CPU_PANEL_ROWS], size_t token) {
@@ -85,7 +85,7 @@ typedef struct ghal_cpu_loops {
     ghal_cpu_multiply by_floats; /* for any type with a decoder */
     /* For at least a span of columns. NULL for a type that has no integer loop. */
     ghal_cpu_multiply (*by_spans)(gpuhal_type type);
-    /* `remainders` has room for eight groups a span. */
+    /* `remainders` holds eight groups a span. */
     void (*quantise_input)(const ghal_cpu_token *token, ghal_cpu_span *spans, size_t span_stride,
                            ghal_cpu_group *remainders);
     float (*sum_squares)(const float *input, uint32_t columns);

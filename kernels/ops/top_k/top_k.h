@@ -10,14 +10,14 @@ KERNEL(top_k) {
 
     float last_value = 0.0f;
     u32 last_index = none;
-    for (u32 place = 0u; place < args.k; place++) {
+    for (u32 rank = 0u; rank < args.k; rank++) {
         float best = NEGATIVE_INFINITY;
         u32 best_index = none;
         EACH (i, start, end) {
             float value = read_f32(input, from + i);
             value = is_nan(value) ? NEGATIVE_INFINITY : value;
             bool untaken =
-                place == 0u || value < last_value || (value == last_value && i > last_index);
+                rank == 0u || value < last_value || (value == last_value && i > last_index);
             if (untaken && (best_index == none || value > best)) {
                 best = value;
                 best_index = i;
@@ -30,9 +30,9 @@ KERNEL(top_k) {
         u32 label = HAS(WITH_IDS)
                         ? read_u32(labels, args.labels_at + token * args.input_s1 + last_index)
                         : last_index;
-        write_u32(ids, args.ids_at + token * args.ids_s1 + part * args.k + place, label);
+        write_u32(ids, args.ids_at + token * args.ids_s1 + part * args.k + rank, label);
         if (HAS(WITH_VALUES))
-            write_f32(values, args.values_at + token * args.values_s1 + part * args.k + place,
+            write_f32(values, args.values_at + token * args.values_s1 + part * args.k + rank,
                       read_f32(input, from + last_index));
     }
 }
