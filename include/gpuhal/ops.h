@@ -69,6 +69,19 @@ typedef struct gpuhal_embed_desc {
 
 GPUHAL_API gpuhal_status gpuhal_op_embed(gpuhal_queue *queue, const gpuhal_embed_desc *desc);
 
+/* Looks up rows of a view of any type with a decoder. Each list of ids reads its own matrix:
+ *     output[:, i, j, k] = table[:, ids[i, j, k], j, k] * scale
+ * An id outside the rows gives zeros. */
+typedef struct gpuhal_gather_desc {
+    size_t struct_size;
+    float scale;        /* default: 1, but I2_S must be given one */
+    gpuhal_view table;  /* [columns, rows, m or 1, n or 1] */
+    gpuhal_view ids;    /* [count, m, n] */
+    gpuhal_view output; /* [columns, count, m, n] */
+} gpuhal_gather_desc;
+
+GPUHAL_API gpuhal_status gpuhal_op_gather(gpuhal_queue *queue, const gpuhal_gather_desc *desc);
+
 /* Converts any type with a decoder to F32, F16 or BF16, rounding to nearest even. */
 typedef struct gpuhal_convert_desc {
     size_t struct_size;
@@ -235,10 +248,11 @@ typedef enum gpuhal_op {
     GPUHAL_OP_ROPE = 8,
     GPUHAL_OP_KV_STORE = 9,
     GPUHAL_OP_ATTENTION = 10,
+    GPUHAL_OP_GATHER = 11,
 } gpuhal_op;
 
 /* Whether the device runs `op` on `type`: the weight's for matmul and embed, the input's for
- * convert, the cache's for the store and attention, F32 for the rest. */
+ * convert, the table's for gather, the cache's for the store and attention, F32 for the rest. */
 GPUHAL_API bool gpuhal_op_is_supported(const gpuhal_device *device, gpuhal_op op, gpuhal_type type);
 
 /* Checks `desc`, the descriptor that `op` takes, and runs nothing. `text` gets the names of the

@@ -4,6 +4,7 @@
 #include "convert/convert.h"
 #include "elementwise/elementwise.h"
 #include "embed/embed.h"
+#include "gather/gather.h"
 #include "kv_store/kv_store.h"
 #include "matmul/matmul.h"
 #include "norm/norm.h"

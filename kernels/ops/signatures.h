@@ -8,6 +8,7 @@
 #include "convert/signature.h"
 #include "elementwise/signature.h"
 #include "embed/signature.h"
+#include "gather/signature.h"
 #include "kv_store/signature.h"
 #include "matmul/signature.h"
 #include "norm/signature.h"
@@ -23,6 +24,7 @@
     X(convert, 1) \
     X(elementwise, 0) \
     X(embed, 1) \
+    X(gather, 1) \
     X(kv_store, 0) \
     X(matmul, 1) \
     X(norm, 0) \

@@ -14,7 +14,8 @@
     X(ARGMAX, argmax) \
     X(ROPE, rope) \
     X(KV_STORE, kv_store) \
-    X(ATTENTION, attention)
+    X(ATTENTION, attention) \
+    X(GATHER, gather)
 /* clang-format on */
 
 /* X(op, what its rules take: its checked form, or else its kernel's launch) */
@@ -30,7 +31,8 @@
     X(argmax, ghal_argmax) \
     X(rope, rope_launch) \
     X(kv_store, kv_store_launch) \
-    X(attention, ghal_attention)
+    X(attention, ghal_attention) \
+    X(gather, gather_launch)
 /* clang-format on */
 
 #endif

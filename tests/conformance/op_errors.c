@@ -33,6 +33,7 @@ static gpuhal_status run_op(gpuhal_queue *queue, gpuhal_op op, const void *desc)
         RUN(ARGMAX, argmax);
         RUN(ROPE, rope);
         RUN(KV_STORE, kv_store);
+        RUN(GATHER, gather);
     default:
         return gpuhal_op_attention(queue, desc);
     }
@@ -164,6 +165,32 @@ static void embed_is_checked(fixture *f) {
     REFUSED("ids", d.ids = FLOATS(3));
     REFUSED("output", d.output.shape[0] = 32);
     DOES_NOTHING(d.ids.shape[0] = d.output.shape[1] = 0);
+}
+
+static void gather_is_checked(fixture *f) {
+    const gpuhal_op op = GPUHAL_OP_GATHER;
+    gpuhal_gather_desc d,
+        good = {sizeof good, .table = make_view(f, GPUHAL_TYPE_Q4_0, SHAPE(128, 5, 3, 2)),
+                IDS(4, 3, 2), FLOATS(128, 4, 3, 2)};
+    check_accepted(f, op, &good);
+    REFUSED("table has no buffer", d.table.buffer = NULL);
+    REFUSED("no decoder", d.table.type = GPUHAL_TYPE_I32);
+    REFUSED("needs a scale", d.table.type = GPUHAL_TYPE_I2_S);
+    REFUSED("whole", d.table.shape[0] = d.output.shape[0] = 48);
+    REFUSED("past the end", d.table.shape[1] = 1000);
+    REFUSED("table's shape has 2 on axis 2", d.table.shape[2] = 2);
+    REFUSED("table's shape has 3 on axis 3", d.table.shape[3] = 3);
+    REFUSED("ids has no buffer", d.ids.buffer = NULL);
+    REFUSED("ids has type", d.ids.type = GPUHAL_TYPE_I64);
+    REFUSED("ids's rank", d.ids.rank = 4, d.ids.shape[3] = 2);
+    REFUSED("output has type", d.output.type = GPUHAL_TYPE_F16);
+    for (int axis = 0; axis < GPUHAL_MAX_RANK; axis++)
+        REFUSED("output", d.output.shape[axis] = 1);
+    REFUSED("overlaps table", d.output.buffer = d.table.buffer);
+    REFUSED("overlaps ids", d.output.buffer = d.ids.buffer);
+    REFUSED("overlap itself", d.output.strides[3] = 512);
+    DOES_NOTHING(d.ids.shape[0] = d.output.shape[1] = 0);
+    DOES_NOTHING(d.ids.shape[2] = d.output.shape[3] = d.table.shape[3] = 0);
 }
 
 static void convert_is_checked(fixture *f) {
@@ -317,9 +344,9 @@ static void a_software_device_refuses_what_it_would_cut_short(fixture *f) {
 }
 
 static void support_follows_the_type(fixture *f) {
-    for (gpuhal_op op = GPUHAL_OP_MATMUL; op <= GPUHAL_OP_ATTENTION; op++) {
-        bool weights = op <= GPUHAL_OP_CONVERT;
-        bool cache = op >= GPUHAL_OP_KV_STORE;
+    for (gpuhal_op op = GPUHAL_OP_MATMUL; op <= GPUHAL_OP_GATHER; op++) {
+        bool weights = op <= GPUHAL_OP_CONVERT || op == GPUHAL_OP_GATHER;
+        bool cache = op == GPUHAL_OP_KV_STORE || op == GPUHAL_OP_ATTENTION;
         assert_int_equal(gpuhal_op_is_supported(f->device, op, GPUHAL_TYPE_F32), !cache);
         assert_int_equal(gpuhal_op_is_supported(f->device, op, GPUHAL_TYPE_F16), weights || cache);
         assert_int_equal(gpuhal_op_is_supported(f->device, op, GPUHAL_TYPE_Q4_K), weights);
@@ -346,9 +373,9 @@ static void explain_cuts_its_text_and_runs_nothing(fixture *f) {
 
 SUITE(op_errors, TEST(views_are_checked), TEST(matmul_is_checked),
       TEST(an_output_may_adjoin_a_weight_but_not_overlap_it), TEST(embed_is_checked),
-      TEST(convert_is_checked), TEST(softmax_is_checked), TEST(elementwise_is_checked),
-      TEST(top_k_is_checked), TEST(argmax_is_checked), TEST(rope_is_checked),
-      TEST(the_store_is_checked), TEST(attention_is_checked),
+      TEST(gather_is_checked), TEST(convert_is_checked), TEST(softmax_is_checked),
+      TEST(elementwise_is_checked), TEST(top_k_is_checked), TEST(argmax_is_checked),
+      TEST(rope_is_checked), TEST(the_store_is_checked), TEST(attention_is_checked),
       TEST(a_matmul_refuses_fields_that_it_would_ignore), TEST(only_scaling_takes_a_scale),
       TEST(the_store_refuses_a_rotation_without_its_flag),
       TEST(a_software_device_refuses_what_it_would_cut_short), TEST(support_follows_the_type),

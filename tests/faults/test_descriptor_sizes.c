@@ -66,6 +66,7 @@ CALLS(dequantize, gpuhal_dequantize(NULL, desc))
 CALLS(mock_failure, gpuhal_mock_inject(scene.rig.mock, desc))
 RUNS(matmul)
 RUNS(embed)
+RUNS(gather)
 RUNS(convert)
 RUNS(norm)
 RUNS(softmax)
@@ -223,6 +224,7 @@ static void ops_take_any_size(void **state) {
     CHECK(matmul, .weight = scene.weight, .input = input, .output = output, .bias = input,
           .norm_weight = input, .gate = scene.weight);
     CHECK(embed, .table = scene.weight, .ids = zero, .output = output);
+    CHECK(gather, .scale = 2, .table = input, .ids = zero, .output = output);
     CHECK(convert, .scale = 2, .input = input, .output = output);
     CHECK(norm, .input = input, .output = output, .weight = input, .bias = input);
     CHECK(softmax, .input = input, .output = output);

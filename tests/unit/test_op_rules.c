@@ -45,6 +45,7 @@ static gpuhal_view row(uint64_t slot, gpuhal_type type, uint64_t columns) {
 /* Each op has to have one of these. */
 #define FIELDS_matmul .weight = weight, .input = INPUT, .output = OUTPUT
 #define FIELDS_embed .table = weight, .ids = ID, .output = OUTPUT
+#define FIELDS_gather .table = INPUT, .ids = ID, .output = OUTPUT
 #define FIELDS_convert .input = INPUT, .output = OUTPUT
 #define FIELDS_norm .input = INPUT, .output = OUTPUT
 #define FIELDS_softmax .input = INPUT, .output = OUTPUT
