@@ -18,7 +18,7 @@ static inline size_t choice_size(const config *c) {
 /* The one-row matrix that averages a block. */
 gpuhal_status choice_create_averager(gpuhal_device *device, gpuhal_weight **averager);
 
-/* Queues or records the choice from t->logits, into the start of `target`. */
+/* Records the choice from t->logits, into the start of `target`. */
 gpuhal_status choice_make(const transformer *t, gpuhal_queue *queue, const gpuhal_weight *averager,
                           gpuhal_buffer *target);
 

@@ -71,7 +71,7 @@ gpuhal_status engine_open(engine *e) {
     CLI_TRY(placement_create(&e->placement, &e->options, e->file, &e->shape));
     CLI_TRY(load_stages(e, e->placement.plan));
     for (uint32_t i = 0; i < e->stage_count; i++)
-        CLI_TRY(stage_create(&e->stages[i], &e->shape));
+        CLI_TRY(stage_create(&e->stages[i], &e->shape, (uint32_t)e->prompt.count));
     return generator_create(&e->generator, e->stages, e->stage_count);
 }
 

@@ -1,27 +1,29 @@
-/* The llama, qwen2 and qwen3 models, in six ops a layer. The same code runs a prompt on a queue
- * and records the command list that decodes, since a recorder is a queue too. */
+/* The llama, qwen2 and qwen3 models, as plain ops on a graph. Compiling fuses them to six a layer,
+ * and finds room for what passes between them. */
 #include "transformer.h"
 
 typedef struct pass {
     const transformer *t;
     const config *c;
-    gpuhal_queue *queue;
-    gpuhal_view positions;
-    uint64_t first, tokens; /* the rows of the activations in use */
+    gpuhal_graph *graph;
+    gpuhal_view hidden;    /* [width, tokens] */
+    gpuhal_view positions; /* [tokens] */
 } pass;
 
-/* An activation as [width, tokens]. */
-static gpuhal_view rows(const pass *p, activation which) {
-    uint64_t width = p->t->activations[which].width;
-    return gpuhal_view_2d(p->t->activations[which].buffer, p->first * width * sizeof(float),
-                          GPUHAL_TYPE_F32, width, p->tokens);
+#define OP(p, name, ...)                                \
+    gpuhal_op_##name(gpuhal_graph_recorder((p)->graph), \
+                     GPUHAL_DESC(gpuhal_##name##_desc, __VA_ARGS__))
+
+/* A temporary of [width, tokens]. */
+static gpuhal_status rows(const pass *p, uint64_t width, gpuhal_view *view) {
+    return gpuhal_graph_temporary(p->graph, GPUHAL_TYPE_F32, 2,
+                                  (uint64_t[]){width, p->hidden.shape[1]}, view);
 }
 
 /* The same memory as [head size, heads, tokens]. */
-static gpuhal_view heads(const pass *p, activation which) {
-    gpuhal_view flat = rows(p, which);
+static gpuhal_view heads(const pass *p, gpuhal_view flat) {
     return gpuhal_view_3d(flat.buffer, flat.offset, flat.type, p->c->head_size,
-                          flat.shape[0] / p->c->head_size, p->tokens);
+                          flat.shape[0] / p->c->head_size, flat.shape[1]);
 }
 
 /* The strides put each head's positions side by side, the order in which attention reads them. */
@@ -39,91 +41,120 @@ static gpuhal_kv_cache kv_cache(const pass *p, const layer_cache *cache) {
                              .positions = p->positions};
 }
 
-/* output = map(input). Callers add the fusions that they want. */
-static gpuhal_matmul_desc matmul(const pass *p, linear map, activation input, gpuhal_view output) {
-    return *GPUHAL_DESC(gpuhal_matmul_desc, .flags = p->t->matmul_flags, .weight = map.weight,
-                        .bias = map.bias, .input = rows(p, input), .output = output,
-                        .norm_epsilon = p->c->norm_epsilon);
+static gpuhal_status add(const pass *p, gpuhal_view a, gpuhal_view b, gpuhal_view sum) {
+    return OP(p, elementwise, .kind = GPUHAL_ELEMENTWISE_ADD, .a = a, .b = b, .output = sum);
+}
+
+static gpuhal_status norm(const pass *p, gpuhal_view input, gpuhal_view weight,
+                          gpuhal_view output) {
+    return OP(p, norm, .input = input, .weight = weight, .epsilon = p->c->norm_epsilon,
+              .output = output);
+}
+
+static gpuhal_status norm_hidden(const pass *p, gpuhal_view weight, gpuhal_view *output) {
+    CLI_TRY(rows(p, p->c->width, output));
+    return norm(p, p->hidden, weight, *output);
+}
+
+static gpuhal_status multiply(const pass *p, const gpuhal_weight *weight, gpuhal_view input,
+                              gpuhal_view output) {
+    return OP(p, matmul, .flags = p->t->matmul_flags, .weight = weight, .input = input,
+              .output = output);
+}
+
+/* output = map(input), in a new temporary */
+static gpuhal_status apply(const pass *p, linear map, gpuhal_view input, gpuhal_view *output) {
+    CLI_TRY(rows(p, gpuhal_weight_get_info(map.weight)->shape[1], output));
+    CLI_TRY(multiply(p, map.weight, input, *output));
+    return map.bias.buffer ? add(p, *output, map.bias, *output) : GPUHAL_OK;
 }
 
 /* hidden += map(input) */
-static gpuhal_status add_to_hidden(const pass *p, linear map, activation input) {
-    gpuhal_matmul_desc sum = matmul(p, map, input, rows(p, HIDDEN));
-    sum.residual = sum.output;
-    return gpuhal_op_matmul(p->queue, &sum);
+static gpuhal_status add_to_hidden(const pass *p, linear map, gpuhal_view input) {
+    gpuhal_view change;
+    CLI_TRY(apply(p, map, input, &change));
+    return add(p, p->hidden, change, p->hidden);
 }
 
-static gpuhal_status norm_heads(const pass *p, activation which, gpuhal_view weight) {
-    return gpuhal_op_norm(p->queue, GPUHAL_DESC(gpuhal_norm_desc, .input = heads(p, which),
-                                                .output = heads(p, which), .weight = weight,
-                                                .epsilon = p->c->norm_epsilon));
+static gpuhal_status rotate(const pass *p, gpuhal_view flat) {
+    gpuhal_rotation rotation = p->c->rotation;
+    rotation.factors = p->t->weights->rope_factors;
+    return OP(p, rope, .rotation = rotation, .positions = p->positions, .input = heads(p, flat),
+              .output = heads(p, flat));
 }
 
 /* Makes the queries, keys and values; turns the first two by position; caches the last two. */
-static gpuhal_status remember(const pass *p, const layer *l, const layer_cache *cache) {
-    gpuhal_matmul_desc qkv = matmul(p, l->query, HIDDEN, rows(p, QUERIES));
-    qkv.norm_weight = l->attention_norm;
-    qkv.also[0] = (gpuhal_projection){l->key.weight, rows(p, KEYS), l->key.bias};
-    qkv.also[1] = (gpuhal_projection){l->value.weight, rows(p, VALUES), l->value.bias};
-    CLI_TRY(gpuhal_op_matmul(p->queue, &qkv));
-
+static gpuhal_status remember(const pass *p, const layer *l, const layer_cache *cache,
+                              gpuhal_view *queries) {
+    gpuhal_view x, keys, values;
+    CLI_TRY(norm_hidden(p, l->attention_norm, &x));
+    CLI_TRY(apply(p, l->query, x, queries));
+    CLI_TRY(apply(p, l->key, x, &keys));
+    CLI_TRY(apply(p, l->value, x, &values));
     if (p->c->head_norms) {
-        CLI_TRY(norm_heads(p, QUERIES, l->query_norm));
-        CLI_TRY(norm_heads(p, KEYS, l->key_norm));
+        CLI_TRY(norm(p, heads(p, *queries), l->query_norm, heads(p, *queries)));
+        CLI_TRY(norm(p, heads(p, keys), l->key_norm, heads(p, keys)));
     }
-
-    gpuhal_rotation rotation = p->c->rotation;
-    rotation.factors = p->t->weights->rope_factors;
-    return gpuhal_op_kv_store(p->queue,
-                              GPUHAL_DESC(gpuhal_kv_store_desc, .flags = GPUHAL_KV_STORE_ROTATE,
-                                          .rotation = rotation, .cache = kv_cache(p, cache),
-                                          .queries = heads(p, QUERIES), .keys = heads(p, KEYS),
-                                          .values = heads(p, VALUES)));
+    CLI_TRY(rotate(p, *queries));
+    CLI_TRY(rotate(p, keys));
+    return OP(p, kv_store, .cache = kv_cache(p, cache), .keys = heads(p, keys),
+              .values = heads(p, values));
 }
 
-static gpuhal_status attend(const pass *p, const layer *l, const layer_cache *cache) {
-    CLI_TRY(gpuhal_op_attention(
-        p->queue, GPUHAL_DESC(gpuhal_attention_desc, .scale = p->c->attention_scale,
-                              .cache = kv_cache(p, cache), .queries = heads(p, QUERIES),
-                              .output = heads(p, ATTENDED))));
-    return add_to_hidden(p, l->attention_output, ATTENDED);
+static gpuhal_status attend(const pass *p, const layer *l, const layer_cache *cache,
+                            gpuhal_view queries) {
+    gpuhal_view attended;
+    CLI_TRY(rows(p, p->c->query_width, &attended));
+    CLI_TRY(OP(p, attention, .scale = p->c->attention_scale, .cache = kv_cache(p, cache),
+               .queries = heads(p, queries), .output = heads(p, attended)));
+    return add_to_hidden(p, l->attention_output, attended);
 }
 
 /* hidden += down(silu(gate(x)) * up(x)), where x = norm(hidden) */
 static gpuhal_status feed_forward(const pass *p, const layer *l) {
-    gpuhal_matmul_desc gated = matmul(p, l->up, HIDDEN, rows(p, GATED));
-    gated.norm_weight = l->ffn_norm;
-    gated.gate = l->gate;
-    CLI_TRY(gpuhal_op_matmul(p->queue, &gated));
-    return add_to_hidden(p, l->down, GATED);
+    gpuhal_view x, gate, up;
+    CLI_TRY(norm_hidden(p, l->ffn_norm, &x));
+    CLI_TRY(apply(p, (linear){l->gate}, x, &gate));
+    CLI_TRY(apply(p, l->up, x, &up));
+    CLI_TRY(OP(p, elementwise, .kind = GPUHAL_ELEMENTWISE_SILU, .a = gate, .b = up, .output = up));
+    return add_to_hidden(p, l->down, up);
 }
 
-static void keep_last_token(pass *p) {
-    p->first = p->tokens - 1;
-    p->positions.offset += p->first * sizeof(int32_t);
-    p->positions.shape[0] = p->tokens = 1;
+static void keep_last_token(pass *p, gpuhal_view *queries) {
+    uint64_t last = p->positions.shape[0] - 1;
+    p->positions.offset += last * sizeof(int32_t);
+    p->hidden.offset += last * p->hidden.shape[0] * sizeof(float);
+    queries->offset += last * queries->shape[0] * sizeof(float);
+    p->positions.shape[0] = p->hidden.shape[1] = queries->shape[1] = 1;
 }
 
-gpuhal_status transformer_forward(const transformer *t, gpuhal_queue *queue, gpuhal_view ids,
+static gpuhal_status make_logits(const pass *p) {
+    const weights *w = p->t->weights;
+    gpuhal_view x, product;
+    gpuhal_view logits = gpuhal_view_1d(p->t->logits, 0, GPUHAL_TYPE_F32, p->c->vocabulary);
+    CLI_TRY(norm_hidden(p, w->output_norm, &x));
+    if (!w->output.bias.buffer)
+        return multiply(p, w->output.weight, x, logits);
+    CLI_TRY(apply(p, (linear){w->output.weight}, x, &product));
+    return add(p, product, w->output.bias, logits);
+}
+
+gpuhal_status transformer_forward(const transformer *t, gpuhal_graph *graph, gpuhal_view ids,
                                   gpuhal_view positions) {
     const config *c = t->config;
     const weights *w = t->weights;
-    pass p = {.t = t, .c = c, .queue = queue, .positions = positions, .tokens = ids.shape[0]};
+    gpuhal_view hidden = gpuhal_view_2d(t->hidden, 0, GPUHAL_TYPE_F32, c->width, ids.shape[0]);
+    pass p = {.t = t, .c = c, .graph = graph, .hidden = hidden, .positions = positions};
 
     if (w->extent.has_input)
-        CLI_TRY(gpuhal_op_embed(queue, GPUHAL_DESC(gpuhal_embed_desc, .table = w->embedding,
-                                                   .ids = ids, .output = rows(&p, HIDDEN))));
+        CLI_TRY(OP(&p, embed, .table = w->embedding, .ids = ids, .output = hidden));
     for (uint32_t i = w->extent.first_layer; i < w->extent.end_layer; i++) {
-        CLI_TRY(remember(&p, &w->layers[i], &t->caches[i]));
+        gpuhal_view queries;
+        CLI_TRY(remember(&p, &w->layers[i], &t->caches[i], &queries));
         if (i == c->layers - 1) /* the cache is complete, and only one token needs logits */
-            keep_last_token(&p);
-        CLI_TRY(attend(&p, &w->layers[i], &t->caches[i]));
+            keep_last_token(&p, &queries);
+        CLI_TRY(attend(&p, &w->layers[i], &t->caches[i], queries));
         CLI_TRY(feed_forward(&p, &w->layers[i]));
     }
-    if (!w->extent.has_output)
-        return GPUHAL_OK;
-    gpuhal_view logits = gpuhal_view_1d(t->logits, 0, GPUHAL_TYPE_F32, c->vocabulary);
-    gpuhal_matmul_desc output = matmul(&p, w->output, HIDDEN, logits);
-    output.norm_weight = w->output_norm;
-    return gpuhal_op_matmul(queue, &output);
+    return w->extent.has_output ? make_logits(&p) : GPUHAL_OK;
 }

@@ -38,7 +38,7 @@ static gpuhal_status queue_step(const generator *g, uint32_t position) {
 static gpuhal_status queue_batch(const generator *g, uint32_t first, uint32_t count) {
     for (const stage *s = g->first; s <= g->last; s++) {
         CLI_TRY(hand_over(g, s, count));
-        CLI_TRY(stage_prefill(s, s->queue, first, count));
+        CLI_TRY(stage_prefill(s, first, count));
     }
     return GPUHAL_OK;
 }

@@ -20,7 +20,7 @@ gpuhal_status generator_create(generator *g, const stage *stages, uint32_t count
 void generator_release(generator *g);
 
 typedef struct request {
-    const token_list *prompt; /* not empty, and no longer than the cache */
+    const token_list *prompt; /* of the length that the stages were made for */
     uint32_t max_tokens;      /* the last needs no place in the cache; the others must fit */
     bool stepwise;            /* feed the prompt through the decoding list, a token at a time */
     float *prompt_logits;     /* optional: gets the logits that follow the prompt */

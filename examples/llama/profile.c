@@ -34,14 +34,6 @@ static void print_sums(const char *title, gpuhal_timing *timings, uint32_t count
         cli_json_end_array(json);
 }
 
-static gpuhal_status record_prefill(const stage *s, uint32_t prompt_length,
-                                    gpuhal_command_list **list) {
-    uint32_t batch = s->transformer.max_batch;
-    CLI_TRY(gpuhal_command_list_create(s->device, list));
-    CLI_TRY(stage_prefill(s, gpuhal_command_list_recorder(*list), prompt_length - batch, batch));
-    return gpuhal_command_list_seal(*list);
-}
-
 /* `lists` has one for each stage, and ends with NULL. */
 static gpuhal_status profile_lists(const char *title, const stage *stages,
                                    gpuhal_command_list *const *lists, cli_json *json) {
@@ -60,12 +52,15 @@ static gpuhal_status profile_lists(const char *title, const stage *stages,
     return status;
 }
 
-static gpuhal_status profile_both(const generator *g, gpuhal_command_list **prefills,
-                                  uint32_t prompt_length, uint32_t position, cli_json *json) {
+static gpuhal_status profile_both(const generator *g, uint32_t prompt_length, uint32_t position,
+                                  cli_json *json) {
+    gpuhal_command_list *prefills[GPUHAL_MAX_PLAN_PARTS + 1] = {0};
     gpuhal_command_list *steps[GPUHAL_MAX_PLAN_PARTS + 1] = {0};
     for (const stage *s = g->first; s <= g->last; s++) {
-        CLI_TRY(record_prefill(s, prompt_length, &prefills[s - g->first]));
+        uint32_t batch = s->transformer.max_batch;
+        CLI_TRY(stage_seek_batch(s, prompt_length - batch, batch));
         CLI_TRY(stage_seek(s, position));
+        prefills[s - g->first] = s->whole_batch;
         steps[s - g->first] = s->step;
     }
     CLI_TRY(profile_lists("prefill", g->first, prefills, json));
@@ -74,13 +69,10 @@ static gpuhal_status profile_both(const generator *g, gpuhal_command_list **pref
 
 gpuhal_status profile_report(const generator *g, uint32_t prompt_length, uint32_t position,
                              cli_json *json) {
-    gpuhal_command_list *prefills[GPUHAL_MAX_PLAN_PARTS + 1] = {0};
     if (json)
         cli_json_begin_object(json, "profile");
-    gpuhal_status status = profile_both(g, prefills, prompt_length, position, json);
+    gpuhal_status status = profile_both(g, prompt_length, position, json);
     if (json)
         cli_json_end_object(json);
-    for (int i = 0; prefills[i]; i++)
-        gpuhal_command_list_release(prefills[i]);
     return status;
 }

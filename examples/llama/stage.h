@@ -15,6 +15,11 @@ typedef struct stage {
     /* One token's pass, at `position`. The first stage reads `token`, and the last writes the next
      * there. Between stages, tokens travel in stage_hidden. */
     gpuhal_command_list *step;
+    /* The passes over a batch of the prompt: a whole one, and the shorter last one if there is one.
+     * They read `batch_ids` and `batch_positions`, which are I32 [max_batch]. */
+    gpuhal_command_list *whole_batch, *last_batch;
+    gpuhal_buffer *batch_ids, *batch_positions;
+
     gpuhal_weight *averager; /* the last stage's, for its choice */
     gpuhal_buffer *token;    /* a choice, which starts with the id */
     gpuhal_buffer *position; /* one I32 */
@@ -25,13 +30,14 @@ typedef struct stage {
 } stage;
 
 /* `s` starts zeroed but for its weights' model and extent, stays at its address, and is released
- * even if this fails. `shape` has the fields that a transformer's caller sets, but the weights. */
-gpuhal_status stage_create(stage *s, const transformer *shape);
+ * even if this fails. `shape` has the fields that a transformer's caller sets, but the weights.
+ * It compiles its passes here, for prompts of just this length, which is max_batch or more. */
+gpuhal_status stage_create(stage *s, const transformer *shape, uint32_t prompt_length);
 void stage_release(stage *s);
 
 /* F32 [width, max_batch]: what it takes from the stage before, and leaves for the one after. */
 static inline gpuhal_buffer *stage_hidden(const stage *s) {
-    return s->transformer.activations[HIDDEN].buffer;
+    return s->transformer.hidden;
 }
 
 static inline uint64_t stage_hidden_size(const stage *s, uint32_t tokens) {
@@ -41,8 +47,10 @@ static inline uint64_t stage_hidden_size(const stage *s, uint32_t tokens) {
 /* Queues the prompt's way to `prompt`. */
 gpuhal_status stage_set_prompt(const stage *s, const int32_t *ids, uint32_t count);
 
-/* Queues or records the pass over `count` tokens of the prompt. */
-gpuhal_status stage_prefill(const stage *s, gpuhal_queue *queue, uint32_t first, uint32_t count);
+/* Queues the move to a batch of the prompt: `count` tokens from `first`. */
+gpuhal_status stage_seek_batch(const stage *s, uint32_t first, uint32_t count);
+/* Queues that, and the pass over them. `count` is max_batch, or what is left of the prompt. */
+gpuhal_status stage_prefill(const stage *s, uint32_t first, uint32_t count);
 
 /* Queues the move to the position at which the next step runs. */
 gpuhal_status stage_seek(const stage *s, uint32_t position);

@@ -19,14 +19,7 @@ static gpuhal_status allocate_caches(transformer *t, gpuhal_queue *queue, uint64
 
 gpuhal_status transformer_allocate(transformer *t, gpuhal_queue *queue) {
     const config *c = t->config;
-    const uint64_t widths[ACTIVATION_COUNT] = {
-        [HIDDEN] = c->width,    [QUERIES] = c->query_width,  [KEYS] = c->kv_width,
-        [VALUES] = c->kv_width, [ATTENDED] = c->query_width, [GATED] = c->ffn_width};
-    for (int i = 0; i < ACTIVATION_COUNT; i++) {
-        t->activations[i].width = widths[i];
-        CLI_TRY(create_zeroed(queue, widths[i] * t->max_batch * sizeof(float),
-                              &t->activations[i].buffer));
-    }
+    CLI_TRY(create_zeroed(queue, (uint64_t)c->width * t->max_batch * sizeof(float), &t->hidden));
     if (t->weights->extent.has_output)
         CLI_TRY(create_zeroed(queue, logit_blocks(c) * LOGIT_BLOCK * sizeof(float), &t->logits));
     gpuhal_status status = allocate_caches(t, queue, c->kv_width * t->capacity * sizeof(uint16_t));
@@ -36,8 +29,7 @@ gpuhal_status transformer_allocate(transformer *t, gpuhal_queue *queue) {
 }
 
 void transformer_release(transformer *t) {
-    for (int i = 0; i < ACTIVATION_COUNT; i++)
-        gpuhal_buffer_release(t->activations[i].buffer);
+    gpuhal_buffer_release(t->hidden);
     for (uint32_t i = 0; t->caches && i < t->config->layers; i++) {
         gpuhal_buffer_release(t->caches[i].keys);
         gpuhal_buffer_release(t->caches[i].values);

@@ -4,16 +4,6 @@
 
 #include "weights.h"
 
-typedef enum activation {
-    HIDDEN,
-    QUERIES,
-    KEYS,
-    VALUES,
-    ATTENDED,
-    GATED,
-    ACTIVATION_COUNT
-} activation;
-
 enum { LOGIT_BLOCK = 2048 }; /* the logits are checked in blocks of this many: see choice.h */
 
 static inline size_t logit_blocks(const config *c) {
@@ -32,10 +22,7 @@ typedef struct transformer {
     uint32_t max_batch; /* tokens in one pass */
     uint32_t matmul_flags;
 
-    struct {
-        gpuhal_buffer *buffer;
-        uint64_t width;
-    } activations[ACTIVATION_COUNT]; /* F32 [width, max_batch] */
+    gpuhal_buffer *hidden; /* F32 [width, max_batch], which each layer adds to */
     layer_cache *caches;
     gpuhal_buffer *logits; /* F32 [vocabulary], then zeros to the end of a block */
 } transformer;
@@ -44,10 +31,10 @@ typedef struct transformer {
 gpuhal_status transformer_allocate(transformer *t, gpuhal_queue *queue);
 void transformer_release(transformer *t);
 
-/* Queues or records a pass over some tokens: it caches them, and leaves the logits that follow the
- * last one. `ids` and `positions` are I32 [tokens]. Where the weights lack the input or the output,
- * the pass starts or ends with HIDDEN instead. */
-gpuhal_status transformer_forward(const transformer *t, gpuhal_queue *queue, gpuhal_view ids,
+/* Records a pass over some tokens: it caches them, and leaves the logits that follow the last one.
+ * `ids` and `positions` are I32 [tokens]. Where the weights lack the input or the output, the pass
+ * starts or ends with `hidden` instead. */
+gpuhal_status transformer_forward(const transformer *t, gpuhal_graph *graph, gpuhal_view ids,
                                   gpuhal_view positions);
 
 /* Device memory, zeroed by `queue`. `size` is a multiple of 4. */

@@ -101,7 +101,7 @@ static gpuhal_status load_share(rank *r) {
     fprintf(stderr, "rank %d: layers %u-%u on %s, %llu bytes read\n", r->index,
             w->extent.first_layer, w->extent.end_layer - 1, id,
             (unsigned long long)stats.file_bytes);
-    CLI_TRY(stage_create(&r->stage, &e->shape));
+    CLI_TRY(stage_create(&r->stage, &e->shape, (uint32_t)e->prompt.count));
     r->carried = malloc(stage_hidden_size(&r->stage, e->shape.max_batch));
     r->chosen = malloc(choice_size(&e->config));
     return r->carried && r->chosen ? GPUHAL_OK : cli_out_of_memory();
@@ -117,7 +117,7 @@ static gpuhal_status run_pass(const rank *r, uint32_t position, uint32_t tokens)
         MPI_Recv(r->carried, floats, MPI_FLOAT, r->index - 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
         CLI_TRY(gpuhal_queue_write(s->queue, stage_hidden(s), 0, r->carried, size));
     }
-    CLI_TRY(position < r->engine.prompt.count ? stage_prefill(s, s->queue, position, tokens)
+    CLI_TRY(position < r->engine.prompt.count ? stage_prefill(s, position, tokens)
                                               : stage_step(s, position));
     if (s->weights.extent.has_output)
         return stage_fetch(s, r->chosen, s->token, choice_size(&r->engine.config));
