@@ -22,10 +22,10 @@ include(GNUInstallDirs)
 include(cmake/Settings.cmake)
 include(cmake/Features.cmake)
 include(cmake/Library.cmake)
+set_property(GLOBAL PROPERTY gpuhal_kernel_includes
+             ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+include(cmake/kernels/AddKernels.cmake)
 include(cmake/Embed.cmake)
-include(cmake/Join.cmake)
-include(cmake/Spirv.cmake)
-include(cmake/OpenclSpirv.cmake)
 include(cmake/Isa.cmake)
 
 add_subdirectory(backends)

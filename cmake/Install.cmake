@@ -38,7 +38,7 @@ configure_package_config_file(cmake/gpuhal-config.cmake.in package/gpuhal-config
   INSTALL_DESTINATION ${package_dir} PATH_VARS kernel_dir)
 write_basic_package_version_file(package/gpuhal-config-version.cmake
   COMPATIBILITY SameMajorVersion)
-install(DIRECTORY ${PROJECT_BINARY_DIR}/package/ DESTINATION ${package_dir})
+install(DIRECTORY ${PROJECT_BINARY_DIR}/package/ cmake/kernels DESTINATION ${package_dir})
 
 get_property(pc_links GLOBAL PROPERTY gpuhal_links)
 list(TRANSFORM pc_links PREPEND -l REGEX "^[^-/]")

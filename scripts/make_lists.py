@@ -53,19 +53,17 @@ def rule_tables() -> dict[str, str]:
 
 
 def kernel_lists() -> dict[str, str]:
-    signatures, bodies, rows = [], [], []
+    signatures, rows = [], []
     for path in sorted(ROOT.glob("kernels/ops/*/signature.h")):
         signatures.append(f"{path.parent.name}/signature.h")
         text = path.read_text().replace("\\\n", "")
         for name, fields in re.findall(r"#define (\w+)_scalars\((.*)", text):
-            bodies.append(f"{path.parent.name}/{name}.h")
             rows.append(f"{name}, {int('ENCODING' in fields)}")
     kernels = "/* X(kernel, whether it decodes weights) */\n" + macro("PORTABLE_KERNELS", rows)
     return {
         "kernels/ops/signatures.h": guarded(
             "GPUHAL_OPS_SIGNATURES_H", f'#include "fields.h"\n\n{includes(signatures)}\n{kernels}'
         ),
-        "kernels/ops/all.h": includes(bodies),
     }
 
 

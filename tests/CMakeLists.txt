@@ -49,6 +49,9 @@ foreach(source IN LISTS unit_tests)
   gpuhal_test(${name} ${source})
 endforeach()
 
+gpuhal_add_kernels(test_portable conformance/portable/echo_132.h
+                   conformance/portable/row_sums_spilled.h DIALECTS HOST)
+
 if(NOT APPLE)
   target_link_options(test_loader_shared_queue PRIVATE LINKER:--wrap=gpuhal_event_wait)
 endif()

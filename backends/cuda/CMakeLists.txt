@@ -1,8 +1,5 @@
 find_package(CUDAToolkit 12.0 QUIET)
-set(missing "")
-if(NOT CUDAToolkit_FOUND OR NOT CUDAToolkit_NVCC_EXECUTABLE)
-  set(missing "the CUDA Toolkit, 12.0 or later, was not found")
-endif()
+gpuhal_find_nvcc(missing)
 
 gpuhal_backend(CUDA "${missing}"
   HEADERS ${CUDAToolkit_INCLUDE_DIRS}

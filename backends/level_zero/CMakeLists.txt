@@ -1,10 +1,7 @@
 find_path(GPUHAL_LEVEL_ZERO_HEADERS level_zero/ze_api.h)
-gpuhal_find_opencl_spirv_tools()
-set(missing "")
+gpuhal_find_opencl_spirv_tools(missing)
 if(NOT GPUHAL_LEVEL_ZERO_HEADERS)
   set(missing "the Level Zero headers (libze-dev) were not found")
-elseif(NOT GPUHAL_LLVM_SPIRV OR NOT GPUHAL_SPIRV_CLANG)
-  set(missing "llvm-spirv and clang of one version, 14 or later, were not found")
 endif()
 
 gpuhal_backend(LEVEL_ZERO "${missing}"

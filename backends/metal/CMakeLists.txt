@@ -5,7 +5,7 @@ function(gpuhal_metal_sources target)
   list(TRANSFORM sources PREPEND ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/)
   target_sources(${target} PRIVATE ${sources} ${PROJECT_SOURCE_DIR}/backends/metal/ops/dialect.c)
   target_compile_definitions(${target} PRIVATE GHAL_WITH_METAL)
-  gpuhal_embed_source(ghal_metal_portable ${PROJECT_SOURCE_DIR}/backends/metal/ops/portable.metal ${target})
+  gpuhal_op_kernels(${target} metal DIALECTS METAL)
 endfunction()
 
 set(missing "")

@@ -1,13 +1,11 @@
 find_path(GPUHAL_VULKAN_INCLUDE_DIR vulkan/vulkan_core.h HINTS ENV VULKAN_SDK PATH_SUFFIXES include)
 find_path(GPUHAL_VOLK_DIR volk.c HINTS ENV VULKAN_SDK PATH_SUFFIXES include include/volk volk)
-set(missing "")
+gpuhal_find_glslc(missing)
 if(NOT GPUHAL_VULKAN_INCLUDE_DIR)
   set(missing "the Vulkan headers were not found")
 elseif(NOT GPUHAL_VOLK_DIR)
   set(missing "volk was not found")
-elseif(NOT GPUHAL_GLSLC)
-  set(missing "glslc was not found")
-else()
+elseif(NOT missing)
   # All of volk.c would define a global for each Vulkan function, which two contexts would share and
   # which would clash with a host program's own. So only its loader of device tables is compiled.
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${GPUHAL_VOLK_DIR}/volk.c)

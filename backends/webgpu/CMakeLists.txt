@@ -21,13 +21,11 @@ int main(void) {
 }]] wgpu_headers_suit)
 endif()
 
-set(missing "")
+gpuhal_find_glslc(missing)
 if(NOT GPUHAL_WGPU_INCLUDE)
   set(missing "wgpu-native's headers were not found")
 elseif(NOT wgpu_headers_suit)
   set(missing "the headers in ${GPUHAL_WGPU_INCLUDE} are not wgpu-native 27.0.4's")
-elseif(NOT GPUHAL_GLSLC)
-  set(missing "glslc was not found")
 endif()
 
 gpuhal_backend(WEBGPU "${missing}"

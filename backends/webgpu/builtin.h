@@ -2,8 +2,8 @@
 #ifndef GPUHAL_TUNED_WEBGPU_INTERFACE_H
 #define GPUHAL_TUNED_WEBGPU_INTERFACE_H
 
-/* A kernel flag that callers cannot set. The code may be SPIR-V, and its entry is "main". WGSL gets
- * one of the texts below. */
+/* A kernel flag that callers cannot set. The entry is "main", and the code gets one of the texts
+ * below. */
 #define WEBGPU_KERNEL_BUILT_IN (1u << 31)
 
 /* A team is the threads that share a row. An entry takes a Seat. Every thread of the workgroup

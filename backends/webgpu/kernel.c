@@ -112,8 +112,8 @@ gpuhal_status ghal_webgpu_kernel_init(webgpu_kernel *kernel, webgpu_device *devi
 gpuhal_status ghal_webgpu_create_kernel(void *state, const gpuhal_kernel_desc *desc,
                                         void **kernel) {
     webgpu_device *device = state;
-    /* wgpu panics at much valid SPIR-V, so it is given only the library's own. */
-    if (desc->language != GPUHAL_LANGUAGE_WGSL && !(desc->flags & WEBGPU_KERNEL_BUILT_IN))
+    /* wgpu panics at much valid SPIR-V, so it is given only the portable kernels'. */
+    if (desc->language != GPUHAL_LANGUAGE_WGSL && !(desc->flags & GPUHAL_KERNEL_PORTABLE))
         return GHAL_FAIL(GPUHAL_ERROR_UNSUPPORTED,
                          "this device's only kernel language is GPUHAL_LANGUAGE_WGSL");
     webgpu_kernel *made = gpuhal_host_allocate(device->context, sizeof *made);

@@ -1,4 +1,4 @@
-/* Fixing VARIANT in one of the library's own SPIR-V modules. */
+/* Fixing VARIANT in a portable kernel's SPIR-V. */
 #ifndef GHAL_WEBGPU_SPECIALISE_H
 #define GHAL_WEBGPU_SPECIALISE_H
 

@@ -12,6 +12,7 @@
 #include <gpuhal/context.h>
 #include <gpuhal/device.h>
 #include <gpuhal/kernel.h>
+#include <gpuhal/portable.h>
 #include <gpuhal/queue.h>
 
 GPUHAL_BEGIN_DECLS
@@ -41,7 +42,7 @@ typedef struct gpuhal_command {
     uint32_t global_size[3]; /* in threads; none is zero */
     uint32_t group_count[3];
     uint32_t shared_size;
-    uint32_t scalar_size;
+    uint32_t scalar_size; /* at most GPUHAL_MAX_SCALAR_SIZE */
     const void *scalars;
 
     void *host;

@@ -17,6 +17,7 @@
 #include <gpuhal/ops.h>
 #include <gpuhal/peer.h>
 #include <gpuhal/plan.h>
+#include <gpuhal/portable.h>
 #include <gpuhal/queue.h>
 #include <gpuhal/types.h>
 #include <gpuhal/view.h>

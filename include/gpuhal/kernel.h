@@ -1,4 +1,5 @@
-/* The caller's own kernels. Everything here is thread-safe.
+/* The caller's own kernels, in a device's own language; portable.h has those that are written once
+ * for all. Everything here is thread-safe.
  *
  * A kernel takes its bindings in order, then one block of scalars. In CUDA that is
  *     extern "C" __global__ void name(float *first, const float *second, struct scalars s)

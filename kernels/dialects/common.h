@@ -11,11 +11,20 @@
  *     float_exp, _tanh, _sqrt, _max, _abs, _round, is_nan, min_u32, NEGATIVE_INFINITY, UNROLL
  *     float_to_u32(x)                  of a whole number
  *     rounded_product(a, b), never fused; product_error(a, b), what that rounding lost */
+#ifndef GPUHAL_DIALECTS_COMMON_H
+#define GPUHAL_DIALECTS_COMMON_H
 
 #define HAS(option) ((args.options & (option)) != 0u)
 #define INDEX(name, i1, i2) (args.name##_at + (i1)*args.name##_s1 + (i2)*args.name##_s2)
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): `i` is declared here */
 #define EACH(i, from, to) for (u32 i = (from) + THREAD; i < (to); i += THREADS)
+
+/* With SOURCE_WEIGHT, declares `at` as the byte where a row starts. A kernel runs once for each
+ * segment of its weight, so this ends the workgroup if the row is in another. */
+#define FIND_ROW(at, row)                       \
+    if ((row)-args.first_row >= args.row_count) \
+        return;                                 \
+    byte_offset at = args.source_at + to_byte_offset((row)-args.first_row) * args.row_bytes
 
 /* Fills out[8] from `column` of the row at byte `row`. Past the row's end it gives zeros. */
 #define DECODE_COLUMNS(row, column, out)                                                    \
@@ -49,4 +58,6 @@ FORMAT_FUNCTION float activate(float x, bool gelu) {
     for (u32 i = 0u; i < 8u; i++)              \
         if (i < (count))                       \
             write_##kind(to, (at) + i, (values)[i]);
+#endif
+
 #endif

@@ -118,6 +118,7 @@ FORMAT_FUNCTION unsigned short bf16_bits(float value) {
 #define write_f32(buffer, i, value) (((float *)(buffer))[i] = (value))
 #define write_u32(buffer, i, value) (((u32 *)(buffer))[i] = (value))
 #define write_f16(buffer, i, value) (((unsigned short *)(buffer))[i] = f16_bits(value))
+#define write_bf16(buffer, i, value) (((unsigned short *)(buffer))[i] = bf16_bits(value))
 
 /* One or two 16-byte stores where the run is whole and aligned. */
 template <class T, T (*ENCODE)(float)>
@@ -172,6 +173,22 @@ FORMAT_FUNCTION float decode_float(u32 type, const unsigned char *at) {
     } while (0)
 #define decode_single(buffer, offset) decode_float(args.type, (buffer) + (offset))
 
+/* A kernel's last parameter is passed_scalars<its struct>, which scalars_of reads: the struct, or
+ * past 128 bytes a binding that holds it. */
+template <class T, bool SPILLS = (sizeof(T) > 128)> struct scalars_passing { typedef T type; };
+
+template <class T> struct scalars_passing<T, true> { typedef const T *type; };
+
+template <class T> using passed_scalars = typename scalars_passing<T>::type;
+
+template <class T> FORMAT_FUNCTION const T &scalars_of(const T &passed) {
+    return passed;
+}
+
+template <class T> FORMAT_FUNCTION const T &scalars_of(const T *passed) {
+    return *passed;
+}
+
 #define BUFFER_PARAMETER(name) unsigned char *name,
 #define BUFFER_ARGUMENT(name) name,
 #define KERNEL_BODY(name)                                                                      \
@@ -180,8 +197,9 @@ FORMAT_FUNCTION float decode_float(u32 type, const unsigned char *at) {
 
 #define KERNEL(name)                                                                      \
     KERNEL_BODY(name);                                                                    \
-    extern "C" __global__ void __launch_bounds__(THREADS)                                 \
-        portable_##name(name##_buffers(BUFFER_PARAMETER) const name##_args args) {        \
+    extern "C" __global__ void __launch_bounds__(THREADS) portable_##name(                \
+        name##_buffers(BUFFER_PARAMETER) const passed_scalars<name##_args> passed) {      \
+        const name##_args &args = scalars_of(passed);                                     \
         __shared__ float shared_floats[SHARED_FLOATS];                                    \
         release_next_kernel();                                                            \
         await_previous_kernel();                                                          \

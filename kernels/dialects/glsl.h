@@ -117,6 +117,7 @@ uint bf16_bits(float value) {
         atomicOr(name##_words[(i) / 2u], (bits) << (i) % 2u * 16u);       \
     }
 #define write_f16(name, i, value) WRITE_HALF_WORD(name, i, f16_bits(value))
+#define write_bf16(name, i, value) WRITE_HALF_WORD(name, i, bf16_bits(value))
 
 #define WRITE_RUN(kind, to, at, values, count) WRITE_RUN_##kind(to, at, values, count)
 #define WRITE_RUN_f32(to, at, values, count) \
@@ -163,6 +164,7 @@ float decode_float(uint offset) {
 
 /* It follows the kernel's own bindings. */
 #if DECODES && defined(CODEBOOK_IN_BUFFER)
+#define CODEBOOK_BINDINGS 1
 #define DEFINE_CODEBOOK                                                  \
     layout(binding = past_bindings.length() - 1) buffer codebook_block { \
         uint codebook_words[];                                           \
@@ -171,6 +173,7 @@ float decode_float(uint offset) {
         return codebook_words[index];                                    \
     }
 #else
+#define CODEBOOK_BINDINGS 0
 #define DEFINE_CODEBOOK
 #endif
 
@@ -185,9 +188,12 @@ float decode_float(uint offset) {
         uint name##_words[];                                 \
     };
 
+#define SCALARS_BY_VALUE layout(push_constant) uniform
+#define SCALARS_IN_BUFFER layout(binding = past_bindings.length() - 1 + CODEBOOK_BINDINGS) buffer
+
 #define DECLARE_INTERFACE(name)                           \
     bool[1] name##_buffers(NUMBER_BINDING) past_bindings; \
-    layout(push_constant) uniform scalars {               \
+    BY_PASSING(SCALARS_, name) scalars {                  \
         uint groups;                                      \
         name##_scalars(SCALAR_U32, SCALAR_FLOAT)          \
     }                                                     \

@@ -9,6 +9,7 @@
 #include "kernels/dialects/host_half.h"
 #include "kernels/dialects/host_lanes.h"
 #include "kernels/dialects/shared.h"
+#include "kernels/dialects/signature.h"
 #include "kernels/formats/decoders.h"
 
 #include <math.h>
@@ -79,12 +80,13 @@ __attribute__((unused)) static float decode_float(u32 type, const uint8_t *at) {
     decode_any(args.type, (buffer) + (offset), first, out)
 #define decode_single(buffer, offset) decode_float(args.type, (buffer) + (offset))
 
-#define BUFFER_PARAMETER(name) uint8_t *(name),
+#define BUFFER_PARAMETER(name) __attribute__((unused)) uint8_t *(name),
 #define BUFFER_VARIABLE(name) uint8_t *(name) = *binding++;
 #define BUFFER_ARGUMENT(name) name,
-#define KERNEL_BODY(name)                                                                       \
-    static void name##_body(name##_buffers(BUFFER_PARAMETER) const name##_args args, u32 GROUP, \
-                            __attribute__((unused)) float *shared_floats)
+#define KERNEL_BODY(name)                                                                \
+    static void name##_body(                                                             \
+        name##_buffers(BUFFER_PARAMETER) __attribute__((unused)) const name##_args args, \
+        __attribute__((unused)) u32 GROUP, __attribute__((unused)) float *shared_floats)
 
 #define KERNEL(name)                                                                        \
     KERNEL_BODY(name);                                                                      \

@@ -87,7 +87,8 @@ FORMAT_FUNCTION float decode_float(u32 type, const device uchar *at) {
                                      u32 GROUP, u32 THREAD, threadgroup float *shared_floats,     \
                                      threadgroup u32 *reduction_slots)
 
-/* Metal numbers the buffers in order, and lets only a kernel declare threadgroup memory. */
+/* Metal numbers the buffers in order, and lets only a kernel declare threadgroup memory. Scalars
+ * that spill come in the same place as those that do not. */
 #define KERNEL(name)                                                                         \
     KERNEL_BODY(name);                                                                       \
     kernel void portable_##name(name##_buffers(BUFFER_PARAMETER) constant name##_args &args, \

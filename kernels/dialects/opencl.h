@@ -89,21 +89,28 @@ FORMAT_FUNCTION float decode_float(u32 type, global const uchar *at) {
         interface##_buffers(BUFFER_PARAMETER) const interface##_args args, const u32 GROUP, \
         local float *shared_floats, local u32 *reduced_bits)
 
+#define SCALARS_BY_VALUE(type) const type args
+#define SCALARS_IN_BUFFER(type) global const uchar *spilled, ulong spilled_offset
+#define FETCH_BY_VALUE(type)
+#define FETCH_IN_BUFFER(type) const type args = *(global const type *)(spilled + spilled_offset);
+
 /* Opens the kernel `name`, which has the bindings and scalars of `interface`. Without the last
  * barrier, PoCL 3 has every thread follow the first through a branch that leads to the end. */
-#define KERNEL_LIKE(name, interface)                                                          \
-    KERNEL_BODY(name##_body, interface);                                                      \
-    kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void name(                    \
-        interface##_buffers(OFFSET_PARAMETERS) const interface##_args args) {                 \
-        local float shared_floats[SHARED_FLOATS];                                             \
-        local u32 reduced_bits[REDUCTION_SLOTS];                                              \
-        ulong group = (ulong)get_group_id(1) * get_num_groups(0) + get_group_id(0);           \
-        if (group < args.groups) {                                                            \
-            name##_body(interface##_buffers(BUFFER_ARGUMENT) args, (u32)group, shared_floats, \
-                        reduced_bits);                                                        \
-            barrier(CLK_LOCAL_MEM_FENCE);                                                     \
-        }                                                                                     \
-    }                                                                                         \
+#define KERNEL_LIKE(name, interface)                                                           \
+    KERNEL_BODY(name##_body, interface);                                                       \
+    kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void name(interface##_buffers( \
+        OFFSET_PARAMETERS) BY_PASSING(SCALARS_, interface)(interface##_args)) {                \
+        local float shared_floats[SHARED_FLOATS];                                              \
+        local u32 reduced_bits[REDUCTION_SLOTS];                                               \
+        BY_PASSING(FETCH_, interface)                                                          \
+        (interface##_args) ulong group =                                                       \
+            (ulong)get_group_id(1) * get_num_groups(0) + get_group_id(0);                      \
+        if (group < args.groups) {                                                             \
+            name##_body(interface##_buffers(BUFFER_ARGUMENT) args, (u32)group, shared_floats,  \
+                        reduced_bits);                                                         \
+            barrier(CLK_LOCAL_MEM_FENCE);                                                      \
+        }                                                                                      \
+    }                                                                                          \
     KERNEL_BODY(name##_body, interface)
 
 #define KERNEL(name) KERNEL_LIKE(portable_##name, name)

@@ -19,10 +19,12 @@ target_sources(gpuhal_objects PRIVATE
   mirror.c
   object.c
   open.c
+  portable.c
   probe.c
   profile.c
   queue.c
   registry.c
+  spill.c
   staged_copy.c
   visibility.c
   weight.c

@@ -19,6 +19,7 @@ typedef struct ghal_builtin {
 
     gpuhal_dialect dialect;
     const struct ghal_dialect *kernels; /* NULL if the build left it out */
+    bool specialises_decoders;          /* a portable kernel is built for each type that it reads */
     bool natives_are_addresses;         /* rather than handles */
     bool wraps_whole_pages;             /* a wrapped buffer's handle starts at its page */
     bool reads_host_memory_fast;        /* as fast as its own, where it can read it at all */

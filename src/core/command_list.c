@@ -67,15 +67,16 @@ gpuhal_status ghal_list_append(gpuhal_command_list *list, const gpuhal_command *
         return GPUHAL_ERROR_OUT_OF_HOST_MEMORY;
     list->commands = commands;
     size_t ranges_size = command->range_count * sizeof(gpuhal_range);
-    ghal_recorded *recorded = gpuhal_host_allocate(context, sizeof *recorded + ranges_size);
+    ghal_recorded *recorded = gpuhal_host_allocate(
+        context, sizeof *recorded + ranges_size + sizeof(gpuhal_range) + command->scalar_size);
     if (!recorded)
         return GPUHAL_ERROR_OUT_OF_HOST_MEMORY;
 
     recorded->command = *command;
     recorded->command.ranges = memcpy(recorded->ranges, command->ranges, ranges_size);
     if (command->scalar_size)
-        recorded->command.scalars =
-            memcpy(recorded->scalars, command->scalars, command->scalar_size);
+        recorded->command.scalars = memcpy(&recorded->ranges[command->range_count + 1],
+                                           command->scalars, command->scalar_size);
     recorded->op = list->recorder.op;
     recorded->kernel = kernel;
     if (kernel)
@@ -94,6 +95,7 @@ gpuhal_status gpuhal_command_list_seal(gpuhal_command_list *list) {
     GHAL_REQUIRE(!list->sealed, "the command list is sealed already");
     gpuhal_device *device = list->object.device;
     GHAL_TRY(ghal_device_check(device));
+    GHAL_TRY(ghal_spill_list(list));
     if (list->count && device->backend->device.bake_list) {
         void *baked = NULL;
         ghal_thread_guard thread_guard;

@@ -8,9 +8,9 @@
 
 #include <inttypes.h>
 
-static gpuhal_status enqueue(gpuhal_queue *queue, const gpuhal_command *command,
-                             gpuhal_kernel *kernel, gpuhal_buffer *const *buffers,
-                             uint32_t buffer_count) {
+gpuhal_status ghal_queue_enqueue(gpuhal_queue *queue, const gpuhal_command *command,
+                                 gpuhal_kernel *kernel, gpuhal_buffer *const *buffers,
+                                 uint32_t buffer_count) {
     GHAL_TRY(ghal_device_check(queue->device));
     if (queue->list)
         return queue->capture
@@ -63,7 +63,7 @@ static gpuhal_status enqueue_on_range(gpuhal_queue *queue, const char *role, gpu
                  "%s's host memory overlaps its range of the buffer", role);
     command.ranges = &range;
     command.range_count = 1;
-    return size ? enqueue(queue, &command, NULL, &buffer, 1) : GPUHAL_OK;
+    return size ? ghal_queue_enqueue(queue, &command, NULL, &buffer, 1) : GPUHAL_OK;
 }
 
 gpuhal_status gpuhal_queue_write(gpuhal_queue *queue, gpuhal_buffer *target, uint64_t offset,
@@ -125,7 +125,7 @@ gpuhal_status gpuhal_queue_copy(gpuhal_queue *queue, gpuhal_buffer *target, uint
                                    .range_count = 1,
                                    .host = (char *)target->mapped + target_offset,
                                    .pinned = target->impl};
-    return enqueue(queue, &command, NULL, (gpuhal_buffer *[]){target, source}, 2);
+    return ghal_queue_enqueue(queue, &command, NULL, (gpuhal_buffer *[]){target, source}, 2);
 }
 
 static inline gpuhal_status bind(const gpuhal_queue *queue, const gpuhal_binding *binding,
@@ -219,5 +219,7 @@ gpuhal_status gpuhal_queue_dispatch(gpuhal_queue *queue, const gpuhal_dispatch_d
     GHAL_TRY(set_grid(info, desc, &command));
     if (!desc->global_size[0])
         return GPUHAL_OK;
-    return enqueue(queue, &command, kernel, buffers, desc->binding_count);
+    if (ghal_spills(desc->scalar_size) && !queue->list)
+        return ghal_spill_run(queue, &command, ranges, buffers);
+    return ghal_queue_enqueue(queue, &command, kernel, buffers, desc->binding_count);
 }

@@ -7,6 +7,8 @@
 
 #include "core/driver.h"
 #include "core/object.h"
+#include "core/portable.h"
+#include "core/spill.h"
 #include "core/staged_copy.h"
 
 struct gpuhal_buffer {
@@ -41,9 +43,13 @@ struct gpuhal_kernel {
     uint32_t local_size[3];
     bool may_divide; /* see ghal_division_handler_retain */
     char name[64];
+    gpuhal_host_function function; /* the descriptor's, where the scalars spill */
+    void *user;
+    ghal_portable_kernel portable;
 };
 
-/* gpuhal_kernel_create for a whole descriptor, which may have the library's own flags. */
+/* gpuhal_kernel_create for a whole descriptor, which may have the library's own flags, and scalars
+ * that spill. */
 gpuhal_status ghal_kernel_create(gpuhal_device *device, gpuhal_kernel_desc d,
                                  gpuhal_kernel **kernel);
 
@@ -86,6 +92,7 @@ struct gpuhal_queue {
     gpuhal_buffer *codebooks;
     uint32_t op_turn;               /* for kernels that take turns between two builds */
     ghal_staging_ring staging_ring; /* for copies from other devices; under op_lock too */
+    ghal_spill spill;
 
     atomic_bool has_unreported;
     ghal_failure unreported; /* met while releasing something, so owed to the next wait */
@@ -152,8 +159,7 @@ typedef struct ghal_recorded {
     gpuhal_kernel *kernel;
     uint32_t buffer_count;
     gpuhal_buffer *buffers[GPUHAL_MAX_BINDINGS];
-    uint64_t scalars[GPUHAL_MAX_SCALAR_SIZE / sizeof(uint64_t)];
-    gpuhal_range ranges[];
+    gpuhal_range ranges[]; /* with room for one more; then the scalars */
 } ghal_recorded;
 
 struct gpuhal_command_list {
@@ -174,5 +180,9 @@ void ghal_list_truncate(gpuhal_command_list *list, size_t count);
 gpuhal_status ghal_list_check_runnable(const gpuhal_queue *queue, const gpuhal_command_list *list,
                                        const char *caller);
 gpuhal_status ghal_queue_run(gpuhal_queue *queue, const gpuhal_command *command);
+/* Records or runs a checked command, whose buffers may be mirrors'. */
+gpuhal_status ghal_queue_enqueue(gpuhal_queue *queue, const gpuhal_command *command,
+                                 gpuhal_kernel *kernel, gpuhal_buffer *const *buffers,
+                                 uint32_t buffer_count);
 
 #endif

@@ -13,6 +13,7 @@ static void destroy_kernel(ghal_object *object) {
     object->device->backend->kernel.destroy(kernel->impl);
     if (kernel->may_divide)
         ghal_division_handler_release();
+    gpuhal_kernel_release(kernel->portable.next_variant);
 }
 
 static gpuhal_status check_local_size(const gpuhal_device_info *info, uint32_t local_size[3]) {
@@ -49,14 +50,21 @@ static gpuhal_status check_code(gpuhal_kernel_desc *desc) {
     return GPUHAL_OK;
 }
 
+static gpuhal_status check_scalar_size(uint32_t size, uint32_t most) {
+    if (size > most)
+        return GHAL_FAIL(GPUHAL_ERROR_LIMIT, "the kernel has %u bytes of scalars; the most is %u",
+                         size, most);
+    return GPUHAL_OK;
+}
+
 static gpuhal_status check_kernel(const gpuhal_device_info *info, gpuhal_kernel_desc *desc) {
     GHAL_TRY(check_code(desc));
-    if (desc->binding_count > info->max_bindings)
-        return GHAL_FAIL(GPUHAL_ERROR_LIMIT, "the kernel has %u bindings; %s allows %u",
-                         desc->binding_count, info->id, info->max_bindings);
-    if (desc->scalar_size > GPUHAL_MAX_SCALAR_SIZE)
-        return GHAL_FAIL(GPUHAL_ERROR_LIMIT, "the kernel has %u bytes of scalars; the most is %d",
-                         desc->scalar_size, GPUHAL_MAX_SCALAR_SIZE);
+    GHAL_TRY(check_scalar_size(desc->scalar_size, GPUHAL_MAX_PORTABLE_SCALAR_SIZE));
+    bool spills = ghal_spills(desc->scalar_size);
+    if ((uint64_t)desc->binding_count + spills > info->max_bindings)
+        return GHAL_FAIL(GPUHAL_ERROR_LIMIT, "the kernel has %u bindings%s; %s allows %u",
+                         desc->binding_count, spills ? ", and one for its scalars" : "", info->id,
+                         info->max_bindings);
     if (desc->constant_count > MAX_CONSTANTS)
         return GHAL_FAIL(GPUHAL_ERROR_LIMIT, "the kernel has %u constants; the most is %d",
                          desc->constant_count, MAX_CONSTANTS);
@@ -83,11 +91,13 @@ gpuhal_status ghal_kernel_create(gpuhal_device *device, gpuhal_kernel_desc d,
     gpuhal_kernel *made = ghal_object_create(device, sizeof *made, destroy_kernel);
     if (!made)
         return GPUHAL_ERROR_OUT_OF_HOST_MEMORY;
+    made->binding_count = d.binding_count;
+    made->scalar_size = d.scalar_size;
+    if (ghal_spills(d.scalar_size))
+        ghal_spill_adapt_kernel(&d, made);
     gpuhal_status status = build(device, &d, &made->impl);
     if (ghal_device_note(device, status) != GPUHAL_OK)
         return ghal_object_abandon(&made->object, status);
-    made->binding_count = d.binding_count;
-    made->scalar_size = d.scalar_size;
     memcpy(made->local_size, d.local_size, sizeof d.local_size);
     snprintf(made->name, sizeof made->name, "%s", d.entry);
     *kernel = made;
@@ -115,6 +125,7 @@ gpuhal_status gpuhal_kernel_create(gpuhal_device *device, const gpuhal_kernel_de
     GHAL_TRY(GHAL_READ_DESC(d, desc));
     GHAL_REQUIRE_FLAGS(d.flags,
                        GPUHAL_KERNEL_STATIC_CODE | GPUHAL_KERNEL_OVERLAP | GPUHAL_KERNEL_OFFSETS);
+    GHAL_TRY(check_scalar_size(d.scalar_size, GPUHAL_MAX_SCALAR_SIZE));
     GHAL_TRY(ghal_kernel_create(device, d, kernel));
     (*kernel)->may_divide = may_divide_on_a_cpu(device, &d);
     if ((*kernel)->may_divide)

@@ -10,12 +10,14 @@ void ghal_queue_init(gpuhal_queue *queue, gpuhal_device *device) {
     queue->untried = ghal_has_driver(device->backend) ? UINT32_MAX : 0;
     pthread_mutex_init(&queue->lock, NULL);
     pthread_mutex_init(&queue->op_lock, NULL);
+    ghal_spill_init(&queue->spill);
 }
 
 void ghal_queue_deinit(gpuhal_queue *queue) {
     gpuhal_buffer_release(queue->scratch);
     gpuhal_buffer_release(queue->codebooks);
     ghal_staging_ring_deinit(&queue->staging_ring);
+    ghal_spill_deinit(&queue->spill);
     pthread_mutex_destroy(&queue->lock);
     pthread_mutex_destroy(&queue->op_lock);
 }

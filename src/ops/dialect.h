@@ -32,20 +32,19 @@ typedef struct ghal_rule {
 typedef struct ghal_dialect {
     gpuhal_language language;
     uint32_t kernel_flags;
-    bool specialises;      /* builds a kernel for each ghal_launch.variant */
-    const ghal_blob *code; /* for kernels that name none of their own */
+    bool specialises; /* builds a kernel for each ghal_launch.variant */
     ghal_kernel portable[GHAL_PORTABLE_COUNT];
 
     const ghal_rule *const *rules; /* ended by NULL, or NULL for none */
-
-    /* May be NULL. Gives another of these, where the code depends on the device. */
-    const struct ghal_dialect *(*for_device)(const gpuhal_device_info *info);
 } ghal_dialect;
 
-/* `portable` for a GPU's dialect whose `code` holds them all. */
-#define GHAL_PORTABLE_ENTRY(name, decodes) {"portable_" #name, .threads = PORTABLE_THREADS},
-#define GHAL_PORTABLE_IN_ONE_MODULE \
-    { PORTABLE_KERNELS(GHAL_PORTABLE_ENTRY) }
+/* For PORTABLE_KERNELS: declares what gpuhal_op_kernels built, and lists it for `portable`. Define
+ * PORTABLE_CODE(name) as ghal_<the prefix given there>_##name##_kernel. */
+#define GHAL_DECLARE_PORTABLE(name, decodes) extern const gpuhal_portable_desc PORTABLE_CODE(name);
+#define GHAL_PORTABLE_ENTRY(name, group_threads, codebook)                        \
+    {"portable_" #name, .threads = (group_threads), .takes_codebook = (codebook), \
+     .portable = &PORTABLE_CODE(name)},
+#define GHAL_PORTABLE_ON_GPU(name, decodes) GHAL_PORTABLE_ENTRY(name, PORTABLE_THREADS, false)
 
 /* Returns from the calling function through the first of the dialect's rules that takes the op. */
 #define GHAL_TRY_TUNED(running, name, checked)                                              \

@@ -55,12 +55,15 @@ static void settle_bindings(const ghal_op *op, gpuhal_binding *bindings, uint32_
 
 static gpuhal_status find_kernel(const ghal_launch *launch, const ghal_kernel *kernel,
                                  uint32_t binding_count, gpuhal_kernel **found) {
+    *found = kernel->made;
+    if (*found)
+        return GPUHAL_OK;
     const ghal_dialect *dialect = launch->op->dialect;
     ghal_kernel_key key = {kernel, dialect->specialises ? launch->variant : 0};
     *found = ghal_builtin_kernel_find(launch->op->device, key);
     if (*found)
         return GPUHAL_OK;
-    const ghal_blob *code = kernel->code ? kernel->code : dialect->code;
+    const ghal_blob *code = kernel->code;
     gpuhal_constant variant = {"VARIANT", key.variant};
     gpuhal_kernel_desc desc = {.struct_size = sizeof desc,
                                .language = kernel->language ? kernel->language : dialect->language,
@@ -74,6 +77,8 @@ static gpuhal_status find_kernel(const ghal_launch *launch, const ghal_kernel *k
                                .local_size = {kernel->threads},
                                .constant_count = dialect->specialises,
                                .constants = &variant};
+    if (kernel->portable)
+        GHAL_TRY(ghal_portable_describe(kernel->portable, launch->op->info, &desc));
     return ghal_builtin_kernel_create(launch->op->device, key, &desc, found);
 }
 

@@ -3,7 +3,7 @@
 #define GHAL_LAUNCH_H
 
 #include <gpuhal/device.h>
-#include <gpuhal/kernel.h>
+#include <gpuhal/portable.h>
 #include <gpuhal/weight.h>
 
 #include "kernels/ops/signatures.h"
@@ -27,9 +27,11 @@ typedef struct ghal_kernel {
     const char *name;
     gpuhal_host_function function;
     const ghal_blob *code;
-    uint32_t threads;         /* a workgroup */
-    gpuhal_language language; /* where it is not the dialect's */
-    bool takes_codebook;      /* of the type in `variant`, as one more binding */
+    uint32_t threads;                     /* a workgroup */
+    gpuhal_language language;             /* where it is not the dialect's */
+    bool takes_codebook;                  /* of the type in `variant`, as one more binding */
+    const gpuhal_portable_desc *portable; /* where the code is, if gpuhal_add_kernels built it */
+    gpuhal_kernel *made;                  /* a caller's kernel, which the cache does not hold */
 } ghal_kernel;
 
 /* An op under way. With no queue it is only being explained, and `text` gathers kernels' names. */

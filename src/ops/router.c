@@ -7,8 +7,7 @@
 #include "platform/numbers.h"
 
 static const ghal_dialect *dialect_of(const gpuhal_device *device) {
-    const ghal_dialect *dialect = ghal_builtin_for(device->info.dialect)->kernels;
-    return dialect && dialect->for_device ? dialect->for_device(&device->info) : dialect;
+    return ghal_builtin_for(device->info.dialect)->kernels;
 }
 
 #define OP_ENTRY(NAME, name) [GPUHAL_OP_##NAME] = &ghal_##name##_op,

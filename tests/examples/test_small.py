@@ -29,9 +29,16 @@ class Small(ExampleTest):
     def test_custom_kernel_penalises_each_choice(self) -> None:
         for device in devices():
             with self.subTest(device=device):
-                result = run("example-custom-kernel", device)
+                printed = self.output_of("example-custom-kernel", device)
+                self.assertEqual(printed.split(), b"3 1 3 2 1 0".split())
+
+    def test_native_kernel_scales_each_value(self) -> None:
+        for device in devices():
+            with self.subTest(device=device):
+                result = run("example-native-kernel", device)
+                if not device.startswith(("cpu", "cuda", "rocm", "opencl")):
+                    self.assertIn(b"no kernel in the device's language", result.stderr)
+                    continue
                 if b"needs NVRTC" in result.stderr:
                     self.skipTest("NVRTC is not installed")
-                if device.startswith("level_zero"):
-                    self.skipTest("the example has no kernel in OpenCL's SPIR-V")
-                self.assertEqual(result.stdout.split(), b"3 1 3 2 1 0".split(), result.stderr)
+                self.assertEqual(result.stdout.split(), b"2.5 5 7.5 10".split(), result.stderr)

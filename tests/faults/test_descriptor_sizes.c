@@ -60,6 +60,8 @@ CREATES(kernel, scene.rig.device)
 CREATES(weight, scene.rig.device)
 CREATES(allocator, scene.rig.context)
 CREATES(plan, scene.allocator)
+MAKES(portable, gpuhal_kernel, gpuhal_kernel_release,
+      gpuhal_kernel_create_portable(scene.rig.device, desc, &made))
 CALLS(dispatch, gpuhal_queue_dispatch(scene.rig.queue, desc))
 CALLS(quantize, gpuhal_quantize(NULL, desc))
 CALLS(dequantize, gpuhal_dequantize(NULL, desc))
@@ -188,6 +190,9 @@ static void objects_take_any_size(void **state) {
     CHECK(graph, .flags = GPUHAL_GRAPH_NO_FUSION);
     CHECK(kernel, .entry = "idle", .function = do_nothing, .binding_count = 1,
           .local_size = {2, 3});
+    CHECK(portable, .name = "idle", .entry = "idle", .binding_names = (const char *[]){"source"},
+          .codes = &(gpuhal_portable_code){GPUHAL_DIALECT_HOST, .function = do_nothing},
+          .code_count = 1, .binding_count = 1, .scalar_size = 40, .weight_offset = 4);
     CHECK(dispatch, .kernel = scene.rig.kernel, .global_size = {1}, .binding_count = 1,
           .bindings = &(gpuhal_binding){scene.other});
     CHECK(weight, .rank = 1, .shape = {COLUMNS}, .data = values, .buffer = scene.other,

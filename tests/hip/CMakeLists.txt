@@ -2,10 +2,13 @@ add_library(hip_headers INTERFACE)
 target_compile_definitions(hip_headers INTERFACE __HIP_PLATFORM_AMD__
   SCRATCH_FOLDER="${CMAKE_CURRENT_BINARY_DIR}")
 target_include_directories(hip_headers SYSTEM INTERFACE ${GPUHAL_HIP_INCLUDE_DIR})
-target_include_directories(hip_headers INTERFACE .. ${PROJECT_BINARY_DIR}/generated)
+target_include_directories(hip_headers INTERFACE ..)
 
 gpuhal_test(test_rocm test_rocm.c)
 target_link_libraries(test_rocm PRIVATE hip_headers)
+gpuhal_find_hip_targets(built_targets)
+list(JOIN built_targets " " names)
+target_compile_definitions(test_rocm PRIVATE BUILT_TARGETS="${names}")
 
 # Builds tests/hip/<folder>/lib<name>.so.7, which the backend opens if the loader looks there first.
 function(hip_fake folder name)
@@ -21,11 +24,12 @@ function(hip_test name folder)
     ENVIRONMENT "LD_LIBRARY_PATH=${CMAKE_CURRENT_BINARY_DIR}/${folder}:$ENV{LD_LIBRARY_PATH}")
 endfunction()
 
-if("gfx90a" IN_LIST GPUHAL_HIP_BUILT_TARGETS)
+if("gfx90a" IN_LIST built_targets)
   hip_fake(emulated amdhip64
     emulated/graph.c emulated/module.c emulated/runtime.c emulated/workgroup.c)
   target_compile_definitions(amdhip64_emulated PRIVATE CLANG="${GPUHAL_HIP_CLANG}"
-    COMPILE_SCRIPT="${CMAKE_CURRENT_SOURCE_DIR}/emulated/compile.sh")
+    COMPILE_SCRIPT="${CMAKE_CURRENT_SOURCE_DIR}/emulated/compile.sh"
+    OPS_SOURCE="${PROJECT_BINARY_DIR}/backends/hip/ops/ghal_hip_kernels.dir/hip.hip")
   target_link_libraries(amdhip64_emulated PRIVATE ${CMAKE_DL_LIBS})
   add_custom_command(TARGET amdhip64_emulated POST_BUILD
     COMMAND ${CMAKE_COMMAND} -E create_symlink libamdhip64.so.7 emulated/libhiprtc.so.7)
@@ -41,7 +45,7 @@ if("gfx90a" IN_LIST GPUHAL_HIP_BUILT_TARGETS)
   target_link_libraries(test_hip_emulated PRIVATE hip_headers amdhip64_emulated)
   # The whole suite takes minutes here, so the ops are left to the quick suites and to selftest.
   set(quick /buffer/ /command_list/ /device/ /kernel/ /lifetime/ /loader/ /peer /queue/
-      /transfer/ /weight/ /op_aliases/ /op_convert/ /op_errors/ /small_cases_)
+      /transfer/ /weight/ /op_aliases/ /op_convert/ /op_errors/ /portable/ /small_cases_)
   hip_test(conformance_hip_emulated emulated conformance --device rocm:0 ${quick})
   if(GPUHAL_PROGRAMS)
     hip_test(selftest_hip_wave64 emulated gpuhal_tool selftest --device rocm:0)

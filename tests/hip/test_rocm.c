@@ -3,7 +3,7 @@
 
 #include "backends/hip/code_object.h"
 #include "backends/hip/objects.h"
-#include "backends/hip/ops/targets.h"
+#include "core/portable.h"
 #include "ops/dialect.h"
 #include "platform/library.h"
 
@@ -33,10 +33,10 @@ static void with_no_gpu_the_runtime_has_no_device(void **state) {
     ghal_library_close(runtime);
 }
 
-static const ghal_dialect *dialect_for(const char *architecture) {
-    gpuhal_device_info info = {0};
+static const gpuhal_portable_code *code_for(const char *architecture) {
+    gpuhal_device_info info = {.dialect = GPUHAL_DIALECT_HIP};
     snprintf(info.architecture, sizeof info.architecture, "%s", architecture);
-    return ghal_hip_dialect.for_device(&info);
+    return ghal_portable_code_for(ghal_hip_dialect.portable[0].portable, &info);
 }
 
 static void assert_holds(const void *code, size_t size, const char *format, const char *name) {
@@ -51,19 +51,19 @@ static void assert_has_every_kernel(const void *code, size_t size, const char *a
     assert_int_equal(((const Elf64_Ehdr *)code)->e_machine, EM_AMDGPU);
     assert_holds(code, size, "amdgcn-amd-amdhsa--%s", architecture);
     for (int i = 0; i < GHAL_PORTABLE_COUNT; i++)
-        assert_holds(code, size, "%s.kd", dialect_for(architecture)->portable[i].name);
+        assert_holds(code, size, "%s.kd", ghal_hip_dialect.portable[i].name);
 }
 
 static void each_target_has_every_kernel(void **state) {
     (void)state;
-#define NAME(target) #target,
-    static const char *const targets[] = {HIP_TARGETS(NAME) NULL};
-    if (!targets[0])
+    char targets[] = BUILT_TARGETS, *rest;
+    if (!*targets)
         skip_because("this build has no HIP code objects");
-    for (const char *const *target = targets; *target; target++) {
-        const ghal_dialect *dialect = dialect_for(*target);
-        assert_int_equal(dialect->language, GPUHAL_LANGUAGE_HSACO);
-        assert_has_every_kernel(dialect->code->bytes, dialect->code->size, *target);
+    for (char *target = strtok_r(targets, " ", &rest); target;
+         target = strtok_r(NULL, " ", &rest)) {
+        const gpuhal_portable_code *code = code_for(target);
+        assert_int_equal(code->language, GPUHAL_LANGUAGE_HSACO);
+        assert_has_every_kernel(code->code, code->code_size, target);
     }
 }
 
@@ -80,12 +80,11 @@ static gpuhal_status compile(const void *code, size_t code_size, const char *tar
 
 static void hiprtc_compiles_the_ops_for_another_target(void **state) {
     (void)state;
-    const ghal_dialect *dialect = dialect_for("none");
-    assert_int_equal(dialect->language, GPUHAL_LANGUAGE_HIP);
+    const gpuhal_portable_code *code = code_for("none");
+    assert_int_equal(code->language, GPUHAL_LANGUAGE_HIP);
     void *image;
     size_t size;
-    assert_ok(compile(dialect->code->bytes, dialect->code->size, "gfx906:sramecc+:xnack-", &image,
-                      &size));
+    assert_ok(compile(code->code, code->code_size, "gfx906:sramecc+:xnack-", &image, &size));
     assert_has_every_kernel(image, size, "gfx906");
     gpuhal_host_free(NULL, image);
 

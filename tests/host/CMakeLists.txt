@@ -10,6 +10,9 @@ foreach(name costs float_mode fork signals)
   endif()
 endforeach()
 
+set(GPUHAL_HIP_TARGETS "") # to build less: hiprtc compiles it
+gpuhal_add_kernels(test_fork ../conformance/portable/number.h)
+
 # Drivers are built without sanitizers.
 add_library(rude_driver MODULE rude_driver.c)
 target_compile_options(rude_driver PRIVATE -fno-sanitize=all)

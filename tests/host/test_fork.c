@@ -1,5 +1,6 @@
 /* What the child of a fork may do with the objects that it inherits. */
 #include "host/child.h"
+#include "number.kernel.h"
 #include "platform/clock.h"
 #include "support/layered_model.h"
 
@@ -24,6 +25,7 @@ static struct {
     gpuhal_buffer *buffer;
     gpuhal_buffer *mirror;
     gpuhal_event *event;
+    gpuhal_kernel *kernel;
     gpuhal_command_list *list;
     gpuhal_graph *graph;
     gpuhal_workspace *workspace;
@@ -59,6 +61,7 @@ static void make_everything(const char *id) {
         GPUHAL_DESC(gpuhal_mirror_desc, .size = 64, .device_count = 1, .devices = &device),
         &made.mirror));
     EXPECT_OK(gpuhal_event_create(device, NULL, &made.event));
+    EXPECT_OK(gpuhal_kernel_create_portable(device, &number_kernel, &made.kernel));
     EXPECT_OK(gpuhal_command_list_create(device, &made.list));
     EXPECT_OK(gpuhal_queue_fill(gpuhal_command_list_recorder(made.list), made.buffer, 0, 7, SIZE));
     EXPECT_OK(gpuhal_command_list_seal(made.list));
@@ -94,6 +97,7 @@ static void release_everything(const char *id) {
     gpuhal_graph_release(made.graph);
     gpuhal_workspace_release(made.workspace);
     gpuhal_event_release(made.event);
+    gpuhal_kernel_release(made.kernel);
     gpuhal_buffer_release(made.mirror);
     gpuhal_buffer_release(made.buffer);
     gpuhal_device_list_release(made.devices);
@@ -112,6 +116,9 @@ static void use_the_queue(void) {
         gpuhal_queue_copy_across(made.queue, made.mirror, 0, made.queue, made.buffer, 0, 4));
     EXPECT_FORK(gpuhal_op_softmax(made.queue,
                                   GPUHAL_DESC(gpuhal_softmax_desc, .input = view, .output = view)));
+    EXPECT_FORK(
+        number_dispatch(made.queue, made.kernel, 1, &(number_args){{made.buffer}, {made.buffer}}));
+    EXPECT_FORK(gpuhal_kernel_create_portable(made.device, &number_kernel, &(gpuhal_kernel *){0}));
     EXPECT_FORK(gpuhal_queue_submit(made.queue, made.list));
     EXPECT_FORK(gpuhal_queue_profile(made.queue, made.list, &(gpuhal_timing){0}));
     EXPECT_FORK(gpuhal_queue_record(made.queue, made.event));

@@ -16,8 +16,10 @@ function(check_module name tool)
   set_tests_properties(level_zero_${name} PROPERTIES
     SKIP_REGULAR_EXPRESSION "^skipped: ")
 endfunction()
+set(portable ghal_level_zero_kernels.dir/opencl.spv)
+set(matvec ghal_level_zero_matvec.spv)
 foreach(name portable matvec)
-  set(module ${PROJECT_BINARY_DIR}/backends/level_zero/ops/ghal_level_zero_${name}.spv)
+  set(module ${PROJECT_BINARY_DIR}/backends/level_zero/ops/${${name}})
   check_module(${name}_is_valid ${GPUHAL_SPIRV_VAL} --target-env opencl2.2 ${module})
   foreach(device IN LISTS GPUHAL_OCLOC_DEVICES)
     check_module(${name}_for_${device} ${GPUHAL_OCLOC}
@@ -39,8 +41,8 @@ target_include_directories(level_zero_fake PRIVATE
 target_include_directories(level_zero_fake SYSTEM PUBLIC
   ${GPUHAL_OPENCL_HEADERS} ${GPUHAL_LEVEL_ZERO_HEADERS})
 target_link_libraries(level_zero_fake PRIVATE ${GPUHAL_OPENCL_LOADER} Threads::Threads)
-gpuhal_embed_source(fake_portable ${PROJECT_SOURCE_DIR}/backends/common/ops/opencl_c/portable.cl
-                    level_zero_fake)
+gpuhal_op_kernels(level_zero_fake fake DIALECTS OPENCL)
+gpuhal_add_kernels(level_zero_fake ${conformance_kernels} PREFIX fake_ DIALECTS OPENCL)
 gpuhal_embed_source(fake_matvec ${PROJECT_SOURCE_DIR}/backends/common/ops/opencl_c/matvec.cl
                     level_zero_fake)
 gpuhal_embed(fake_suite ${PROJECT_SOURCE_DIR}/tests/conformance/kernels.cl level_zero_fake)
@@ -52,7 +54,7 @@ target_link_libraries(test_level_zero PRIVATE level_zero_fake)
 add_test(NAME conformance_level_zero
          COMMAND conformance --device level_zero:1 /buffer/ /command_list/ /device/ /graph /kernel/
                  /lifetime/ /loader/ /op_convert/ /op_layer/ /op_small/ /peer /queue/ /transfer/
-                 /weight/
+                 /portable/ /weight/
          WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests)
 set(on_fake conformance_level_zero)
 if(TARGET gpuhal_tool)

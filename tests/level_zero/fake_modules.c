@@ -10,7 +10,8 @@
 
 enum { CONSTANTS = 2 };
 
-extern const ghal_blob fake_portable, fake_matvec, fake_suite;
+extern const ghal_blob fake_matvec, fake_suite;
+extern const gpuhal_portable_desc ghal_fake_matmul_kernel, fake_row_sums_kernel;
 
 /* A module is its own native binary. */
 typedef struct module {
@@ -38,13 +39,21 @@ static cl_program from_spirv(const module *m) {
     return program;
 }
 
+static const char *source_of(const gpuhal_portable_desc *kernels) {
+    const gpuhal_portable_code *code = kernels->codes;
+    while (code->dialect != GPUHAL_DIALECT_OPENCL)
+        code++;
+    return code->code;
+}
+
 static cl_program from_source(const module *m) {
-    static const struct {
+    const struct {
         const char *name;
-        const ghal_blob *source;
-    } known[] = {{"portable_matmul", &fake_portable},
-                 {"opencl_quantise_input", &fake_matvec},
-                 {"linger", &fake_suite}};
+        const char *source;
+    } known[] = {{"portable_matmul", source_of(&ghal_fake_matmul_kernel)},
+                 {"portable_row_sums", source_of(&fake_row_sums_kernel)},
+                 {"opencl_quantise_input", fake_matvec.bytes},
+                 {"linger", fake_suite.bytes}};
     int64_t values[CONSTANTS] = {0};
     for (uint32_t i = 0; i < m->constant_count; i++)
         values[m->ids[i]] = m->values[i];
@@ -52,8 +61,8 @@ static cl_program from_source(const module *m) {
     snprintf(macros, sizeof macros, "#define WEIGHT (%" PRId64 ")\n#define BIAS (%" PRId64 ")\n",
              values[0], values[1]);
     for (size_t i = 0; i < sizeof known / sizeof *known; i++) {
-        const char *parts[] = {known[i].source == &fake_suite ? macros : "#line 1\n",
-                               known[i].source->bytes};
+        const char *parts[] = {known[i].source == fake_suite.bytes ? macros : "#line 1\n",
+                               known[i].source};
         if (memmem(m->code, m->code_size, known[i].name, strlen(known[i].name)))
             return clCreateProgramWithSource(fake_host.context, 2, parts, NULL, NULL);
     }

@@ -22,7 +22,7 @@ add_test(NAME conformance_webgpu
                  /lifetime/ /peer /queue/ /transfer/ /weight/ /wgsl/ /op_errors/ /op_layer/
                  /op_small/ /small_cases_ /rope_holds /softmax_takes_masks /many_short_rows
                  /a_list_can_be_first /keeps_every_type /experts_take_fusions /op_aliases/
-                 /op_wide/ /any_k_of /rows_of_millions /a_batch_sees_the_whole
+                 /op_wide/ /any_k_of /rows_of_millions /a_batch_sees_the_whole /portable/
          WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests)
 set(on_device test_webgpu conformance_webgpu)
 

@@ -1,6 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/loops_[^/]*$")
 target_sources(gpuhal_objects PRIVATE ${sources} loops_baseline.c)
+gpuhal_op_kernels(gpuhal_objects host DIALECTS HOST HOST_PRELUDE backends/cpu/ops/prelude.h)
 gpuhal_isa_sources(avx2 loops_avx2.c)
 gpuhal_isa_sources(avx512 loops_avx512.c)
 gpuhal_isa_sources(neon loops_neon.c)

@@ -1,32 +1,10 @@
 /* The portable kernels as C functions. */
 #include "backends/cpu/ops/table.h"
 
-#include "codec/interleaved.h"
-#include "kernels/dialects/host.h"
+#define PORTABLE_CODE(name) ghal_host_##name##_kernel
+PORTABLE_KERNELS(GHAL_DECLARE_PORTABLE)
 
-/* `encoding` is ghal_encoding_of's, and `offset` is in the file's form. */
-static void decode_interleaved(u32 encoding, const uint8_t *memory, byte_offset offset, u32 first,
-                               float *out) {
-    const gpuhal_type_info *info = gpuhal_type_get_info(encoding & 255);
-    const ghal_interleaved rows = {info->type, (uint64_t)(encoding >> 8) * info->block_bytes,
-                                   (uint8_t *)memory};
-    uint8_t block[GHAL_MAX_INTERLEAVED_BLOCK_BYTES];
-    ghal_interleaved_read(&rows, block, offset, info->block_bytes);
-    decode_any(info->type, block, first, out);
-}
-
-/* Only the library's own kernels meet repacked weights, so the installed prelude lacks this. */
-#undef decode_run
-#define decode_run(buffer, offset, first, out)                                 \
-    (args.type >> 8 ? decode_interleaved(args.type, (buffer) + args.source_at, \
-                                         (offset)-args.source_at, first, out)  \
-                    : decode_any(args.type, (buffer) + (offset), first, out))
-
-#include "kernels/dialects/common.h"
-
-#include "kernels/ops/all.h"
-
-#define PORTABLE(name, decodes) {"portable_" #name, name##_entry, NULL, 1},
+#define PORTABLE(name, decodes) GHAL_PORTABLE_ENTRY(name, 1, false)
 
 const ghal_dialect ghal_host_dialect = {
     .language = GPUHAL_LANGUAGE_HOST,

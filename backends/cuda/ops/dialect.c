@@ -1,11 +1,11 @@
 #include "backends/cuda/ops/table.h"
 
-extern const ghal_blob ghal_cuda_portable_code;
+#define PORTABLE_CODE(name) ghal_cuda_##name##_kernel
+PORTABLE_KERNELS(GHAL_DECLARE_PORTABLE)
 
 const ghal_dialect ghal_cuda_dialect = {
     .language = GPUHAL_LANGUAGE_CUBIN,
     .kernel_flags = GPUHAL_KERNEL_OVERLAP,
-    .code = &ghal_cuda_portable_code,
-    .portable = GHAL_PORTABLE_IN_ONE_MODULE,
+    .portable = {PORTABLE_KERNELS(GHAL_PORTABLE_ON_GPU)},
     .rules = rules,
 };

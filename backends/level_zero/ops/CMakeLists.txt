@@ -1,5 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 target_sources(gpuhal_objects PRIVATE ${sources})
+gpuhal_op_kernels(gpuhal_objects level_zero DIALECTS LEVEL_ZERO)
 file(GLOB modules CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/backends/common/ops/opencl_c/*.cl)
 foreach(source IN LISTS modules)
   get_filename_component(name ${source} NAME_WE)

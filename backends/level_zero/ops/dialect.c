@@ -1,12 +1,12 @@
 /* The kernels as SPIR-V, which the build made from the same source. */
 #include "backends/level_zero/ops/table.h"
 
-extern const ghal_blob ghal_level_zero_portable;
+#define PORTABLE_CODE(name) ghal_level_zero_##name##_kernel
+PORTABLE_KERNELS(GHAL_DECLARE_PORTABLE)
 
 const ghal_dialect ghal_level_zero_dialect = {
     .language = GPUHAL_LANGUAGE_SPIRV,
     .kernel_flags = GPUHAL_KERNEL_OFFSETS,
-    .code = &ghal_level_zero_portable,
-    .portable = GHAL_PORTABLE_IN_ONE_MODULE,
+    .portable = {PORTABLE_KERNELS(GHAL_PORTABLE_ON_GPU)},
     .rules = rules,
 };

@@ -1,9 +1,6 @@
 #include "ops/dialect.h"
 
-extern const ghal_blob ghal_metal_portable;
+#define PORTABLE_CODE(name) ghal_metal_##name##_kernel
+PORTABLE_KERNELS(GHAL_DECLARE_PORTABLE)
 
-const ghal_dialect ghal_metal_dialect = {
-    .language = GPUHAL_LANGUAGE_METAL,
-    .code = &ghal_metal_portable,
-    .portable = GHAL_PORTABLE_IN_ONE_MODULE,
-};
+const ghal_dialect ghal_metal_dialect = {.portable = {PORTABLE_KERNELS(GHAL_PORTABLE_ON_GPU)}};

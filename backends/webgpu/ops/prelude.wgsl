@@ -8,10 +8,13 @@
 /* WGSL has no enum, so each binding's number is one less than the next one's. */
 #define NUMBER_BINDING(name) name##_binding - 1; const name##_binding =
 #define COUNT_BINDING(name) + 1
+#define SCALARS_BY_VALUE(name) var<push_constant>
+#define SCALARS_IN_BUFFER(name) \
+    @group(0) @binding(0 name##_buffers(COUNT_BINDING)) var<storage, read_write>
 #define DECLARE_ARGS(name) \
     const before_bindings = name##_buffers(NUMBER_BINDING) -1 name##_buffers(COUNT_BINDING); \
     struct Args { groups: u32, name##_scalars(U32_MEMBER, F32_MEMBER) } \
-    var<push_constant> args: Args;
+    BY_PASSING(SCALARS_, name)(name) args: Args;
 
 /* Several tensors may lie in one buffer, which WebGPU allows only if all are writable. */
 #define BUFFER(name, element) \

@@ -125,7 +125,7 @@ hipError_t hipModuleLoadData(hipModule_t *module, const void *image) {
     if (strncmp(source, ELFMAG, SELFMAG) == 0) {
         if ((((const Elf64_Ehdr *)image)->e_flags & 0xff) != current_gpu()->elf_machine)
             return hipErrorNoBinaryForGpu;
-        source = "#include \"backends/hip/ops/portable.hip\"\n";
+        source = "#include \"" OPS_SOURCE "\"\n";
     }
     void *library;
     if (!compile(source, &library, NULL))

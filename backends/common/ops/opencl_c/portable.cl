@@ -1,3 +1,0 @@
-#include "kernels/dialects/opencl.h"
-
-#include "kernels/ops/module.h"

@@ -1,3 +1,0 @@
-#include "kernels/dialects/cuda.h"
-
-#include "kernels/ops/module.h"

@@ -1,3 +1,0 @@
-#include "kernels/dialects/hip.h"
-
-#include "kernels/ops/module.h"

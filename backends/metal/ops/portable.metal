@@ -1,3 +1,0 @@
-#include "kernels/dialects/metal.h"
-
-#include "kernels/ops/module.h"
