@@ -187,8 +187,8 @@ function(gpuhal_describe_kernels target)
     list(APPEND options ${preludes})
     target_include_directories(${target} PRIVATE ${folder}/include)
     # As properties, since target_link_libraries would bind the caller to one of its two forms.
-    set_property(TARGET ${target} APPEND PROPERTY LINK_LIBRARIES m)
-    set_property(TARGET ${target} APPEND PROPERTY INTERFACE_LINK_LIBRARIES $<LINK_ONLY:m>)
+    set_property(TARGET ${target} APPEND PROPERTY LINK_LIBRARIES -lm)
+    set_property(TARGET ${target} APPEND PROPERTY INTERFACE_LINK_LIBRARIES $<LINK_ONLY:-lm>)
   endif()
   set_source_files_properties(${source} TARGET_DIRECTORY ${target} PROPERTIES
     GENERATED ON COMPILE_OPTIONS "${options};-Wno-psabi;-Wno-overlength-strings")

@@ -7,7 +7,7 @@ if(NOT Python3_FOUND OR NOT GPUHAL_INSTALL OR GPUHAL_SANITIZE OR GPUHAL_FUZZ OR 
 endif()
 set(environment CMAKE=${CMAKE_COMMAND} CPACK=${CMAKE_CPACK_COMMAND} CC=${CMAKE_C_COMPILER}
     CMAKE_GENERATOR=${CMAKE_GENERATOR} GPUHAL_BUILD=${PROJECT_BINARY_DIR}
-    PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/examples)
+    PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/examples ${TEST_WGPU_SEARCH})
 foreach(suite installed fetched packaged)
   add_test(NAME install_${suite} COMMAND Python3::Interpreter -B -m unittest -v test_${suite}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})

@@ -2,11 +2,20 @@
 
 import re
 import shlex
+import shutil
 from pathlib import Path
 
-from outside import BUILD, CC, CMAKE, ROOT, Outside, run
+from outside import BUILD, CC, CMAKE, PICKS, ROOT, TENSOR, Outside, attempt, run
 
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Werror"]
+KERNEL_PROJECT = """cmake_minimum_required(VERSION 3.21)
+project(example C)
+find_package(gpuhal REQUIRED)
+file(MAKE_DIRECTORY more)
+add_executable(example custom_kernel.c)
+target_link_libraries(example PRIVATE gpuhal::gpuhal)
+gpuhal_add_kernels(example penalise.h INCLUDE_DIRECTORIES more DIALECTS ${DIALECTS})
+"""
 
 
 class Installed(Outside):
@@ -55,8 +64,90 @@ class Installed(Outside):
                 program = self.link([CC, "-std=c11"], source, self.pkg_config("--libs"))
                 self.check_sums(program, str(self.lib))
 
-    def test_find_package(self) -> None:
-        self.check_cmake_consumer(f"-DCMAKE_PREFIX_PATH={self.headers[0].parents[2]}")
+    def find_options(self) -> list[str]:
+        """One GPU of each maker is enough to compile for, unless there is one to run on."""
+        options = [f"-DCMAKE_PREFIX_PATH={self.headers[0].parents[2]}"]
+        if not Path("/dev/nvidiactl").exists():
+            options.append("-DGPUHAL_CUDA_ARCHITECTURES=80")
+        return [*options, "-DGPUHAL_HIP_TARGETS=gfx90a"]
+
+    def run_on(self, backend: str, *command: object) -> str:
+        """What a program prints, whether or not it fails. Skips if it cannot open the device."""
+        printed = attempt(*command, f"{backend}:0", XDG_RUNTIME_DIR=str(self.folder)).stdout
+        if f"{backend} is unavailable" in printed:
+            self.skip(printed.strip())
+        return printed
+
+    def test_find_package_builds_kernels_for_every_device(self) -> None:
+        build = self.check_cmake_consumer(*self.find_options())
+        for backend in ("vulkan", "opencl", "webgpu", "cuda"):
+            with self.subTest(backend):
+                self.assertEqual(self.run_on(backend, build / "custom_kernel").split(), PICKS)
+                self.assert_sums(self.run_on(backend, build / "row_sums", self.model, TENSOR).split())
+
+    def kernel_project(self, name: str, *options: str) -> tuple[Path, str]:
+        """The example alone, without glslc or nvcc. Returns its folder, and what CMake said."""
+        folder = self.folder / f"project {name}"
+        shutil.copytree(self.source, folder)
+        (folder / "CMakeLists.txt").write_text(KERNEL_PROJECT)
+        without = ["-DGPUHAL_GLSLC=OFF", "-DCMAKE_DISABLE_FIND_PACKAGE_CUDAToolkit=ON"]
+        configure = [CMAKE, "-S", folder, "-B", folder / "build", *self.find_options()]
+        return folder, run(*configure, *without, "-DGPUHAL_HIP_TARGETS=", *options)
+
+    def test_a_missing_tool_is_named(self) -> None:
+        folder, said = self.kernel_project("without tools")
+        self.assertIn("VULKAN is left out: glslc was not found", said)
+        self.assertIn("CUDA is left out: nvcc", said)
+        run(CMAKE, "--build", folder / "build")
+        self.assertEqual(run(folder / "build/example", "cpu").split(), PICKS)
+        refusal = self.run_on("vulkan", folder / "build/example")
+        self.assertIn("penalise was built without code for vulkan:0: glslc was not found", refusal)
+
+    def test_an_edit_to_what_a_kernel_includes_reaches_each_dialect(self) -> None:
+        folder, _ = self.kernel_project("edited")
+        kernel = folder / "penalise.h"
+        kernel.write_text(
+            '#include "factor.h"\n'
+            + kernel.read_text().replace("args.penalty", "FACTOR * args.penalty")
+        )
+        for factor in (1, 0):
+            (folder / "more/factor.h").write_text(f"#define FACTOR {factor}.0f\n")
+            run(CMAKE, "--build", folder / "build")
+        for backend in ("cpu", "opencl"):
+            self.assertEqual(self.run_on(backend, folder / "build/example").split(), ["3"] * 6)
+
+    def test_a_mistake_in_a_kernel_fails_to_build(self) -> None:
+        folder, _ = self.kernel_project("mistaken", "-DDIALECTS=HOST")
+        for name, right, wrong, message in [
+            ("custom_kernel.c", ".penalty =", ".penalties =", "penalties"),
+            ("custom_kernel.c", ".picked =", ".chosen =", "chosen"),
+            ("penalise.h", "args.count", "args.total", "total"),
+            ("penalise.h", "KERNEL(penalise)", "KERNEL(lower)", "has no KERNEL(penalise)"),
+            ("penalise.h", "penalise_scalars", "scalars", "penalise_scalars(U, F) is not defined"),
+            ("penalise.h", "F(penalty)", "F(penalty[2])", "more than plain names"),
+            ("penalise.h", "U(count)", "U(count) ENCODING(U, F)", "SOURCE_WEIGHT"),
+        ]:
+            with self.subTest(wrong):
+                text = (folder / name).read_text()
+                (folder / name).write_text(text.replace(right, wrong))
+                result = attempt(CMAKE, "--build", folder / "build")
+                (folder / name).write_text(text)
+                self.assertNotEqual(result.returncode, 0)
+                self.assertIn(message, " ".join(result.stdout.split()))
+
+    def test_a_kernels_header_is_cxx17(self) -> None:
+        self.need("c++")
+        folder, _ = self.kernel_project("in C++", "-DDIALECTS=HOST")
+        run(CMAKE, "--build", folder / "build", "--target", "example_penalise_kernels")
+        flags = ["-std=c++17", "-fsyntax-only", *STRICT, *self.pkg_config("--cflags")]
+        source = self.write("kernel.cpp", '#include "penalise.kernel.h"\n')
+        run("c++", *flags, f"-I{next(folder.rglob('penalise.kernel.h')).parent}", source)
+
+    def test_the_manuals_kernel_is_the_one_that_is_run(self) -> None:
+        blocks = re.findall(r"```c\n(.*?)```", (ROOT / "docs/kernels.md").read_text(), re.S)
+        kernels = [block for block in blocks if "KERNEL(" in block]
+        for block, name in zip(kernels, ("penalise.h", "row_sums.h"), strict=True):
+            self.assertIn(block, (self.source / name).read_text())
 
     def test_each_header_stands_alone_in_c11(self) -> None:
         for header in self.headers:
@@ -100,17 +191,13 @@ class Installed(Outside):
         )
         self.assertEqual(padded, ["planted_desc"])
 
-    def compile_kernel(self, compiler: list[str], name: str, first: str, prelude: str) -> None:
-        self.need(compiler[0])
-        text = f'{first}\n#include "kernels/dialects/{prelude}"\n#include "row_sums.h"\n'
+    def test_a_native_kernel_compiles_with_the_decoders(self) -> None:
+        text = (
+            '#include "kernels/dialects/host_lanes.h"\n#include "kernels/formats/decoders.h"\n'
+            "void decode(const void *blocks, float *out) { DECODE8(q4_k, blocks, 0, 8, out); }\n"
+        )
         (folder,) = self.pkg_config("--variable=kerneldir")
-        run(*compiler, f"-I{folder}", self.write(name, text), "-o", self.folder / "kernel")
-
-    def test_the_callers_kernel_compiles_as_glsl(self) -> None:
-        self.compile_kernel(["glslc", "-DDECODES=1"], "kernel.comp", "#version 450", "glsl.h")
-
-    def test_the_callers_kernel_compiles_as_cuda(self) -> None:
-        self.compile_kernel(["nvcc", "-ptx", "-arch=sm_75"], "kernel.cu", "", "cuda.h")
+        run(CC, "-fsyntax-only", f"-I{folder}", self.write("native.c", text))
 
     def test_the_programs_find_their_library(self) -> None:
         for program in self.programs():

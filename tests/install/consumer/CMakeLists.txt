@@ -29,6 +29,13 @@ target_link_libraries(matvec_shared PRIVATE gpuhal::gpuhal)
 add_executable(matvec_static matvec.c)
 target_link_libraries(matvec_static PRIVATE gpuhal::gpuhal_static)
 
+# The code that gpuhal_add_kernels writes must stand a strict project's warnings.
+add_compile_options(-Wall -Wextra -Wpedantic -Wconversion -Wshadow -Werror)
+
+add_executable(custom_kernel custom_kernel.c)
+target_link_libraries(custom_kernel PRIVATE gpuhal::gpuhal)
+gpuhal_add_kernels(custom_kernel penalise.h)
+
 add_executable(row_sums row_sums.c)
-target_include_directories(row_sums PRIVATE ${gpuhal_KERNEL_DIR})
-target_link_libraries(row_sums PRIVATE gpuhal::gpuhal m)
+target_link_libraries(row_sums gpuhal::gpuhal_static) # the older form of the call
+gpuhal_add_kernels(row_sums row_sums.h)

@@ -1,10 +1,7 @@
-/* row_sums FILE TENSOR cpu: runs row_sums.h, through the host's prelude, on a loaded matrix. */
+/* row_sums FILE TENSOR DEVICE: runs row_sums.h on a loaded matrix. */
 #include "check.h"
 
-#include "kernels/dialects/host.h"
-#include "kernels/dialects/signature.h"
-
-#include "row_sums.h"
+#include "row_sums.kernel.h"
 
 int main(int argc, char **argv) {
     if (argc != 4)
@@ -20,34 +17,17 @@ int main(int argc, char **argv) {
     check(gpuhal_model_load(device, GPUHAL_DESC(gpuhal_load_desc, .path = argv[1]), &model));
     check(gpuhal_model_weight(model, argv[2], &weight));
 
-    const gpuhal_weight_info *info = gpuhal_weight_get_info(weight);
-    const gpuhal_type_info *type = gpuhal_type_get_info(info->type);
-    const row_sums_args args = {.groups = (u32)info->shape[1],
-                                .type = info->type,
-                                .block_shift = (u32)__builtin_ctz(type->block_weights),
-                                .block_bytes = type->block_bytes,
-                                .row_bytes = (u32)info->row_size,
-                                .columns = (u32)info->shape[0]};
-    const uint64_t size = args.groups * sizeof(float);
+    const uint64_t rows = gpuhal_weight_get_info(weight)->shape[1], size = rows * sizeof(float);
     gpuhal_kernel *kernel;
     gpuhal_buffer *output;
     check(gpuhal_buffer_create(device, GPUHAL_DESC(gpuhal_buffer_desc, .size = size), &output));
-    check(gpuhal_kernel_create(device,
-                               GPUHAL_DESC(gpuhal_kernel_desc, .language = GPUHAL_LANGUAGE_HOST,
-                                           .function = row_sums_entry, .binding_count = 2,
-                                           .scalar_size = sizeof args, .local_size = {THREADS}),
-                               &kernel));
-    const gpuhal_binding bindings[] = {
-        {info->segments[0].buffer, info->segments[0].offset, info->size, GPUHAL_ACCESS_READ},
-        {output, 0, size, GPUHAL_ACCESS_WRITE}};
-    check(gpuhal_queue_dispatch(queue, GPUHAL_DESC(gpuhal_dispatch_desc, .kernel = kernel,
-                                                   .global_size = {args.groups * THREADS},
-                                                   .binding_count = 2, .bindings = bindings,
-                                                   .scalar_size = sizeof args, .scalars = &args)));
+    check(gpuhal_kernel_create_portable(device, &row_sums_kernel, &kernel));
+    check(row_sums_dispatch(queue, kernel, rows,
+                            &(row_sums_args){.source = weight, .sums = {.buffer = output}}));
     float *sums = malloc(size);
     check(gpuhal_queue_read(queue, sums, output, 0, size));
     check(gpuhal_queue_finish(queue));
-    for (u32 row = 0; row < args.groups; row++)
+    for (uint64_t row = 0; row < rows; row++)
         printf("%g\n", sums[row]);
     free(sums);
 }
