@@ -85,8 +85,6 @@ typedef struct cpu_matmul_args {
 } cpu_matmul_args;
 GHAL_DECLARE_LAUNCH(cpu_matmul)
 
-_Static_assert(sizeof(cpu_matmul_args) <= GPUHAL_MAX_SCALAR_SIZE, "the arguments fit");
-
 typedef struct ghal_cpu_matmul_memory {
     _Alignas(64) uint8_t workspace[GHAL_CPU_WORKSPACE_SIZE];
     float sums[GHAL_CPU_BATCH_TOKENS][GHAL_CPU_PANEL_ROWS];

@@ -8,7 +8,7 @@ static void decode_interleaved(u32 encoding, const uint8_t *memory, byte_offset 
                                float *out) {
     const gpuhal_type_info *info = gpuhal_type_get_info(encoding & 255);
     const ghal_interleaved rows = {info->type, (uint64_t)(encoding >> 8) * info->block_bytes,
-                                    (uint8_t *)memory};
+                                   (uint8_t *)memory};
     uint8_t block[GHAL_MAX_INTERLEAVED_BLOCK_BYTES];
     ghal_interleaved_read(&rows, block, offset, info->block_bytes);
     decode_any(info->type, block, first, out);

@@ -376,10 +376,10 @@ FORMAT_FUNCTION void attend_tile(attention_buffers(BUFFER_PARAMETER) const atten
     }
 }
 
-#define ATTENTION_KERNEL(size)                                                             \
-    extern "C" __global__ void __launch_bounds__(ATTENTION_WARPS * 32) attention_##size(   \
-        attention_buffers(BUFFER_PARAMETER) const __grid_constant__ attention_args args) { \
-        attend_tile<size>(attention_buffers(BUFFER_ARGUMENT) args);                        \
+#define ATTENTION_KERNEL(size)                                                               \
+    extern "C" __global__ void __launch_bounds__(ATTENTION_WARPS * 32)                       \
+        attention_##size(attention_buffers(BUFFER_PARAMETER) SCALARS_PARAMETER(attention)) { \
+        attend_tile<size>(attention_buffers(BUFFER_ARGUMENT) scalars_of(passed));            \
     }
 ATTENTION_KERNEL(64)
 ATTENTION_KERNEL(128)
@@ -394,8 +394,8 @@ struct merge_pointers {
 /* Joins a row's splits. Every load is issued before any is used, since their latency is all that
  * this takes. A split that saw nothing has a total of zero. */
 extern "C" __global__ void __launch_bounds__(MERGE_WARPS * 32)
-    attention_merge(attention_merge_buffers(MERGE_PARAMETER)
-                        const __grid_constant__ attention_merge_args args) {
+    attention_merge(attention_merge_buffers(MERGE_PARAMETER) SCALARS_PARAMETER(attention_merge)) {
+    const attention_merge_args &args = scalars_of(passed);
     constexpr u32 EACH_WARP = ATTENTION_MAX_SPLITS / MERGE_WARPS;
     __shared__ float warp_sums[MERGE_WARPS][MERGE_RUN];
     const u32 lane = threadIdx.x % 32;

@@ -15,6 +15,9 @@ enum {
     GPUHAL_WEIGHT_TYPES(TYPE_ID)
 };
 
+/* A kernel's last parameter, which scalars_of(passed) reads whether or not the scalars spill. */
+#define SCALARS_PARAMETER(name) const __grid_constant__ passed_scalars<name##_args> passed
+
 extern __shared__ __align__(128) unsigned char dynamic_memory[];
 
 FORMAT_FUNCTION u32 shared_address(const void *pointer) {

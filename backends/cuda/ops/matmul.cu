@@ -27,7 +27,8 @@ struct finish_pointers {
 /* One token a thread block. A lane decodes 8 weights in a row, where the tensor cores expect pairs
  * 8 apart, so each 32 columns of the input are transposed as 4 by 4 pairs. */
 extern "C" __global__ void __launch_bounds__(MATMUL_THREADS)
-    matmul_pack(matmul_pack_buffers(PACK_PARAMETER) const matmul_pack_args args) {
+    matmul_pack(matmul_pack_buffers(PACK_PARAMETER) SCALARS_PARAMETER(matmul_pack)) {
+    const matmul_pack_args &args = scalars_of(passed);
     release_next_kernel();
     await_previous_kernel();
     u32 token = blockIdx.x;
@@ -236,15 +237,16 @@ FORMAT_FUNCTION void multiply_tiles(const unsigned char *weight, const unsigned 
 
 #define TILES_KERNEL(name, tokens, blocks)                                                         \
     extern "C" __global__ void __launch_bounds__(MATMUL_THREADS, blocks) matmul_##name##_##tokens( \
-        matmul_tiles_buffers(TILES_PARAMETER) const __grid_constant__ matmul_tiles_args args) {    \
-        multiply_tiles<name##_decoder, tokens>(weight, packed, partial, args);                     \
+        matmul_tiles_buffers(TILES_PARAMETER) SCALARS_PARAMETER(matmul_tiles)) {                   \
+        multiply_tiles<name##_decoder, tokens>(weight, packed, partial, scalars_of(passed));       \
     }
 #define TILES_KERNELS(NAME, name, id, weights, bytes) \
     TILES_KERNEL(name, 16, 4) TILES_KERNEL(name, 128, 2)
 GPUHAL_WEIGHT_TYPES(TILES_KERNELS)
 
 extern "C" __global__ void __launch_bounds__(MATMUL_THREADS)
-    matmul_finish(matmul_finish_buffers(FINISH_PARAMETER) const matmul_finish_args args) {
+    matmul_finish(matmul_finish_buffers(FINISH_PARAMETER) SCALARS_PARAMETER(matmul_finish)) {
+    const matmul_finish_args &args = scalars_of(passed);
     constexpr u32 EACH_THREAD = MATMUL_FINISH_ROWS / MATMUL_THREADS;
     release_next_kernel();
     await_previous_kernel();

@@ -20,7 +20,7 @@ struct matvec_pointers {
     float *output0, *output1, *output2;
 };
 #define MATVEC_PARAMETER(name) decltype(matvec_pointers::name) name,
-#define MATVEC_PARAMETERS matvec_buffers(MATVEC_PARAMETER) const __grid_constant__ matvec_args args
+#define MATVEC_PARAMETERS matvec_buffers(MATVEC_PARAMETER) SCALARS_PARAMETER(matvec)
 
 /* What is needed only at the end waits in shared memory, to spare registers. Pointers start at the
  * thread block's first row. */
@@ -58,7 +58,7 @@ struct matvec_task {
 
 #define MATVEC_TASK(task)                                                                        \
     __shared__ matvec_shared shared;                                                             \
-    matvec_task task = {args, shared};                                                           \
+    matvec_task task = {scalars_of(passed), shared};                                             \
     find_task(task, input, norm_weight, residual, ids, gate_values, {weight0, weight1, weight2}, \
               {bias0, bias1, bias2}, {output0, output1, output2})
 

@@ -9,7 +9,8 @@
 extern const ghal_blob ghal_spirv_tuned_matvec;
 
 GHAL_DECLARE_SIGNATURE(matvec, 0)
-_Static_assert(sizeof(matvec_args) <= GPUHAL_MAX_SCALAR_SIZE, "the scalars are push constants");
+_Static_assert(sizeof(matvec_args) <= GPUHAL_MAX_SCALAR_SIZE,
+               "a signature with arrays cannot spill");
 
 enum { THREADS_PER_UNIT = 1024, MOST_ROWS_PER_SUBGROUP = 64 };
 
