@@ -83,7 +83,9 @@ class Installed(Outside):
         for backend in ("vulkan", "opencl", "webgpu", "cuda"):
             with self.subTest(backend):
                 self.assertEqual(self.run_on(backend, build / "custom_kernel").split(), PICKS)
-                self.assert_sums(self.run_on(backend, build / "row_sums", self.model, TENSOR).split())
+                self.assert_sums(
+                    self.run_on(backend, build / "row_sums", self.model, TENSOR).split()
+                )
 
     def kernel_project(self, name: str, *options: str) -> tuple[Path, str]:
         """The example alone, without glslc or nvcc. Returns its folder, and what CMake said."""
