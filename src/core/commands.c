@@ -8,9 +8,9 @@
 
 #include <inttypes.h>
 
-gpuhal_status ghal_queue_enqueue(gpuhal_queue *queue, const gpuhal_command *command,
-                                 gpuhal_kernel *kernel, gpuhal_buffer *const *buffers,
-                                 uint32_t buffer_count) {
+static gpuhal_status enqueue(gpuhal_queue *queue, const gpuhal_command *command,
+                             gpuhal_kernel *kernel, gpuhal_buffer *const *buffers,
+                             uint32_t buffer_count) {
     GHAL_TRY(ghal_device_check(queue->device));
     if (queue->list)
         return queue->capture
@@ -63,7 +63,7 @@ static gpuhal_status enqueue_on_range(gpuhal_queue *queue, const char *role, gpu
                  "%s's host memory overlaps its range of the buffer", role);
     command.ranges = &range;
     command.range_count = 1;
-    return size ? ghal_queue_enqueue(queue, &command, NULL, &buffer, 1) : GPUHAL_OK;
+    return size ? enqueue(queue, &command, NULL, &buffer, 1) : GPUHAL_OK;
 }
 
 gpuhal_status gpuhal_queue_write(gpuhal_queue *queue, gpuhal_buffer *target, uint64_t offset,
@@ -125,7 +125,7 @@ gpuhal_status gpuhal_queue_copy(gpuhal_queue *queue, gpuhal_buffer *target, uint
                                    .range_count = 1,
                                    .host = (char *)target->mapped + target_offset,
                                    .pinned = target->impl};
-    return ghal_queue_enqueue(queue, &command, NULL, (gpuhal_buffer *[]){target, source}, 2);
+    return enqueue(queue, &command, NULL, (gpuhal_buffer *[]){target, source}, 2);
 }
 
 static inline gpuhal_status bind(const gpuhal_queue *queue, const gpuhal_binding *binding,
@@ -178,6 +178,18 @@ static inline gpuhal_status set_grid(const gpuhal_device_info *info, const gpuha
     return GPUHAL_OK;
 }
 
+static gpuhal_status enqueue_spilled(gpuhal_queue *queue, gpuhal_command *command,
+                                     gpuhal_range *ranges, gpuhal_buffer **buffers) {
+    GHAL_TRY(ghal_device_check(queue->device));
+    pthread_mutex_lock(&queue->spill.lock);
+    gpuhal_status status = ghal_spill_dispatch(queue, command, ranges, buffers);
+    if (status == GPUHAL_OK)
+        status = enqueue(queue, command, NULL, buffers, command->range_count);
+    queue->spill.last_serial = queue->submitted;
+    pthread_mutex_unlock(&queue->spill.lock);
+    return status;
+}
+
 gpuhal_status gpuhal_queue_dispatch(gpuhal_queue *queue, const gpuhal_dispatch_desc *desc) {
     GHAL_REQUIRE_GIVEN(queue);
     GHAL_REQUIRE_GIVEN(desc);
@@ -220,6 +232,6 @@ gpuhal_status gpuhal_queue_dispatch(gpuhal_queue *queue, const gpuhal_dispatch_d
     if (!desc->global_size[0])
         return GPUHAL_OK;
     if (ghal_spills(desc->scalar_size) && !queue->list)
-        return ghal_spill_run(queue, &command, ranges, buffers);
-    return ghal_queue_enqueue(queue, &command, kernel, buffers, desc->binding_count);
+        return enqueue_spilled(queue, &command, ranges, buffers);
+    return enqueue(queue, &command, kernel, buffers, desc->binding_count);
 }

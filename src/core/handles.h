@@ -65,6 +65,8 @@ typedef struct ghal_capture {
     gpuhal_status (*command)(struct ghal_capture *capture, const gpuhal_command *command,
                              gpuhal_kernel *kernel, gpuhal_buffer *const *buffers,
                              uint32_t buffer_count);
+    /* Forgets the latest commands, which no op has followed, until `count` are left. */
+    void (*truncate)(struct ghal_capture *capture, size_t count);
 } ghal_capture;
 
 struct gpuhal_queue {
@@ -180,9 +182,5 @@ void ghal_list_truncate(gpuhal_command_list *list, size_t count);
 gpuhal_status ghal_list_check_runnable(const gpuhal_queue *queue, const gpuhal_command_list *list,
                                        const char *caller);
 gpuhal_status ghal_queue_run(gpuhal_queue *queue, const gpuhal_command *command);
-/* Records or runs a checked command, whose buffers may be mirrors'. */
-gpuhal_status ghal_queue_enqueue(gpuhal_queue *queue, const gpuhal_command *command,
-                                 gpuhal_kernel *kernel, gpuhal_buffer *const *buffers,
-                                 uint32_t buffer_count);
 
 #endif

@@ -75,8 +75,8 @@ static gpuhal_status reserve(gpuhal_queue *queue, uint64_t size) {
     return gpuhal_buffer_create(queue->device, &desc, &spill->slots);
 }
 
-static gpuhal_status run_locked(gpuhal_queue *queue, gpuhal_command *command, gpuhal_range *ranges,
-                                gpuhal_buffer **buffers) {
+gpuhal_status ghal_spill_dispatch(gpuhal_queue *queue, gpuhal_command *command,
+                                  gpuhal_range *ranges, gpuhal_buffer **buffers) {
     ghal_spill *spill = &queue->spill;
     uint64_t size = slot_size(queue->device, command);
     GHAL_TRY(reserve(queue, size));
@@ -87,17 +87,7 @@ static gpuhal_status run_locked(gpuhal_queue *queue, gpuhal_command *command, gp
                                command->scalar_size));
     buffers[command->range_count] = spill->slots;
     bind_slot(command, ranges, spill->slots, offset);
-    return ghal_queue_enqueue(queue, command, NULL, buffers, command->range_count);
-}
-
-gpuhal_status ghal_spill_run(gpuhal_queue *queue, gpuhal_command *command, gpuhal_range *ranges,
-                             gpuhal_buffer **buffers) {
-    GHAL_TRY(ghal_device_check(queue->device));
-    pthread_mutex_lock(&queue->spill.lock);
-    gpuhal_status status = run_locked(queue, command, ranges, buffers);
-    queue->spill.last_serial = queue->submitted;
-    pthread_mutex_unlock(&queue->spill.lock);
-    return status;
+    return GPUHAL_OK;
 }
 
 static gpuhal_status upload(gpuhal_device *device, gpuhal_buffer *slots, const void *bytes) {

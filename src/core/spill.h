@@ -26,10 +26,10 @@ void ghal_spill_deinit(ghal_spill *spill);
 /* Changes a descriptor into the one that the backend gets for `kernel`. */
 void ghal_spill_adapt_kernel(gpuhal_kernel_desc *desc, gpuhal_kernel *kernel);
 
-/* Runs a dispatch on a live queue. `ranges` is the command's; it and `buffers` have room for one
- * more. */
-gpuhal_status ghal_spill_run(gpuhal_queue *queue, gpuhal_command *command, gpuhal_range *ranges,
-                             gpuhal_buffer **buffers);
+/* Queues the copy of a dispatch's scalars, and makes the command bind them. `ranges` is its own;
+ * that and `buffers` have room for one more. Hold the lock until the command is queued too. */
+gpuhal_status ghal_spill_dispatch(gpuhal_queue *queue, gpuhal_command *command,
+                                  gpuhal_range *ranges, gpuhal_buffer **buffers);
 
 /* Uploads those of a list's dispatches once, so that a submission costs nothing more. */
 gpuhal_status ghal_spill_list(gpuhal_command_list *list);

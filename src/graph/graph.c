@@ -21,7 +21,7 @@ gpuhal_status gpuhal_graph_create(gpuhal_device *device, const gpuhal_graph_desc
         gpuhal_command_list_release(commands);
         return GPUHAL_ERROR_OUT_OF_HOST_MEMORY;
     }
-    *made = (gpuhal_graph){.capture = {ghal_record_op, ghal_record_command},
+    *made = (gpuhal_graph){.capture = {ghal_record_op, ghal_record_command, ghal_forget_commands},
                            .device = device,
                            .flags = d.flags,
                            .commands = commands};

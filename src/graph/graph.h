@@ -126,6 +126,7 @@ gpuhal_status ghal_record_op(ghal_capture *capture, gpuhal_op op, const void *de
 gpuhal_status ghal_record_command(ghal_capture *capture, const gpuhal_command *command,
                                   gpuhal_kernel *kernel, gpuhal_buffer *const *buffers,
                                   uint32_t buffer_count);
+void ghal_forget_commands(ghal_capture *capture, size_t count);
 
 /* Lists an op's accesses from its descriptor, and counts them in their values. */
 void ghal_node_link(ghal_node *node);

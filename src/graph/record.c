@@ -258,3 +258,20 @@ gpuhal_status ghal_record_command(ghal_capture *capture, const gpuhal_command *c
     append(graph, node);
     return GPUHAL_OK;
 }
+
+void ghal_forget_commands(ghal_capture *capture, size_t count) {
+    gpuhal_graph *graph = (gpuhal_graph *)capture;
+    if (graph->commands->count == count)
+        return;
+    for (size_t left = graph->commands->count; left > count; left--) {
+        ghal_node *node = graph->nodes[--graph->node_count];
+        ghal_node_unlink(node);
+        gpuhal_host_free(graph->device->context, node);
+    }
+    ghal_list_truncate(graph->commands, count);
+    /* Counting afresh gives each value that is still written its last writer back. */
+    for (size_t i = 0; i < graph->node_count; i++) {
+        count_accesses(graph->nodes[i], -1);
+        count_accesses(graph->nodes[i], 1);
+    }
+}

@@ -90,10 +90,7 @@ static gpuhal_status run(const ghal_op *op, gpuhal_kernel *kernel, uint64_t grou
     call c;
     c.desc = &kernel->portable.desc;
     GHAL_TRY(read_args(&c, args));
-    ghal_kernel launched = {.name = kernel->name,
-                            .threads = kernel->local_size[0],
-                            .takes_codebook = kernel->portable.specialises,
-                            .made = kernel};
+    ghal_kernel launched = {.name = kernel->name, .threads = kernel->local_size[0], .made = kernel};
     ghal_launch launch = {.op = op,
                           .bindings = c.bindings,
                           .binding_count = c.desc->binding_count,
@@ -102,11 +99,19 @@ static gpuhal_status run(const ghal_op *op, gpuhal_kernel *kernel, uint64_t grou
     if (!c.weight)
         return ghal_launch_line(&launch, &launched, groups);
     const gpuhal_weight_info *info = gpuhal_weight_get_info(c.weight);
-    launch.variant = info->type;
     GHAL_TRY(check_weight(op, c.weight));
     GHAL_TRY(ghal_portable_variant(kernel, info->type, &launched.made));
+    gpuhal_binding codebook = {0};
+    if (kernel->portable.specialises) {
+        GHAL_TRY(ghal_bind_codebook(op, &codebook, info->type));
+        launch.binding_count++;
+    }
     for (uint32_t segment = 0; segment < info->segment_count; segment++) {
         bind_segment(op, &c, segment);
+        /* A type that has none repeats the weight: any other binding may be yet to be written. */
+        if (kernel->portable.specialises)
+            c.bindings[c.desc->binding_count] =
+                codebook.buffer ? codebook : c.bindings[c.desc->weight_binding];
         GHAL_TRY(ghal_launch_line(&launch, &launched, groups));
     }
     return GPUHAL_OK;
@@ -128,7 +133,9 @@ gpuhal_status gpuhal_queue_dispatch_portable(gpuhal_queue *queue, gpuhal_kernel 
     pthread_mutex_lock(&queue->op_lock);
     size_t recorded = queue->list ? queue->list->count : 0;
     gpuhal_status status = run(&op, kernel, groups, args);
-    if (status != GPUHAL_OK && queue->list)
+    if (status != GPUHAL_OK && queue->capture)
+        queue->capture->truncate(queue->capture, recorded);
+    else if (status != GPUHAL_OK && queue->list)
         ghal_list_truncate(queue->list, recorded);
     pthread_mutex_unlock(&queue->op_lock);
     return status == GPUHAL_OK

@@ -194,6 +194,28 @@ static void a_list_decodes_with_scalars_that_spill(fixture *f) {
     check_sums(f, &c);
 }
 
+/* The kernel's first binding is a temporary that nothing has written, and Q4_K has no codebook. */
+static void a_graph_takes_a_kernel_that_decodes_and_spills(fixture *f) {
+    const row_case c = make_rows(f, GPUHAL_TYPE_Q4_K, 256, 4);
+    gpuhal_graph *graph;
+    gpuhal_view sums;
+    gpuhal_command_list *list;
+    assert_ok(gpuhal_graph_create(f->device, NULL, &graph));
+    assert_ok(
+        gpuhal_graph_temporary(graph, GPUHAL_TYPE_F32, 1, &(uint64_t){SUMS_AT + c.rows}, &sums));
+    gpuhal_queue *recorder = gpuhal_graph_recorder(graph);
+    row_case in_graph = c;
+    in_graph.sums = (guarded){sums.buffer, 0, c.sums.size};
+    SUM_ROWS(row_sums_spilled, recorder, make(f, &row_sums_spilled_kernel), in_graph);
+    assert_ok(
+        gpuhal_queue_copy(recorder, c.sums.buffer, c.sums.offset, sums.buffer, 0, c.sums.size));
+    assert_ok(gpuhal_graph_compile(graph, NULL, &list));
+    gpuhal_graph_release(graph);
+    assert_ok(gpuhal_queue_submit(f->queue, list));
+    gpuhal_command_list_release(list);
+    check_sums(f, &c);
+}
+
 static void a_weight_in_several_segments_is_decoded(fixture *f) {
     use_small_bindings(f, 24 << 10);
     const row_case c = make_rows(f, GPUHAL_TYPE_Q4_K, 256, 401);
@@ -205,4 +227,6 @@ static void a_weight_in_several_segments_is_decoded(fixture *f) {
 SUITE(portable, TEST(each_workgroup_runs_once), TEST(a_long_line_of_workgroups_is_folded),
       TEST(dispatches_in_flight_keep_their_own_scalars), TEST(a_list_keeps_each_dispatchs_scalars),
       TEST(one_kernel_decodes_weights_of_several_types),
-      TEST(a_list_decodes_with_scalars_that_spill), TEST(a_weight_in_several_segments_is_decoded))
+      TEST(a_list_decodes_with_scalars_that_spill),
+      TEST(a_graph_takes_a_kernel_that_decodes_and_spills),
+      TEST(a_weight_in_several_segments_is_decoded))

@@ -219,6 +219,42 @@ static void any_allocation_or_device_call_may_fail(void **state) {
     }
 }
 
+/* A weight in several segments takes a command for each, and a later one may fail. */
+static void a_failed_dispatch_records_nothing(void **state) {
+    (void)state;
+    mock_rig rig = {0};
+    assert_ok(rig_open(&rig, RIG_DEVICE(.max_binding_size = 8 << 10)));
+    gpuhal_kernel *kernel = make(&rig, &row_sums_spilled_kernel);
+    gpuhal_weight *weight = zeros_on(rig.device, GPUHAL_TYPE_F32, GPUHAL_LAYOUT_FILE);
+    const uint32_t segments = gpuhal_weight_get_info(weight)->segment_count;
+    assert_true(segments > 1);
+    const row_sums_spilled_args args = {weight, {rig.buffer}, {rig.buffer}};
+    gpuhal_graph *graph;
+    gpuhal_command_list *lists[2];
+    assert_ok(gpuhal_command_list_create(rig.device, &lists[0]));
+    assert_ok(gpuhal_graph_create(rig.device, NULL, &graph));
+    gpuhal_queue *recorders[] = {gpuhal_command_list_recorder(lists[0]),
+                                 gpuhal_graph_recorder(graph)};
+    for (int i = 0; i < 2; i++) {
+        assert_ok(rig_increment(&rig, recorders[i], GPUHAL_ACCESS_READ_WRITE));
+        size_t call = 0;
+        do
+            meter_plan_failure(&rig.host, ++call, false);
+        while (row_sums_spilled_dispatch(recorders[i], kernel, 16, &args) != GPUHAL_OK);
+        assert_false(meter_relent(&rig.host));
+        assert_true(call > segments);
+    }
+    assert_ok(gpuhal_graph_compile(graph, NULL, &lists[1]));
+    for (int i = 0; i < 2; i++) {
+        assert_int_equal(gpuhal_command_list_count(lists[i]), 1 + segments);
+        gpuhal_command_list_release(lists[i]);
+    }
+    gpuhal_graph_release(graph);
+    gpuhal_weight_release(weight);
+    gpuhal_kernel_release(kernel);
+    rig_close(&rig);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(code_that_was_left_out_says_why),
@@ -227,6 +263,7 @@ int main(void) {
         cmocka_unit_test(a_repacked_weight_is_refused),
         cmocka_unit_test(spilling_costs_a_queue_one_write_and_a_list_nothing),
         cmocka_unit_test(a_tuned_kernels_scalars_spill_too),
+        cmocka_unit_test(a_failed_dispatch_records_nothing),
         cmocka_unit_test(any_allocation_or_device_call_may_fail),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
