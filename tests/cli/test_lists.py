@@ -44,5 +44,5 @@ class Lists(unittest.TestCase):
         self.assert_stale("kernels/formats/all.h")
 
     def test_a_missing_list_is_stale(self) -> None:
-        (self.root / "kernels/ops/all.h").unlink()
-        self.assert_stale("kernels/ops/all.h")
+        (self.root / "kernels/ops/signatures.h").unlink()
+        self.assert_stale("kernels/ops/signatures.h")
