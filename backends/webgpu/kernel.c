@@ -64,10 +64,12 @@ static gpuhal_status compile(webgpu_kernel *kernel, const WGPUChainedStruct *sou
 }
 
 static gpuhal_status compile_wgsl(webgpu_kernel *kernel, const gpuhal_kernel_desc *desc) {
-    const char *teams = kernel->device->has_subgroups ? SUBGROUP_TEAMS : SHARED_MEMORY_TEAMS;
+    const char *subgroups =
+        kernel->device->has_subgroups ? NATIVE_SUBGROUPS : SHARED_MEMORY_SUBGROUPS;
     char *text;
-    gpuhal_status status = ghal_wgsl_assemble(
-        kernel->device->context, desc, desc->flags & WEBGPU_KERNEL_BUILT_IN ? teams : "", &text);
+    gpuhal_status status =
+        ghal_wgsl_assemble(kernel->device->context, desc,
+                           desc->flags & WEBGPU_KERNEL_BUILT_IN ? subgroups : "", &text);
     if (status == GPUHAL_OK)
         status = lay_out_bindings(kernel, desc->binding_count, ghal_wgsl_read_only_bindings(text));
     if (status == GPUHAL_OK) {

@@ -18,7 +18,7 @@ enum {
 
 typedef struct gpuhal_graph_desc {
     size_t struct_size;
-    uint32_t flags;
+    uint64_t flags;
 } gpuhal_graph_desc;
 
 /* `desc` may be NULL. */

@@ -79,7 +79,7 @@ typedef struct ghal_held {
 struct gpuhal_graph {
     ghal_capture capture;
     gpuhal_device *device;
-    uint32_t flags;
+    uint64_t flags;
     gpuhal_command_list *commands; /* lends its recorder, and keeps the calls that are no ops */
     ghal_held *held;               /* what the ops use */
     size_t held_count, held_capacity;

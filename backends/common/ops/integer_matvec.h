@@ -4,8 +4,8 @@
  * 16. With 8 bits an outlier would leave its neighbours none, so a value has two signed bytes: it
  * is its run's scale times (coarse * FINE_STEPS + fine). A quantised row is every run's coarse
  * bytes, then their fine bytes, and then their scales and sums as floats. */
-#ifndef GPUHAL_TUNED_INTEGER_MATVEC_H
-#define GPUHAL_TUNED_INTEGER_MATVEC_H
+#ifndef GPUHAL_OPS_INTEGER_MATVEC_H
+#define GPUHAL_OPS_INTEGER_MATVEC_H
 
 #include "backends/common/ops/integer_types.h"
 #include "kernels/ops/signatures.h"

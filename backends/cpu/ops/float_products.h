@@ -43,7 +43,7 @@ static piece piece_at(const ghal_cpu_product *product, size_t column) {
 /* Fills the workspace's first `count` rows, repeating the product's last if it runs out. */
 static void decode_rows(const ghal_cpu_product *product, const piece *part, uint32_t first,
                         uint32_t count) {
-    const ghal_interleaved bands = {product->type, product->row_size, (uint8_t *)product->rows};
+    const ghal_interleaved matrix = {product->type, product->row_size, (uint8_t *)product->rows};
     uint8_t gathered[2 * PIECE];
     const bool is_last = part->column + part->count == product->columns;
     const size_t next = is_last ? count * product->row_size : part->offset + part->size;
@@ -55,7 +55,7 @@ static void decode_rows(const ghal_cpu_product *product, const piece *part, uint
         for (size_t line = 0; line < part->size; line += 64)
             prefetch(product->rows, row_at + next + line, 1);
         if (product->interleaved)
-            ghal_interleaved_read(&bands, gathered, row_at + part->offset, part->size);
+            ghal_interleaved_read(&matrix, gathered, row_at + part->offset, part->size);
         ghal_decode_with(VECTOR_ISA, product->type, blocks, part->count, 1, GPUHAL_TYPE_F32,
                          values);
         store_floats(values + part->count, (floats){0});

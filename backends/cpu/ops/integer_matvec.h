@@ -1,5 +1,5 @@
-/* Quantised weights by one token's 8-bit input, a band at a time. Rows in the file's layout are
- * interleaved on the way, a span at a time, in the L1 cache. */
+/* Quantised weights by one token's 8-bit input, a row group at a time. Rows in the file's layout
+ * are interleaved on the way, a span at a time, in the L1 cache. */
 #ifndef GHAL_CPU_INTEGER_MATVEC_H
 #define GHAL_CPU_INTEGER_MATVEC_H
 
@@ -12,7 +12,7 @@ enum { ACROSS = VECTOR_BYTES < 64 ? 2 : 1 }; /* vectors of rows that share each 
 enum { MOST_STREAMS = GHAL_CPU_MATVEC_ROWS / GHAL_INTERLEAVED_ROWS };
 
 typedef void (*span_interleaver)(const uint8_t *const rows[GHAL_INTERLEAVED_ROWS], size_t at,
-                                 size_t row_size, uint8_t *restrict band);
+                                 size_t row_size, uint8_t *restrict interleaved);
 
 INLINE void interleave_block(const uint8_t *const rows[WIDTH], size_t at, row_block block,
                              size_t ahead, size_t spacing, integer_type type) {
@@ -41,9 +41,9 @@ INLINE void interleave_block(const uint8_t *const rows[WIDTH], size_t at, row_bl
                rows[i] + at + short_at, short_size);
 }
 
-/* Also prefetches its share of the first half of the next band, in two streams. */
+/* Also prefetches its share of the first half of the next row group, in two streams. */
 INLINE void interleave_span(const uint8_t *const rows[GHAL_INTERLEAVED_ROWS], size_t at,
-                            size_t row_size, uint8_t *restrict band, integer_type type) {
+                            size_t row_size, uint8_t *restrict interleaved, integer_type type) {
     ROLLED
     for (size_t row = 0; row < GHAL_INTERLEAVED_ROWS; row += WIDTH) {
         const uint8_t *own[WIDTH];
@@ -53,7 +53,7 @@ INLINE void interleave_span(const uint8_t *const rows[GHAL_INTERLEAVED_ROWS], si
         ROLLED
         for (size_t offset = 0; offset < span_bytes(type); offset += type.block_bytes)
             interleave_block(own, at + offset,
-                             (row_block){band + offset * GHAL_INTERLEAVED_ROWS, row},
+                             (row_block){interleaved + offset * GHAL_INTERLEAVED_ROWS, row},
                              ahead + offset * WIDTH / 4, 4 * row_size, type);
     }
 }
@@ -65,7 +65,7 @@ INLINE void find_rows(const ghal_cpu_product *product, size_t first,
         rows[i] = product->rows + ghal_min(first + i, product->row_count - 1) * product->row_size;
 }
 
-/* The band's span that starts `at` bytes into each row. */
+/* The row group's span that starts `at` bytes into each row. */
 INLINE const uint8_t *fetch_span(const ghal_cpu_product *product,
                                  const uint8_t *const rows[GHAL_INTERLEAVED_ROWS], size_t at,
                                  span_interleaver interleave) {
@@ -192,16 +192,16 @@ INLINE void add_span(float *totals, row_block span, const ghal_cpu_span *input, 
     add_remainders(totals, span, input, type);
 }
 
-/* Adds to the token's sums for `count` bands: 1, 2 or 4. Bands in memory are read abreast, each a
- * stream. Rows in the file's layout come one band at a time, and the streams are the next's
- * quarters.
+/* Adds to the token's sums for `count` row groups: 1, 2 or 4. Groups in memory are read abreast,
+ * each a stream. Rows in the file's layout come one row group at a time, and the streams are the
+ * next's quarters.
  */
-INLINE void multiply_bands(const ghal_cpu_product *product, uint32_t token, size_t first,
-                           size_t count, span_interleaver interleave, integer_type type) {
-    const size_t row_size = product->row_size, band_size = GHAL_INTERLEAVED_ROWS * row_size;
-    lookahead ahead = product->interleaved ? look_along(count, band_size, share_of(type))
-                                           : look_along(2, band_size / 4, share_of(type) / 2);
-    ahead.cursor = band_size + band_size / 2;
+INLINE void multiply_row_groups(const ghal_cpu_product *product, uint32_t token, size_t first,
+                                size_t count, span_interleaver interleave, integer_type type) {
+    const size_t row_size = product->row_size, rows_size = GHAL_INTERLEAVED_ROWS * row_size;
+    lookahead ahead = product->interleaved ? look_along(count, rows_size, share_of(type))
+                                           : look_along(2, rows_size / 4, share_of(type) / 2);
+    ahead.cursor = rows_size + rows_size / 2;
     const uint8_t *rows[GHAL_INTERLEAVED_ROWS];
     find_rows(product, first, rows);
     const ghal_cpu_span *input = product->inputs[token];
@@ -209,11 +209,11 @@ INLINE void multiply_bands(const ghal_cpu_product *product, uint32_t token, size
     for (size_t end = 0, span = 0; end < row_size; span += product->span_stride) {
         end = ghal_min(end + span_bytes(type), row_size);
         if (product->interleaved)
-            ahead.cursor = end < row_size ? end * GHAL_INTERLEAVED_ROWS : count * band_size;
+            ahead.cursor = end < row_size ? end * GHAL_INTERLEAVED_ROWS : count * rows_size;
         const uint8_t *memory = fetch_span(product, rows, end - span_bytes(type), interleave);
         ROLLED
         for (size_t row = 0; row < count * GHAL_INTERLEAVED_ROWS; row += (size_t)ACROSS * WIDTH) {
-            const row_block block = {memory + row / GHAL_INTERLEAVED_ROWS * band_size,
+            const row_block block = {memory + row / GHAL_INTERLEAVED_ROWS * rows_size,
                                      row % GHAL_INTERLEAVED_ROWS};
             add_span(totals + row - block.row, block, input + span, rows[0], &ahead, type);
         }
@@ -226,7 +226,7 @@ INLINE void multiply_token(const ghal_cpu_product *product, uint32_t token,
     for (size_t first = 0; first < product->row_count; first += count * GHAL_INTERLEAVED_ROWS) {
         while (count > 1 && first + count * GHAL_INTERLEAVED_ROWS > product->row_count)
             count /= 2;
-        multiply_bands(product, token, first, count, interleave, type);
+        multiply_row_groups(product, token, first, count, interleave, type);
     }
 }
 

@@ -12,8 +12,8 @@ enum {
 };
 
 typedef struct panel {
-    uint8_t band[GHAL_INTERLEAVED_ROWS * 8 * 36]; /* fetch_span's */
-    uint32_t codes[8][8][GHAL_CPU_PANEL_ROWS];    /* group, four columns of it, row */
+    uint8_t interleaved[GHAL_INTERLEAVED_ROWS * 8 * 36]; /* fetch_span's */
+    uint32_t codes[8][8][GHAL_CPU_PANEL_ROWS];           /* group, four columns of it, row */
     float scales[8][2][GHAL_CPU_PANEL_ROWS];
     float offsets[8][2][GHAL_CPU_PANEL_ROWS];
     float common_scales[GHAL_CPU_PANEL_ROWS], common_offsets[GHAL_CPU_PANEL_ROWS];
@@ -253,8 +253,8 @@ INLINE void multiply_integers(const ghal_cpu_product *product, span_interleaver 
     _Static_assert(8 / NAME##_GROUPS * NAME##_BYTES <= 8 * 36, "a span fits the panel"); \
     __attribute__((noinline)) static void interleave_##name(                             \
         const uint8_t *const rows[GHAL_INTERLEAVED_ROWS], size_t at, size_t row_size,    \
-        uint8_t *restrict band) {                                                        \
-        interleave_span(rows, at, row_size, band, type_##name());                        \
+        uint8_t *restrict interleaved) {                                                 \
+        interleave_span(rows, at, row_size, interleaved, type_##name());                 \
     }                                                                                    \
     static void multiply_##name(const ghal_cpu_product *product) {                       \
         multiply_integers(product, interleave_##name, type_##name());                    \

@@ -1,7 +1,7 @@
 /* The tuned CUDA kernels' signatures and tile sizes, for the kernels and the code that launches
  * them. Their bindings start at the data itself. Define u32 first. */
-#ifndef GPUHAL_TUNED_CUDA_INTERFACE_H
-#define GPUHAL_TUNED_CUDA_INTERFACE_H
+#ifndef GPUHAL_CUDA_OPS_INTERFACE_H
+#define GPUHAL_CUDA_OPS_INTERFACE_H
 
 #include "kernels/ops/signatures.h"
 

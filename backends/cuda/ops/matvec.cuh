@@ -225,7 +225,7 @@ FORMAT_FUNCTION void multiply_strip(const matvec_task &task, warp_ring &ring,
     }
 }
 
-/* The warps form teams, which take rows in turn, and each warp of a team takes a strip at a time.
+/* The warps form groups, which take rows in turn, and each warp of a group takes a strip at a time.
  * A Method has prepare(task), which the whole block runs once, and multiply(task, ring, run). */
 template <class Method> FORMAT_FUNCTION void stream_rows(const matvec_task &task) {
     const matvec_args &args = task.args;
@@ -235,16 +235,18 @@ template <class Method> FORMAT_FUNCTION void stream_rows(const matvec_task &task
     const u32 memory = __shfl_sync(WHOLE_WARP, shared_address(dynamic_memory), 0);
     const u32 strips = divide_up(task.row_bytes, task.slice_bytes) << task.gated;
     const u32 width = min(strips, blockDim.x / 32);
-    const u32 teams = blockDim.x / 32 / width;
-    const u32 team = warp / width;
+    const u32 warp_groups = blockDim.x / 32 / width;
+    const u32 warp_group = warp / width;
     const u32 stage_bytes = STAGE_BYTES(task.slice_bytes);
 
     strip_run run;
-    run.count = task.known && team < teams ? (task.rows + teams - 1 - team) / teams : 0;
-    run.stages = min(args.rings_size / (stage_bytes * width * teams), (u32)RING_MAX_STAGES);
-    run.step = teams * task.row_stride;
+    run.count = task.known && warp_group < warp_groups
+                    ? (task.rows + warp_groups - 1 - warp_group) / warp_groups
+                    : 0;
+    run.stages = min(args.rings_size / (stage_bytes * width * warp_groups), (u32)RING_MAX_STAGES);
+    run.step = warp_groups * task.row_stride;
     run.sums = memory + args.sums_at + warp * sizeof(float);
-    run.sums_step = teams * width * sizeof(float);
+    run.sums_step = warp_groups * width * sizeof(float);
     warp_ring ring(memory + args.rings_at + warp * run.stages * stage_bytes,
                    run.count ? run.stages : 0, stage_bytes);
 
@@ -254,11 +256,11 @@ template <class Method> FORMAT_FUNCTION void stream_rows(const matvec_task &task
         release_next_kernel();
 
 #pragma unroll 1
-    for (u32 strip = warp - team * width; strip < strips; strip += width) {
+    for (u32 strip = warp - warp_group * width; strip < strips; strip += width) {
         run.slice = strip >> task.gated;
         run.size = min(task.slice_bytes, task.row_bytes - run.slice * task.slice_bytes);
         run.start = (strip & task.gated ? task.gate_weight : task.weight) +
-                    (task.first_row + team) * task.row_stride + run.slice * task.slice_bytes;
+                    (task.first_row + warp_group) * task.row_stride + run.slice * task.slice_bytes;
         run.adds = strip >= width;
 #pragma unroll 1
         for (u32 i = 0, stage = ring.current; i < min(run.stages, run.count); i++) {

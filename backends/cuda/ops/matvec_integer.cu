@@ -4,8 +4,8 @@
 
 #include "backends/cuda/ops/integer_formats.cuh"
 
-/* Shared memory starts with the rounded input, then its scales. Lanes read 128 bytes apart, so the
- * 16-byte units of each 128 are swizzled into different banks. A word is four columns. */
+/* Shared memory starts with the quantised activations, then scales. Lanes read 128 bytes apart, so
+ * the 16-byte units of each 128 are swizzled into different banks. A word is four columns. */
 FORMAT_FUNCTION u32 word_place(u32 word) {
     return (word ^ (word >> 3 & 14)) * 8;
 }

@@ -1,6 +1,6 @@
 /* What the tuned Vulkan kernels and the code that launches them agree on. */
-#ifndef GPUHAL_TUNED_VULKAN_INTERFACE_H
-#define GPUHAL_TUNED_VULKAN_INTERFACE_H
+#ifndef GPUHAL_VULKAN_OPS_INTERFACE_H
+#define GPUHAL_VULKAN_OPS_INTERFACE_H
 
 #include "kernels/ops/signatures.h"
 

@@ -1,6 +1,7 @@
 /* Lays out the integer matvec: which products it takes, and how many workgroups each gets. */
 #include "backends/vulkan/ops/rules.h"
 
+#include "backends/common/ops/integer_types.h"
 #include "ops/matmul.h"
 #include "platform/error.h"
 #include "platform/identity.h"
@@ -17,10 +18,8 @@ enum { THREADS_PER_UNIT = 1024, MOST_ROWS_PER_SUBGROUP = 64 };
 static const ghal_kernel sizes[VULKAN_SIZES] = VULKAN_EVERY_SIZE(matvec);
 
 static bool takes_weight(const ghal_op *op, const gpuhal_weight_info *weight) {
-    const gpuhal_type type = weight->type;
-    return (type == GPUHAL_TYPE_Q4_K || type == GPUHAL_TYPE_Q6_K || type == GPUHAL_TYPE_Q4_0 ||
-            type == GPUHAL_TYPE_Q8_0) &&
-           weight->scale == 1 && ghal_weight_loads_wide(weight) &&
+#define OR_IS(NAME, name) || weight->type == GPUHAL_TYPE_##NAME
+    return (false INTEGER_TYPES(OR_IS)) && weight->scale == 1 && ghal_weight_loads_wide(weight) &&
            ghal_wide_span(weight) + op->info->binding_alignment <= op->info->max_binding_size;
 }
 

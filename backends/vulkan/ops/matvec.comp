@@ -1,6 +1,6 @@
 #version 450
-// Up to three matrices by one input, in integers, with all of a matmul's fusions. A team takes a
-// row at a time, and always has its next loads under way while it sums and writes.
+// Up to three matrices by one input, in integers, with all of a matmul's fusions. A subgroup takes
+// a row at a time, and always has its next loads under way while it sums and writes.
 #extension GL_EXT_spirv_intrinsics : require
 #include "backends/vulkan/ops/subgroups.glsl"
 
@@ -84,7 +84,8 @@ vec4 multiply_turn(uint matrix, uint offset, uint piece) {
 
 void multiply_matrix(uint matrix, uint first_group, uint end_group) {
     uint slot = gl_WorkGroupID.y, token = gl_WorkGroupID.z * (IS_PAIRED ? 2u : 1u);
-    bool is_pair = IS_PAIRED && !(HAS(WITH_ODD_TOKEN) && gl_WorkGroupID.z + 1u == gl_NumWorkGroups.z);
+    bool is_pair = IS_PAIRED &&
+                   !(HAS(WITH_ODD_TOKEN) && gl_WorkGroupID.z + 1u == gl_NumWorkGroups.z);
     uint pass = token * gl_NumWorkGroups.y + slot;
     uint expert = HAS(WITH_IDS) ? read_u32(ids, args.ids_at + token * args.ids_s1 + slot) : 0u;
     bool known = expert < args.experts;
@@ -93,11 +94,11 @@ void multiply_matrix(uint matrix, uint first_group, uint end_group) {
     uint row_bytes = row_bytes_of(TYPE_OF(matrix), args.row_columns);
     // Neighbouring rows go to different workgroups, so that the last round is spread over all.
     uint groups = end_group - first_group;
-    uint row = TEAM * groups + gl_WorkGroupID.x - first_group;
+    uint row = SUBGROUP * groups + gl_WorkGroupID.x - first_group;
 
     // Loads return in order: the input is asked for first, and rounded while the weights travel.
     input_turn turn = read_turn(INDEX(input, slot, token), RANK);
-    fetch_turn(matrix, (rows_before + min(row, rows - 1u)) * row_bytes, MEMBER);
+    fetch_turn(matrix, (rows_before + min(row, rows - 1u)) * row_bytes, SUBGROUP_LANE);
     vec2 norm_scales = vec2(quantise_input(0u, INDEX(input, slot, token), turn));
     if (IS_PAIRED) {
         uint input_at = INDEX(input, slot, token + uint(is_pair));
@@ -105,30 +106,30 @@ void multiply_matrix(uint matrix, uint first_group, uint end_group) {
     }
 
     uint pieces = args.columns / PIECE;
-    for (; row < rows; row += TEAMS * groups) {
+    for (; row < rows; row += SUBGROUPS * groups) {
         float bias = 0.0f;
         if (HAS(WITH_BIAS_OF(matrix)))
             bias = read_bias(matrix, args.bias_at[matrix] + rows_before + row);
-        // Member t writes token t's result.
-        bool writes = MEMBER <= uint(is_pair);
-        uint own_pass = IS_PAIRED ? pass + MEMBER : pass;
+        // Lane t writes token t's result.
+        bool writes = SUBGROUP_LANE <= uint(is_pair);
+        uint own_pass = IS_PAIRED ? pass + SUBGROUP_LANE : pass;
         float residual = 0.0f;
         if (matrix == 0u && HAS(WITH_RESIDUAL) && writes)
             residual = read_f32(residual, args.residual_at + own_pass * args.residual_stride + row);
         vec4 sums = vec4(0.0f);
-        for (uint start = 0u; start < pieces; start += MEMBERS) {
-            sums += multiply_turn(matrix, (rows_before + row) * row_bytes, start + MEMBER);
-            bool last = start + MEMBERS >= pieces;
-            uint next_row = last ? row + TEAMS * groups : row;
+        for (uint start = 0u; start < pieces; start += SUBGROUP_SIZE) {
+            sums += multiply_turn(matrix, (rows_before + row) * row_bytes, start + SUBGROUP_LANE);
+            bool last = start + SUBGROUP_SIZE >= pieces;
+            uint next_row = last ? row + SUBGROUPS * groups : row;
             if (next_row < rows)
                 fetch_turn(matrix, (rows_before + next_row) * row_bytes,
-                           (last ? 0u : start + MEMBERS) + MEMBER);
+                           (last ? 0u : start + SUBGROUP_SIZE) + SUBGROUP_LANE);
         }
         vec2 totals = vec2(0.0f);
         EACH_TOKEN (t) {
             vec2 both = vec2(subgroupAdd(sums[2u * t]),
                              IS_GATED(matrix) ? subgroupAdd(sums[2u * t + 1u]) : 0.0f);
-            totals = t == 0u || MEMBER == 1u ? both * norm_scales[t] : totals;
+            totals = t == 0u || SUBGROUP_LANE == 1u ? both * norm_scales[t] : totals;
         }
         float value = totals.x + bias;
         if (IS_GATED(matrix))

@@ -10,7 +10,7 @@ uint weight_word(uint source, uint index);
 GPUHAL_WEIGHT_TYPES(DECLARE_TYPE)
 
 // Which quarter of a large block a thread's pieces are. It is the same in every turn.
-#define QUARTER (MEMBER % 4u)
+#define QUARTER (SUBGROUP_LANE % 4u)
 
 // A type's unpacker. Each vector has an element for each run of the block's first piece.
 struct unpacker {
@@ -52,7 +52,7 @@ ivec2 scales_of(uint type, uint run_high, uint run_low, uvec3 window, uint skipp
 }
 
 // A piece is two small blocks, which are fetched whole, or else a quarter of a large one. That has
-// two low planes, a high one, and a quad of scales and factors. A plane out of line takes two quads.
+// two low planes, a high one, and a quad of scales and factors. An unaligned plane takes two quads.
 struct fetched {
     uvec4 quads[7];
 };
@@ -124,7 +124,8 @@ float multiply_small(unpacker u, fetched f, uint at, uint piece) {
     UNROLL for (uint i = 0u; i < 6u; i++)
         aligned[i] = words_from(f.quads[min(i, SMALL_QUADS(u) - 1u)],
                                 f.quads[min(i + 1u, SMALL_QUADS(u) - 1u)], at);
-#define SMALL_BYTES(offset) bytes_from(aligned[(offset) / 16u], aligned[(offset) / 16u + 1u], offset)
+#define SMALL_BYTES(offset) \
+    bytes_from(aligned[(offset) / 16u], aligned[(offset) / 16u + 1u], offset)
     vec4 factors = quantised_factors[piece];
     float sum = 0.0f;
     UNROLL for (uint i = 0u; i < 2u; i++) {

@@ -12,7 +12,7 @@ const uint MOST_PIECES = ((VARIANT >> MATVEC_UNITS_SHIFT) + 1u) * (INPUT_UNIT / 
 const uint PITCH = MOST_PIECES + 1u;
 shared uvec4 quantised_runs[8u * PITCH];
 shared vec4 quantised_factors[MOST_PIECES]; // for two groups: the scale, and the sum of the values
-shared float team_squares[2][MOST_SUBGROUPS];
+shared float subgroup_squares[2][MOST_SUBGROUPS];
 
 // OpSDot, which older compilers have no name for. Format 0 is four bytes in a word.
 spirv_instruction(extensions = ["SPV_KHR_integer_dot_product"], capabilities = [6018, 6019],
@@ -32,7 +32,8 @@ int dot_run(uvec4 codes, uint place) {
 }
 
 int dot_two_runs(uvec4 first, uvec4 second, uint place) {
-    int sum = add_dots(add_dots(0, first, quantised_runs[place]), second, quantised_runs[place + PITCH]);
+    int sum = add_dots(add_dots(0, first, quantised_runs[place]), second,
+                       quantised_runs[place + PITCH]);
     sum = add_dots(sum * FINE_STEPS, first, quantised_runs[place + 4u * PITCH]);
     return add_dots(sum, second, quantised_runs[place + 5u * PITCH]);
 }
@@ -69,7 +70,7 @@ void round_chunk(uint second, uint chunk, mat2x4 x) {
     size = max(size, subgroupShuffleXor(size, 1u));
     float largest = uintBitsToFloat(max(size, subgroupShuffleXor(size, 2u)));
     float inverse = largest > 1e-33f ? LARGEST_CODE / largest : 0.0f;
-    // Adding 1.5 * 2^23 rounds to a whole number in the low bits, far sooner than a conversion does.
+    // Adding 1.5 * 2^23 rounds to a whole number in the low bits, far sooner than a conversion.
     // With 128 more, the second byte is the coarse one, and the first is the fine one plus 128.
     const float ROUNDER = 12582912.0f + 128.0f;
     uvec2 coarse, fine;
@@ -107,14 +108,14 @@ float quantise_input(uint second, uint input_at, input_turn turn) {
         turn = read_turn(input_at, chunk += THREADS);
     }
     squares = subgroupAdd(squares);
-    if (MEMBER == 0u)
-        team_squares[second][TEAM] = squares;
+    if (SUBGROUP_LANE == 0u)
+        subgroup_squares[second][SUBGROUP] = squares;
     barrier();
     if (!HAS(WITH_WEIGHT))
         return 1.0f;
     squares = 0.0f;
-    for (uint team = MEMBER; team < TEAMS; team += MEMBERS)
-        squares += team_squares[second][team];
+    for (uint subgroup = SUBGROUP_LANE; subgroup < SUBGROUPS; subgroup += SUBGROUP_SIZE)
+        squares += subgroup_squares[second][subgroup];
     float variance = subgroupAdd(squares) / float(args.columns) + args.epsilon;
     return variance == 0.0f ? 0.0f : inversesqrt(variance);
 }

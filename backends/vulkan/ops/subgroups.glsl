@@ -1,5 +1,5 @@
-// The portable prelude, for kernels whose workgroups are whole subgroups, here called teams. The
-// pipeline sets the number of threads.
+// The portable prelude, for kernels whose workgroups are whole subgroups. The pipeline sets the
+// number of threads.
 #extension GL_EXT_control_flow_attributes : require
 #extension GL_KHR_shader_subgroup_arithmetic : require
 #extension GL_KHR_shader_subgroup_shuffle : require
@@ -11,12 +11,12 @@
 #include "kernels/dialects/common.h"
 #include "backends/vulkan/ops/interface.h"
 
-#define TEAM gl_SubgroupID
-#define TEAMS (THREADS / MEMBERS)
-#define MEMBER gl_SubgroupInvocationID
-#define MEMBERS gl_SubgroupSize
-// Unlike THREAD, it is certain to count through one team after another.
-#define RANK (TEAM * MEMBERS + MEMBER)
+#define SUBGROUP gl_SubgroupID
+#define SUBGROUPS (THREADS / SUBGROUP_SIZE)
+#define SUBGROUP_LANE gl_SubgroupInvocationID
+#define SUBGROUP_SIZE gl_SubgroupSize
+// Unlike THREAD, it is certain to count through one subgroup after another.
+#define RANK (SUBGROUP * SUBGROUP_SIZE + SUBGROUP_LANE)
 
 // A binding as an array. It may have several such views.
 #define READS(name, type, view) \

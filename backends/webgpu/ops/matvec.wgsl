@@ -119,13 +119,13 @@ fn finish(product: f32, row: u32, slot: u32, token: u32, expert: u32) {
 #error "a thread's sums are a vec4f"
 #endif
 
-/* As the portable matmul, but for MATVEC_ROWS rows a workgroup, a team to a row. */
+/* As the portable matmul, but for MATVEC_ROWS rows a workgroup, a subgroup to a row. */
 @compute @workgroup_size(LOCAL_SIZE_X)
-fn main(GRID, seat: Seat) {
+fn main(GRID, position: Position) {
     if (GROUP >= args.groups) {
         return;
     }
-    let team = team_of(seat);
+    let subgroup = subgroup_of(position);
     let bundles = divide_up(args.group_rows, MATVEC_ROWS);
     let slot = GROUP / bundles % args.slots;
     let batch = select(MATMUL_TOKENS, 1u, HAS(WITH_IDS));
@@ -137,19 +137,19 @@ fn main(GRID, seat: Seat) {
     }
     let known = expert < args.experts;
     let runs = args.columns / RUN;
-    for (var taken = 0u; taken < MATVEC_ROWS; taken += team.count) {
-        let place = GROUP % bundles * MATVEC_ROWS + taken + team.number;
+    for (var taken = 0u; taken < MATVEC_ROWS; taken += subgroup.count) {
+        let place = GROUP % bundles * MATVEC_ROWS + taken + subgroup.number;
         let row = place + select(args.first_row, 0u, HAS(WITH_IDS));
         let segment_row = expert * args.rows + row - args.first_row;
-        let own = taken + team.number < MATVEC_ROWS && place < args.group_rows &&
+        let own = taken + subgroup.number < MATVEC_ROWS && place < args.group_rows &&
                   select(args.first_row == 0u, segment_row < args.row_count, known);
         var sums = vec4f();
-        for (var run = team.member; own && known && run < runs; run += team.members) {
+        for (var run = subgroup.lane; own && known && run < runs; run += subgroup.size) {
             let weights = unpack_run(args.source_at + segment_row * args.row_bytes, run);
             ADD_TOKEN(0u) ADD_TOKEN(1u) ADD_TOKEN(2u) ADD_TOKEN(3u)
         }
-        sums = team_sums(team, sums);
-        for (var t = 0u; own && team.member == 0u && t < count; t++) {
+        sums = subgroup_sums(subgroup, sums);
+        for (var t = 0u; own && subgroup.lane == 0u && t < count; t++) {
             finish(sums[t], row, slot, token + t, expert);
         }
     }

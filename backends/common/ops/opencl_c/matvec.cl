@@ -87,7 +87,7 @@ FORMAT_FUNCTION float multiply_run(uint4 weights, float2 factors, global const f
     multiply_run(weights, factors, \
                  (global const float *)input + INDEX(input, slot, token + (t)), run, runs)
 
-/* As the portable matmul, but for MATVEC_ROWS rows a workgroup, a team to a row. */
+/* As the portable matmul, but for MATVEC_ROWS rows a workgroup, a subgroup to a row. */
 #define DEFINE_MATVEC(NAME, name)                                                                  \
     KERNEL_LIKE(opencl_matvec_##name, matmul) {                                                    \
         u32 bundles = divide_up(args.group_rows, MATVEC_ROWS);                                     \
@@ -97,15 +97,16 @@ FORMAT_FUNCTION float multiply_run(uint4 weights, float2 factors, global const f
         u32 expert = HAS(WITH_IDS) ? read_u32(ids, args.ids_at + token * args.ids_s1 + slot) : 0u; \
         bool known = expert < args.experts;                                                        \
         u32 runs = args.columns / RUN;                                                             \
-        for (u32 taken = 0u; taken < MATVEC_ROWS; taken += TEAMS) {                                \
-            u32 place = GROUP % bundles * MATVEC_ROWS + taken + TEAM;                              \
+        for (u32 taken = 0u; taken < MATVEC_ROWS; taken += SUBGROUPS) {                            \
+            u32 place = GROUP % bundles * MATVEC_ROWS + taken + SUBGROUP;                          \
             u32 row = place + (HAS(WITH_IDS) ? 0u : args.first_row);                               \
             u32 segment_row = expert * args.rows + row - args.first_row;                           \
-            bool own = taken + TEAM < MATVEC_ROWS && place < args.group_rows &&                    \
+            bool own = taken + SUBGROUP < MATVEC_ROWS && place < args.group_rows &&                \
                        (known ? segment_row < args.row_count : args.first_row == 0u);              \
             byte_offset row_at = args.source_at + to_byte_offset(segment_row) * args.row_bytes;    \
             float4 sums = 0.0f;                                                                    \
-            for (u32 run = MEMBER; run < (own && known ? runs : 0u); run += MEMBERS) {             \
+            for (u32 run = SUBGROUP_LANE; run < (own && known ? runs : 0u);                        \
+                 run += SUBGROUP_SIZE) {                                                           \
                 u32 block = run * RUN / WEIGHTS_##NAME;                                            \
                 float2 factors;                                                                    \
                 uint4 weights = unpack_##name(source + row_at + block * args.block_bytes,          \
@@ -115,8 +116,9 @@ FORMAT_FUNCTION float multiply_run(uint4 weights, float2 factors, global const f
                 sums.z += count > 2u ? TOKEN_PRODUCT(2u) : 0.0f;                                   \
                 sums.w += count > 3u ? TOKEN_PRODUCT(3u) : 0.0f;                                   \
             }                                                                                      \
-            sums = team_sums(sums, shared_floats) * args.scale;                                    \
-            for (u32 t = 0u; t < (own && MEMBER == 0u ? count : 0u); t++, sums = sums.yzwx) {      \
+            sums = subgroup_sums(sums, shared_floats) * args.scale;                                \
+            for (u32 t = 0u; t < (own && SUBGROUP_LANE == 0u ? count : 0u);                        \
+                 t++, sums = sums.yzwx) {                                                          \
                 float value = sums.x;                                                              \
                 FINISH_PRODUCT(value, token + t)                                                   \
             }                                                                                      \

@@ -1,26 +1,27 @@
-/* A team is the threads that share a row: a subgroup, an NVIDIA warp, or else 32 threads that meet
+/* A subgroup shares a row. Without the extension it is an NVIDIA warp, or else 32 threads that meet
  * in local memory. The backend defines GPUHAL_SUBGROUPS, GPUHAL_INTEGER_DOT and GPUHAL_NVIDIA (the
  * compute capability). NVIDIA's driver has neither extension, but takes inline PTX. */
-#ifndef GPUHAL_TUNED_OPENCL_TEAMS_H
-#define GPUHAL_TUNED_OPENCL_TEAMS_H
+#ifndef GPUHAL_OPENCL_C_SUBGROUPS_H
+#define GPUHAL_OPENCL_C_SUBGROUPS_H
 
 #if GPUHAL_SUBGROUPS
 #ifdef cl_khr_subgroups
 #pragma OPENCL EXTENSION cl_khr_subgroups : enable
 #endif
-#define TEAM get_sub_group_id()
-#define TEAMS get_num_sub_groups()
-#define MEMBER get_sub_group_local_id()
-#define MEMBERS get_sub_group_size()
+#define SUBGROUP get_sub_group_id()
+#define SUBGROUPS get_num_sub_groups()
+#define SUBGROUP_LANE get_sub_group_local_id()
+#define SUBGROUP_SIZE get_sub_group_size()
 #else
-#define TEAM (THREAD / MEMBERS)
-#define TEAMS (THREADS / MEMBERS)
-#define MEMBER (THREAD % MEMBERS)
-#define MEMBERS 32u
+#define SUBGROUP (THREAD / SUBGROUP_SIZE)
+#define SUBGROUPS (THREADS / SUBGROUP_SIZE)
+#define SUBGROUP_LANE (THREAD % SUBGROUP_SIZE)
+#define SUBGROUP_SIZE 32u
 #endif
 
-/* Every thread of the workgroup calls it, and each team's first member gets that team's sums. */
-FORMAT_FUNCTION float4 team_sums(float4 values, local float *shared_floats) {
+/* Every thread of the workgroup calls it, and each subgroup's first lane gets that subgroup's sums.
+ */
+FORMAT_FUNCTION float4 subgroup_sums(float4 values, local float *shared_floats) {
 #if GPUHAL_SUBGROUPS
     return (float4)(sub_group_reduce_add(values.x), sub_group_reduce_add(values.y),
                     sub_group_reduce_add(values.z), sub_group_reduce_add(values.w));
@@ -29,7 +30,7 @@ FORMAT_FUNCTION float4 team_sums(float4 values, local float *shared_floats) {
     __asm__ volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, 0xffffffff;" \
                      : "=f"(part##_other)                             \
                      : "f"(values.part), "r"(distance));
-    for (u32 distance = MEMBERS / 2u; distance != 0u; distance /= 2u) {
+    for (u32 distance = SUBGROUP_SIZE / 2u; distance != 0u; distance /= 2u) {
         float x_other, y_other, z_other, w_other;
         EXCHANGE(x)
         EXCHANGE(y) EXCHANGE(z) EXCHANGE(w) values += (float4)(x_other, y_other, z_other, w_other);
@@ -38,8 +39,8 @@ FORMAT_FUNCTION float4 team_sums(float4 values, local float *shared_floats) {
 #else
     vstore4(values, THREAD, shared_floats);
     group_barrier();
-    if (MEMBER == 0u)
-        for (u32 i = 1u; i < MEMBERS; i++)
+    if (SUBGROUP_LANE == 0u)
+        for (u32 i = 1u; i < SUBGROUP_SIZE; i++)
             values += vload4(THREAD + i, shared_floats);
     group_barrier();
     return values;
