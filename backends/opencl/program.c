@@ -134,8 +134,8 @@ static bool may_include_files(const char *source) {
     return false;
 }
 
-/* PoCL and NVIDIA's driver build through files, the largest a little over 1 MiB, and their LLVM ends
- * the process if it cannot write one. */
+/* PoCL and NVIDIA's driver build through files, the largest a little over 1 MiB, and their LLVM
+ * ends the process if it cannot write one. */
 static gpuhal_status check_file_size_limit(void) {
     enum { NEEDED_MIB = 2 };
     if (ghal_process_may_write((uint64_t)NEEDED_MIB << 20))
