@@ -34,11 +34,12 @@
                    (column) & ((1u << args.block_shift) - 1u), out);                        \
     } else {                                                                                \
         UNROLL                                                                              \
-        for (u32 at = 0u; at < 8u; at++)                                                    \
-            (out)[at] = (column) + at < args.columns                                        \
-                            ? decode_single(source, (row) + to_byte_offset((column) + at) * \
-                                                                args.block_bytes)           \
-                            : 0.0f;                                                         \
+        for (u32 each_lane = 0u; each_lane < 8u; each_lane++)                               \
+            (out)[each_lane] =                                                              \
+                (column) + each_lane < args.columns                                         \
+                    ? decode_single(source, (row) + to_byte_offset((column) + each_lane) *  \
+                                                        args.block_bytes)                   \
+                    : 0.0f;                                                                 \
     }
 
 FORMAT_FUNCTION u32 divide_up(u32 value, u32 step) {
@@ -53,11 +54,11 @@ FORMAT_FUNCTION float activate(float x, bool gelu) {
 
 /* Writes the first `count` of values[8]. A prelude may have a wider way. */
 #ifndef WRITE_RUN
-#define WRITE_RUN(kind, to, at, values, count) \
-    UNROLL                                     \
-    for (u32 i = 0u; i < 8u; i++)              \
-        if (i < (count))                       \
-            write_##kind(to, (at) + i, (values)[i]);
+#define WRITE_RUN(kind, to, at, values, count)            \
+    UNROLL                                                \
+    for (u32 each_lane = 0u; each_lane < 8u; each_lane++) \
+        if (each_lane < (count))                          \
+            write_##kind(to, (at) + each_lane, (values)[each_lane]);
 #endif
 
 #endif

@@ -168,8 +168,8 @@ FORMAT_FUNCTION float decode_float(u32 type, const unsigned char *at) {
     do {                                                                         \
         decoded_run decoded = decode_any(args.type, (buffer) + (offset), first); \
         UNROLL                                                                   \
-        for (u32 each = 0; each < 8; each++)                                     \
-            (out)[each] = decoded.values[each];                                  \
+        for (u32 each_lane = 0; each_lane < 8; each_lane++)                      \
+            (out)[each_lane] = decoded.values[each_lane];                        \
     } while (0)
 #define decode_single(buffer, offset) decode_float(args.type, (buffer) + (offset))
 

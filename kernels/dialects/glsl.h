@@ -110,29 +110,31 @@ uint bf16_bits(float value) {
 #define write_u32(name, i, value) name##_words[i] = (value)
 #define write_f32(name, i, value) name##_words[i] = floatBitsToUint(value)
 
-/* Atomic, since another thread may be writing the word's other half. */
-#define WRITE_HALF_WORD(name, i, bits)                                    \
-    {                                                                     \
-        atomicAnd(name##_words[(i) / 2u], 0xffff0000u >> (i) % 2u * 16u); \
-        atomicOr(name##_words[(i) / 2u], (bits) << (i) % 2u * 16u);       \
-    }
+/* Atomic, since another thread may be writing the word's other half. The arguments come first, as
+ * they may read the half that is replaced. */
+uint half_word_index, half_word_bits;
+#define WRITE_HALF_WORD(name, i, bits)                                                         \
+    (half_word_index = (i), half_word_bits = (bits),                                           \
+     atomicAnd(name##_words[half_word_index / 2u], 0xffff0000u >> half_word_index % 2u * 16u), \
+     atomicOr(name##_words[half_word_index / 2u], half_word_bits << half_word_index % 2u * 16u))
 #define write_f16(name, i, value) WRITE_HALF_WORD(name, i, f16_bits(value))
 #define write_bf16(name, i, value) WRITE_HALF_WORD(name, i, bf16_bits(value))
 
 #define WRITE_RUN(kind, to, at, values, count) WRITE_RUN_##kind(to, at, values, count)
-#define WRITE_RUN_f32(to, at, values, count) \
-    for (uint i = 0u; i < 8u; i++)           \
-        if (i < (count))                     \
-            write_f32(to, (at) + i, values[i]);
+#define WRITE_RUN_f32(to, at, values, count)               \
+    for (uint each_lane = 0u; each_lane < 8u; each_lane++) \
+        if (each_lane < (count))                           \
+            write_f32(to, (at) + each_lane, values[each_lane]);
 #define WRITE_RUN_f16(to, at, values, count) WRITE_HALVES(f16_bits, to, at, values, count)
 #define WRITE_RUN_bf16(to, at, values, count) WRITE_HALVES(bf16_bits, to, at, values, count)
-#define WRITE_HALVES(encode, to, at, values, count)                                           \
-    if ((count) == 8u && (at) % 2u == 0u) {                                                   \
-        for (uint i = 0u; i < 8u; i += 2u)                                                    \
-            write_u32(to, ((at) + i) / 2u, encode(values[i]) | encode(values[i + 1u]) << 16); \
-    } else {                                                                                  \
-        for (uint i = 0u; i < (count); i++)                                                   \
-            WRITE_HALF_WORD(to, (at) + i, encode(values[i]))                                  \
+#define WRITE_HALVES(encode, to, at, values, count)                                      \
+    if ((count) == 8u && (at) % 2u == 0u) {                                              \
+        for (uint each_lane = 0u; each_lane < 8u; each_lane += 2u)                       \
+            write_u32(to, ((at) + each_lane) / 2u,                                       \
+                      encode(values[each_lane]) | encode(values[each_lane + 1u]) << 16); \
+    } else {                                                                             \
+        for (uint each_lane = 0u; each_lane < (count); each_lane++)                      \
+            WRITE_HALF_WORD(to, (at) + each_lane, encode(values[each_lane]));            \
     }
 
 #if DECODES

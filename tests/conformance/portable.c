@@ -7,6 +7,7 @@
 #include "echo_1024.kernel.h"
 #include "echo_128.kernel.h"
 #include "echo_132.kernel.h"
+#include "halves.kernel.h"
 #include "number.kernel.h"
 #include "row_sums.kernel.h"
 #include "row_sums_spilled.kernel.h"
@@ -43,6 +44,23 @@ static void a_long_line_of_workgroups_is_folded(fixture *f) {
     if (f->info->max_workgroup_count[0] > 1 << 16)
         skip_because("%s takes more workgroups in a line than a quick test can run", f->info->id);
     check_numbers(f, f->info->max_workgroup_count[0] + 2);
+}
+
+static void halves_are_written_in_place_and_in_runs(fixture *f) {
+    enum { COUNT = 70, ONE = 0x3c00, DOUBLING = 0x400, SIGN = 0x8000 };
+    uint16_t start[COUNT];
+    for (int i = 0; i < COUNT; i++)
+        start[i] = (uint16_t)(ONE + i);
+    guarded values = guarded_create(f, sizeof start, start);
+    guarded runs = guarded_create(f, 8 * sizeof start, NULL);
+    const halves_args args = {guarded_binding(values, GPUHAL_ACCESS_READ_WRITE),
+                              guarded_binding(runs, GPUHAL_ACCESS_WRITE), COUNT};
+    assert_ok(halves_dispatch(f->queue, make(f, &halves_kernel), 1, &args));
+    const uint16_t *found = guarded_download(f, values), *in_runs = guarded_download(f, runs);
+    for (int i = 0; i < COUNT; i++)
+        assert_int_equal(found[i], start[i] + (i % 3 ? SIGN : DOUBLING));
+    for (int i = 0; i < 8 * COUNT; i++)
+        assert_int_equal(in_runs[i], found[i / 8] & ~SIGN);
 }
 
 static const gpuhal_portable_desc *const echoes[] = {&echo_128_kernel, &echo_132_kernel,
@@ -225,6 +243,7 @@ static void a_weight_in_several_segments_is_decoded(fixture *f) {
 }
 
 SUITE(portable, TEST(each_workgroup_runs_once), TEST(a_long_line_of_workgroups_is_folded),
+      TEST(halves_are_written_in_place_and_in_runs),
       TEST(dispatches_in_flight_keep_their_own_scalars), TEST(a_list_keeps_each_dispatchs_scalars),
       TEST(one_kernel_decodes_weights_of_several_types),
       TEST(a_list_decodes_with_scalars_that_spill),

@@ -17,11 +17,11 @@
 
 /* Sums a row of the weight, with each column by its own factor. */
 #define SUM_ROW                                                         \
-    FIND_ROW(row, GROUP);                                               \
+    FIND_ROW(at, GROUP);                                                \
     float sum = 0.0f;                                                   \
     EACH (run, 0u, divide_up(args.columns, 8u)) {                       \
         float weights[8];                                               \
-        DECODE_COLUMNS(row, run * 8u, weights)                          \
+        DECODE_COLUMNS(at, run * 8u, weights)                           \
         for (u32 i = 0u; i < min_u32(8u, args.columns - run * 8u); i++) \
             sum += weights[i] * read_f32(factors, run * 8u + i);        \
     }                                                                   \
