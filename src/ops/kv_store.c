@@ -77,7 +77,7 @@ static gpuhal_status run_kv_store(const ghal_op *op, const gpuhal_kv_store_desc 
     uint64_t groups = (uint64_t)args->kv_heads * store.keys.shape[2];
     uint64_t jobs = 2 + ghal_divide_up(args->query_heads, args->kv_heads);
     bool too_long = jobs * ghal_round_up(args->head_size, PORTABLE_THREADS) > LONGEST_RUN;
-    if (op->dialect->language == GPUHAL_LANGUAGE_HOST) {
+    if (op->dialect->portable[GHAL_PORTABLE_kv_store].threads == 1) {
         groups = store.keys.shape[2];
     } else if (groups <= MOST_GROUPS_IN_PARTS || too_long) {
         args->options |= WITH_PARTS;
