@@ -156,6 +156,18 @@ typedef struct gpuhal_softmax_desc {
 
 GPUHAL_API gpuhal_status gpuhal_op_softmax(gpuhal_queue *queue, const gpuhal_softmax_desc *desc);
 
+#define GPUHAL_MAX_HADAMARD_SIZE 512
+
+/* Multiplies each row by Sylvester's Hadamard matrix over the root of its size, which is its own
+ * inverse. It spreads a head's outliers before they meet a quantised cache. */
+typedef struct gpuhal_hadamard_desc {
+    size_t struct_size;
+    gpuhal_view input;  /* [a power of two, rows] */
+    gpuhal_view output; /* the same shape; may be the input */
+} gpuhal_hadamard_desc;
+
+GPUHAL_API gpuhal_status gpuhal_op_hadamard(gpuhal_queue *queue, const gpuhal_hadamard_desc *desc);
+
 typedef enum gpuhal_reduce_kind {
     GPUHAL_REDUCE_SUM = 0,
     GPUHAL_REDUCE_MEAN = 1,
@@ -519,6 +531,7 @@ typedef enum gpuhal_op {
     GPUHAL_OP_ROUTE = 19,
     GPUHAL_OP_WEIGHTED_SUM = 20,
     GPUHAL_OP_SAMPLE = 21,
+    GPUHAL_OP_HADAMARD = 22,
 } gpuhal_op;
 
 /* Whether the device runs `op` on `type`: the weight's, the matrices', the table's, the cache's or

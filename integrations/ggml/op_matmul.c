@@ -51,10 +51,28 @@ static gpuhal_status multiply_by_weight(lowering *l, const tensor *node, gpuhal_
     return status;
 }
 
+/* llama.cpp turns the heads of a quantised cache so, and says that it does. */
+static bool is_hadamard(const tensor *node) {
+#if HOST_HAS_HADAMARD
+    const int64_t size = node->ne[0];
+    return node->op_params[1] == GGML_HINT_SRC0_IS_HADAMARD && size == node->src[1]->ne[0] &&
+           size <= GPUHAL_MAX_HADAMARD_SIZE && !(size & (size - 1)) &&
+           host.is_contiguous(node->src[1]);
+#else
+    (void)node;
+    return false;
+#endif
+}
+
 static gpuhal_status lower(lowering *l, const tensor *node, gpuhal_view output) {
     gpuhal_view matrix = view_of(l, node->src[0]);
     gpuhal_view input = view_of(l, node->src[1]);
     TRY(as_rows(l, GPUHAL_TYPE_F32, &input));
+    if (is_hadamard(node)) {
+        const uint64_t shape[] = {input.shape[0], (uint64_t)(count_of(node) / node->ne[0]), 1, 1};
+        return RECORD(l, hadamard, .input = packed_view(input, shape),
+                      .output = packed_view(output, shape));
+    }
     if (is_plain_matrix(node) && is_unchanging(l, node))
         return multiply_by_weight(l, node, input, (gpuhal_view){0}, output);
     TRY(as_rows(l, matrix.type, &matrix));

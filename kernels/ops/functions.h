@@ -39,6 +39,17 @@ FORMAT_FUNCTION float xielu(float x, float above, float below) {
     return 0.5f * x + (x > 0.0f ? above * x * x : below * curve);
 }
 
+/* What an RMS norm, and an L2 norm, multiply a row by. */
+FORMAT_FUNCTION float rms_factor(float squares, u32 count, float epsilon) {
+    float divisor = float_sqrt(squares / int_to_float(count) + epsilon);
+    return divisor == 0.0f ? 0.0f : 1.0f / divisor;
+}
+
+FORMAT_FUNCTION float length_factor(float squares, float epsilon) {
+    float divisor = float_max(float_sqrt(squares), epsilon);
+    return divisor == 0.0f ? 0.0f : 1.0f / divisor;
+}
+
 /* A NaN stays one. */
 FORMAT_FUNCTION float held_within(float x, float low, float high) {
     return x > high ? high : x < low ? low : x;

@@ -10,7 +10,9 @@
 #include "elementwise/signature.h"
 #include "embed/signature.h"
 #include "experts/signature.h"
+#include "fused/signature.h"
 #include "gather/signature.h"
+#include "hadamard/signature.h"
 #include "kv_store/signature.h"
 #include "matmul/signature.h"
 #include "norm/signature.h"
@@ -35,7 +37,12 @@
     X(embed, 1) \
     X(route, 0) \
     X(weighted_sum, 0) \
+    X(head_store, 0) \
+    X(conv_step, 0) \
+    X(delta_step, 0) \
+    X(gated_norm, 0) \
     X(gather, 1) \
+    X(hadamard, 0) \
     X(kv_store, 0) \
     X(kv_store_rows, 0) \
     X(matmul, 1) \

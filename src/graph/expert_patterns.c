@@ -20,10 +20,6 @@ static gpuhal_view rows_of(const gpuhal_view *column) {
     return rows;
 }
 
-static bool is_unscaled(float scale) {
-    return scale == 0 || scale == 1;
-}
-
 static ghal_node *add_expert_bias(gpuhal_graph *graph, ghal_node *node, const gpuhal_view *x,
                                   const gpuhal_view *y) {
     ghal_node *matmul = PRODUCER(x, MATMUL, matmul);

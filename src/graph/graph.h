@@ -52,6 +52,7 @@ typedef struct ghal_access {
 #define GHAL_DESC_MEMBER(NAME, name) gpuhal_##name##_desc name;
 typedef union ghal_any_desc {
     GHAL_OPS(GHAL_DESC_MEMBER)
+    GHAL_FUSED_OPS(GHAL_DESC_MEMBER)
 } ghal_any_desc;
 
 typedef struct ghal_node {

@@ -29,6 +29,32 @@ bool ghal_may_change(gpuhal_graph *graph, const gpuhal_view *view, uint32_t firs
     return false;
 }
 
+uint32_t ghal_other_users(gpuhal_graph *graph, const ghal_node *node, const gpuhal_view *view,
+                          ghal_node *users[MOST_USERS]) {
+    const ghal_value *value = ghal_value_of(view->buffer);
+    const uint64_t span = ghal_tensor_of(view).span;
+    const uint64_t end = ghal_min(graph->node_count, (uint64_t)node->position + GHAL_FUSION_WINDOW);
+    uint32_t count = 0;
+    uint32_t unseen = value ? value->reads + value->writes : 0;
+    for (uint64_t at = ghal_window_start(node); unseen && at < end; at++, graph->steps++) {
+        ghal_node *other = graph->nodes[at];
+        bool touches = false;
+        for (uint32_t i = 0; !other->is_absorbed && i < other->access_count; i++) {
+            const ghal_access *access = &other->accesses[i];
+            if (access->buffer != view->buffer)
+                continue;
+            unseen -= (uint32_t)access->reads + access->writes;
+            touches |=
+                other != node && ghal_overlap(access->offset, access->size, view->offset, span);
+        }
+        if (touches && count == MOST_USERS)
+            return 0;
+        if (touches)
+            users[count++] = other;
+    }
+    return unseen ? 0 : count;
+}
+
 static bool is_member(const ghal_merge *merge, const ghal_node *node) {
     for (int i = 0; i < GHAL_MOST_MERGED; i++)
         if (merge->nodes[i] == node)

@@ -121,13 +121,9 @@ static ghal_node *fuse_gate(gpuhal_graph *graph, ghal_node *node) {
     return attempt(graph, &merge);
 }
 
-static uint32_t window_start(const ghal_node *node) {
-    return node->position - (uint32_t)ghal_min(node->position, GHAL_FUSION_WINDOW);
-}
-
 static ghal_node *fuse_products(gpuhal_graph *graph, ghal_node *node) {
     const gpuhal_matmul_desc *d = &node->desc.matmul;
-    for (uint32_t at = window_start(node); has_one_product(d) && at < node->position; at++) {
+    for (uint32_t at = ghal_window_start(node); has_one_product(d) && at < node->position; at++) {
         ghal_node *first = graph->nodes[at];
         graph->steps++;
         if (!ghal_node_is(first, GPUHAL_OP_MATMUL) || first->desc.matmul.also[1].weight ||
@@ -157,164 +153,41 @@ static bool rows_before(const gpuhal_norm_desc *norm, const gpuhal_view *rows, g
            read.offset == to.offset && read.span == to.span && read.row_size == to.row_size;
 }
 
+static uint32_t kernels_of(gpuhal_graph *graph, const gpuhal_matmul_desc *desc) {
+    ghal_op_needs needs;
+    return ghal_op_measure(graph->device, GPUHAL_OP_MATMUL, desc, &needs) ? UINT32_MAX
+                                                                          : needs.kernels;
+}
+
+/* Where matmuls alone read a norm, each but the last takes a copy, if that costs it no kernel. */
+static bool may_copy_norm(gpuhal_graph *graph, const ghal_node *norm, const ghal_merge *merge) {
+    const gpuhal_norm_desc *n = &norm->desc.norm;
+    const ghal_node *node = merge->nodes[0];
+    ghal_node *users[MOST_USERS];
+    const uint32_t count = ghal_other_users(graph, norm, &n->output, users);
+    for (uint32_t i = 0; i < count; i++)
+        if (!ghal_node_is(users[i], GPUHAL_OP_MATMUL) ||
+            users[i]->desc.matmul.input.buffer != n->output.buffer)
+            return false;
+    return count && !ghal_may_change(graph, &n->input, norm->position, node->position) &&
+           !ghal_may_change(graph, &n->weight, norm->position, node->position) &&
+           kernels_of(graph, &merge->desc.matmul) <= kernels_of(graph, &node->desc.matmul);
+}
+
 static ghal_node *fuse_norm(gpuhal_graph *graph, ghal_node *node) {
     const gpuhal_matmul_desc *d = &node->desc.matmul;
-    ghal_node *norm = sole_writer(&d->input, GPUHAL_OP_NORM);
+    const ghal_value *value = ghal_value_of(d->input.buffer);
+    ghal_node *norm = value ? writer_of(&d->input, GPUHAL_OP_NORM, value->reads) : NULL;
     const gpuhal_norm_desc *n = norm ? &norm->desc.norm : NULL;
-    if (!n || n->kind != GPUHAL_NORM_RMS || !n->weight.buffer || n->bias.buffer ||
-        d->norm_weight.buffer)
+    if (!n || !is_weighted_rms(n) || d->norm_weight.buffer)
         return NULL;
-    ghal_merge merge = {{node, norm}, node->desc};
+    ghal_merge merge = {{node, value->reads == 1 ? norm : NULL}, node->desc};
     merge.desc.matmul.norm_weight = n->weight;
     merge.desc.matmul.norm_epsilon = n->epsilon;
-    return rows_before(n, &d->input, &merge.desc.matmul.input) ? attempt(graph, &merge) : NULL;
-}
-
-/* The store has no YaRN. It has no sections either, and refuses their positions. */
-static bool is_plain(const ghal_node *rope) {
-    const gpuhal_yarn *yarn = rope ? &rope->desc.rope.yarn : NULL;
-    return yarn && yarn->strength == 0 && (yarn->magnitude == 0 || yarn->magnitude == 1);
-}
-
-/* Rows of whole heads, with the heads as an axis. */
-static gpuhal_view in_heads(const gpuhal_view *rows, uint64_t head_size) {
-    const ghal_tensor tensor = ghal_tensor_of(rows);
-    gpuhal_view heads = gpuhal_view_3d(rows->buffer, rows->offset, rows->type, head_size,
-                                       tensor.shape[0] / head_size, tensor.shape[1]);
-    heads.strides[2] = ghal_tensor_byte_stride(&tensor, 1);
-    return heads;
-}
-
-/* Of floats, since the store saturates a quantised cache, and a scatter does not. */
-static bool is_matrix_of(const gpuhal_view *view, uint64_t head_size) {
-    const ghal_tensor tensor = ghal_tensor_of(view);
-    return ghal_is_float(tensor.type) && tensor.strides[0] == 1 &&
-           tensor.shape[0] % head_size == 0 && tensor.shape[2] == 1 && tensor.shape[3] == 1;
-}
-
-/* Scatters of turned keys and of values are a store by cells. */
-static ghal_node *store_by_cells(gpuhal_graph *graph, ghal_node *keys, ghal_node *values) {
-    const gpuhal_scatter_desc *k = &keys->desc.scatter;
-    const gpuhal_scatter_desc *v = &values->desc.scatter;
-    ghal_node *rope = sole_writer(&k->input, GPUHAL_OP_ROPE);
-    if (!is_plain(rope))
-        return NULL;
-    const gpuhal_rope_desc *r = &rope->desc.rope;
-    const uint64_t size = r->input.shape[0];
-    const gpuhal_view turned = in_heads(&k->input, size);
-    if (!is_matrix_of(&k->input, size) || !is_matrix_of(&k->table, size) ||
-        !is_matrix_of(&v->input, size) || !is_matrix_of(&v->table, size) ||
-        !ghal_same_view(&turned, &r->output))
-        return NULL;
-    ghal_merge merge = {{values, keys, rope}, .changes_op = true, .op = GPUHAL_OP_KV_STORE};
-    merge.desc.kv_store = (gpuhal_kv_store_desc){
-        .struct_size = sizeof merge.desc.kv_store,
-        .flags = GPUHAL_KV_STORE_ROTATE,
-        .cache = {in_heads(&k->table, size), in_heads(&v->table, size), r->positions},
-        .keys = r->input,
-        .values = in_heads(&v->input, size),
-        .rotation = r->rotation,
-        .cells = k->ids,
-        .value_cells = v->ids};
-    return attempt(graph, &merge);
-}
-
-static ghal_node *fuse_scatters(gpuhal_graph *graph, ghal_node *node) {
-    for (uint32_t at = node->position; at-- > window_start(node); graph->steps++) {
-        ghal_node *other = graph->nodes[at];
-        if (!ghal_node_is(other, GPUHAL_OP_SCATTER))
-            continue;
-        ghal_node *store = store_by_cells(graph, other, node);
-        return store ? store : store_by_cells(graph, node, other);
-    }
-    return NULL;
-}
-
-static ghal_node *fuse_key_rope(gpuhal_graph *graph, ghal_node *node) {
-    const gpuhal_kv_store_desc *d = &node->desc.kv_store;
-    ghal_node *rope = PRODUCER(&d->keys, ROPE, rope);
-    if (!is_plain(rope) || d->flags & GPUHAL_KV_STORE_ROTATE ||
-        !ghal_same_view(&rope->desc.rope.positions, &d->cache.positions))
-        return NULL;
-    ghal_merge merge = {{node, rope}, node->desc};
-    merge.desc.kv_store.flags |= GPUHAL_KV_STORE_ROTATE;
-    merge.desc.kv_store.rotation = rope->desc.rope.rotation;
-    merge.desc.kv_store.keys = rope->desc.rope.input;
-    return attempt(graph, &merge);
-}
-
-static bool rotates_alike(const gpuhal_kv_store_desc *store, const gpuhal_rope_desc *rope) {
-    const gpuhal_rotation *a = &store->rotation;
-    const gpuhal_rotation *b = &rope->rotation;
-    return store->flags & GPUHAL_KV_STORE_ROTATE && a->style == b->style &&
-           a->dimensions == b->dimensions && a->base == b->base &&
-           a->position_scale == b->position_scale && ghal_same_view(&a->factors, &b->factors) &&
-           ghal_same_view(&store->cache.positions, &rope->positions);
-}
-
-/* `count` steps along the view's outermost axis, which is `axis`, from `first`. */
-static gpuhal_view slice(gpuhal_view view, int axis, uint64_t first, uint64_t count) {
-    if (!view.buffer)
-        return view;
-    const ghal_tensor whole = ghal_tensor_of(&view);
-    view.offset += first * ghal_tensor_byte_stride(&whole, axis);
-    view.shape[axis] = count;
-    return view;
-}
-
-/* Whether the attention's tokens are the rope's from `*first` on, and each is idle for it if it is
- * for the store, which leaves an idle token's queries unturned. */
-static bool idles_alike(const gpuhal_attention_desc *attention, const gpuhal_kv_store_desc *store,
-                        const gpuhal_rope_desc *rope, uint64_t *first) {
-    *first = 0;
-    if (store->cells.buffer) /* none is idle */
-        return ghal_same_view(&rope->output, &attention->queries);
-    const gpuhal_kv_cache *stored = &store->cache;
-    const gpuhal_kv_cache *seen = &attention->cache;
-    const uint64_t count = seen->positions.shape[0];
-    *first = (seen->positions.offset - stored->positions.offset) / sizeof(int32_t);
-    if (!ghal_fits(*first, count, stored->positions.shape[0]))
-        return false;
-    const gpuhal_view positions = slice(stored->positions, 0, *first, count);
-    const gpuhal_view sequences = slice(stored->sequences, 0, *first, count);
-    const gpuhal_view queries = slice(rope->output, 2, *first, count);
-    const ghal_tensor read = ghal_tensor_of(&seen->keys);
-    const ghal_tensor written = ghal_tensor_of(&stored->keys);
-    return ghal_same_view(&positions, &seen->positions) &&
-           ghal_same_view(&sequences, &seen->sequences) &&
-           ghal_same_view(&queries, &attention->queries) && read.shape[2] <= written.shape[2] &&
-           read.shape[3] <= written.shape[3] && ghal_same_view(&attention->pages, &store->pages);
-}
-
-/* The store turns queries in place, so the rope's input must be a temporary that nothing else
- * needs, and the attention then reads that. */
-static ghal_node *fuse_query_rope(gpuhal_graph *graph, ghal_node *node) {
-    gpuhal_attention_desc *d = &node->desc.attention;
-    ghal_node *rope = sole_writer(&d->queries, GPUHAL_OP_ROPE);
-    const gpuhal_rope_desc *r = is_plain(rope) ? &rope->desc.rope : NULL;
-    const ghal_value *plain = r ? ghal_value_of(r->input.buffer) : NULL;
-    if (!plain || plain->reads != 1 || plain->writes != 1)
-        return NULL;
-    for (uint32_t at = node->position; at-- > window_start(node);) {
-        ghal_node *store = graph->nodes[at];
-        const gpuhal_kv_store_desc *s = &store->desc.kv_store;
-        uint64_t first;
-        graph->steps++;
-        if (!ghal_node_is(store, GPUHAL_OP_KV_STORE) || s->queries.buffer || !rotates_alike(s, r) ||
-            !idles_alike(d, s, r, &first) ||
-            ghal_may_change(graph, &d->cache.positions, at, node->position) ||
-            ghal_may_change(graph, &d->cache.sequences, at, node->position))
-            continue;
-        ghal_merge merge = {{store, rope}, store->desc};
-        merge.desc.kv_store.queries = r->input;
-        if (!attempt(graph, &merge))
-            continue;
-        ghal_node_unlink(node);
-        d->queries = slice(r->input, 2, first, ghal_tensor_of(&d->queries).shape[2]);
-        ghal_node_link(node);
-        return store;
-    }
-    return NULL;
+    return rows_before(n, &d->input, &merge.desc.matmul.input) &&
+                   (value->reads == 1 || may_copy_norm(graph, norm, &merge))
+               ? attempt(graph, &merge)
+               : NULL;
 }
 
 /* Each goes over the whole graph in turn, so a later one sees what the earlier ones made. */
@@ -337,9 +210,14 @@ static const struct {
     {"norm bias", GPUHAL_OP_ELEMENTWISE, fuse_norm_bias},
     {"products", GPUHAL_OP_MATMUL, fuse_products},
     {"input norm", GPUHAL_OP_MATMUL, fuse_norm},
-    {"cells", GPUHAL_OP_SCATTER, fuse_scatters},
-    {"key rope", GPUHAL_OP_KV_STORE, fuse_key_rope},
-    {"query rope", GPUHAL_OP_ATTENTION, fuse_query_rope},
+    {"heads", GPUHAL_OP_SCATTER, ghal_fuse_heads},
+    {"cells", GPUHAL_OP_SCATTER, ghal_fuse_cells},
+    {"key rope", GPUHAL_OP_KV_STORE, ghal_fuse_key_rope},
+    {"query rope", GPUHAL_OP_ATTENTION, ghal_fuse_query_rope},
+    {"conv step", GPUHAL_OP_CAUSAL_CONV, ghal_fuse_conv_step},
+    {"final states", GPUHAL_OP_DELTA_NET, ghal_fuse_final_states},
+    {"delta step", GPUHAL_OP_DELTA_NET, ghal_fuse_delta_step},
+    {"gated norm", GPUHAL_OP_ELEMENTWISE, ghal_fuse_gated_norm},
 };
 
 const char *ghal_pattern_name(uint32_t index) {

@@ -1,4 +1,4 @@
-/* What the patterns share. patterns.c has their table, and expert_patterns.c those of experts. */
+/* What the patterns share. patterns.c has their table and those of a dense layer. */
 #ifndef GHAL_PATTERNS_H
 #define GHAL_PATTERNS_H
 
@@ -27,6 +27,33 @@ static inline ghal_node *producer(const gpuhal_view *view, gpuhal_op op, size_t 
                                                                                              : NULL;
 }
 
+/* The same, where the view and that output are the same packed elements. */
+#define PACKED_PRODUCER(view, NAME, name) \
+    packed_producer(view, GPUHAL_OP_##NAME, offsetof(gpuhal_##name##_desc, output))
+
+static inline ghal_node *packed_producer(const gpuhal_view *view, gpuhal_op op,
+                                         size_t output_offset) {
+    ghal_node *node = sole_writer(view, op);
+    return node && ghal_same_packed(view, (const void *)((char *)&node->desc + output_offset))
+               ? node
+               : NULL;
+}
+
+static inline bool is_unscaled(float scale) {
+    return scale == 0 || scale == 1;
+}
+
+static inline bool is_weighted_rms(const gpuhal_norm_desc *norm) {
+    return norm->kind == GPUHAL_NORM_RMS && norm->weight.buffer && !norm->bias.buffer;
+}
+
+static inline void add_member(ghal_merge *merge, ghal_node *node) {
+    int count = 0;
+    while (merge->nodes[count])
+        count++;
+    merge->nodes[count] = node;
+}
+
 static inline ghal_node *attempt(gpuhal_graph *graph, const ghal_merge *merge) {
     return ghal_merge_nodes(graph, merge) ? merge->nodes[0] : NULL;
 }
@@ -50,5 +77,15 @@ ghal_node *ghal_fuse_route_softmax(gpuhal_graph *graph, ghal_node *node);
 ghal_node *ghal_fuse_route_sum(gpuhal_graph *graph, ghal_node *node);
 ghal_node *ghal_fuse_slots(gpuhal_graph *graph, ghal_node *node);
 ghal_node *ghal_fuse_slot_weights(gpuhal_graph *graph, ghal_node *node);
+
+ghal_node *ghal_fuse_heads(gpuhal_graph *graph, ghal_node *node);
+ghal_node *ghal_fuse_cells(gpuhal_graph *graph, ghal_node *node);
+ghal_node *ghal_fuse_key_rope(gpuhal_graph *graph, ghal_node *node);
+ghal_node *ghal_fuse_query_rope(gpuhal_graph *graph, ghal_node *node);
+
+ghal_node *ghal_fuse_conv_step(gpuhal_graph *graph, ghal_node *node);
+ghal_node *ghal_fuse_final_states(gpuhal_graph *graph, ghal_node *node);
+ghal_node *ghal_fuse_delta_step(gpuhal_graph *graph, ghal_node *node);
+ghal_node *ghal_fuse_gated_norm(gpuhal_graph *graph, ghal_node *node);
 
 #endif

@@ -7,11 +7,10 @@
 /* An absent view gives a tensor of zeros. */
 ghal_tensor ghal_tensor_of(const gpuhal_view *view);
 
-/* Whether its elements are in order, with no gaps. */
-bool ghal_is_packed(const ghal_tensor *tensor);
-
 bool ghal_same_shape(const gpuhal_view *a, const gpuhal_view *b);
 /* The same elements of the same buffer, or both absent. */
 bool ghal_same_view(const gpuhal_view *a, const gpuhal_view *b);
+/* The same elements in order and with no gaps, whatever their shapes. */
+bool ghal_same_packed(const gpuhal_view *a, const gpuhal_view *b);
 
 #endif

@@ -91,6 +91,8 @@ gpuhal_status ghal_launch_grid(const ghal_launch *launch, const ghal_kernel *ker
     if (!op->queue) {
         size_t used = strlen(op->text);
         snprintf(op->text + used, op->text_size - used, "%s%s", used ? "+" : "", kernel->name);
+        if (op->needs)
+            op->needs->kernels++;
         for (uint32_t i = 0; op->needs && i < launch->binding_count; i++)
             op->needs->largest_binding =
                 ghal_max(op->needs->largest_binding, launch->bindings[i].size);

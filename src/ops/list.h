@@ -25,7 +25,8 @@
     X(DELTA_NET, delta_net) \
     X(ROUTE, route) \
     X(WEIGHTED_SUM, weighted_sum) \
-    X(SAMPLE, sample)
+    X(SAMPLE, sample) \
+    X(HADAMARD, hadamard)
 /* clang-format on */
 
 /* X(op, what its rules take: its checked form, or else its kernel's launch) */
@@ -52,7 +53,8 @@
     X(delta_net, delta_net_launch) \
     X(route, route_launch) \
     X(weighted_sum, weighted_sum_launch) \
-    X(sample, sample_launch)
+    X(sample, sample_launch) \
+    X(hadamard, hadamard_launch)
 /* clang-format on */
 
 #endif

@@ -4,7 +4,7 @@
 
 #include <gpuhal/ops.h>
 
-#include "ops/list.h"
+#include "ops/fused.h"
 
 #include <stddef.h>
 
@@ -37,6 +37,7 @@ typedef struct ghal_op_type {
 
 #define GHAL_DECLARE_OP(NAME, name) extern const ghal_op_type ghal_##name##_op;
 GHAL_OPS(GHAL_DECLARE_OP)
+GHAL_FUSED_OPS(GHAL_DECLARE_OP)
 
 /* Defines an op from run_<name>, which takes its own descriptor. The rest are its operands. */
 #define GHAL_DEFINE_OP(name, supports, ...)                                                     \
@@ -56,7 +57,6 @@ bool ghal_is_f16(const gpuhal_type_info *type);
 bool ghal_is_float(const gpuhal_type_info *type);
 bool ghal_has_decoder(const gpuhal_type_info *type);
 
-/* NULL for an unknown op. */
 const ghal_op_type *ghal_op_type_of(gpuhal_op op);
 
 /* What each gpuhal_op_* entry point does. */
@@ -69,6 +69,7 @@ void ghal_op_set_cost(const struct ghal_op *op, uint64_t multiply_adds);
 typedef struct ghal_op_needs {
     uint64_t scratch;
     uint64_t largest_binding;
+    uint32_t kernels; /* a count */
 } ghal_op_needs;
 
 /* Checks a descriptor, and runs nothing. */

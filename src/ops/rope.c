@@ -19,7 +19,7 @@ static gpuhal_status check_yarn(const gpuhal_yarn *yarn) {
     return GPUHAL_OK;
 }
 
-static gpuhal_status run_rope(const ghal_op *op, const gpuhal_rope_desc *desc) {
+gpuhal_status ghal_bind_rope(const ghal_op *op, const gpuhal_rope_desc *desc, rope_launch *launch) {
     ghal_tensor input;
     ghal_tensor output;
     ghal_tensor positions;
@@ -42,37 +42,43 @@ static gpuhal_status run_rope(const ghal_op *op, const gpuhal_rope_desc *desc) {
     const gpuhal_yarn *yarn = &desc->yarn;
     GHAL_TRY(check_yarn(yarn));
     GHAL_TRY(GHAL_CHECK_OUTPUT(&output, 1, &input, &positions, &rotation.factors));
-    if (!input.span)
-        return GPUHAL_OK;
 
     const bool blends = yarn->strength != 0;
     const double slope = blends ? yarn->strength * (1 / (2 * M_PI) - rotation.first) /
                                       ((double)yarn->last_pair - yarn->first_pair)
                                 : 0;
-    rope_launch launch = {op, .args = {.options = desc->flags ? WITH_ALTERNATION : 0,
-                                       .type = input.type->type,
-                                       .sections_0_1 = sections[0] | sections[1] << 16,
-                                       .sections_2_3 = sections[2] | sections[3] << 16,
-                                       .head_size = input.shape[0],
-                                       .heads = input.shape[1],
-                                       .heads_per_group = HEADS_PER_GROUP,
-                                       .tokens = input.shape[2],
-                                       .slope_high = (float)slope,
-                                       .slope_low = ghal_rounding_loss(slope),
-                                       .first_pair = blends ? yarn->first_pair : 0,
-                                       .last_pair = blends ? yarn->last_pair : 0,
-                                       .magnitude = yarn->magnitude != 0 ? yarn->magnitude : 1}};
-    GHAL_BIND_CACHED(&launch, input, &input, READ);
-    GHAL_BIND_ROWS(&launch, positions, &positions, READ);
-    GHAL_BIND_ROTATION(&launch, &rotation);
-    GHAL_BIND_CACHED(&launch, output, &output, WRITE);
+    *launch = (rope_launch){op, .args = {.options = desc->flags ? WITH_ALTERNATION : 0,
+                                         .type = input.type->type,
+                                         .sections_0_1 = sections[0] | sections[1] << 16,
+                                         .sections_2_3 = sections[2] | sections[3] << 16,
+                                         .head_size = input.shape[0],
+                                         .heads = input.shape[1],
+                                         .heads_per_group = HEADS_PER_GROUP,
+                                         .tokens = input.shape[2],
+                                         .slope_high = (float)slope,
+                                         .slope_low = ghal_rounding_loss(slope),
+                                         .first_pair = blends ? yarn->first_pair : 0,
+                                         .last_pair = blends ? yarn->last_pair : 0,
+                                         .magnitude = yarn->magnitude != 0 ? yarn->magnitude : 1}};
+    GHAL_BIND_CACHED(launch, input, &input, READ);
+    GHAL_BIND_ROWS(launch, positions, &positions, READ);
+    GHAL_BIND_ROTATION(launch, &rotation);
+    GHAL_BIND_CACHED(launch, output, &output, WRITE);
+    return GPUHAL_OK;
+}
+
+static gpuhal_status run_rope(const ghal_op *op, const gpuhal_rope_desc *desc) {
+    rope_launch launch;
+    GHAL_TRY(ghal_bind_rope(op, desc, &launch));
+    if (!launch.buffers.input.buffer)
+        return GPUHAL_OK;
     GHAL_TRY_TUNED(op, rope, &launch);
-    if (input.type->block_weights > 1)
+    const uint64_t tokens = launch.args.tokens * (desc->input.rank > 3 ? desc->input.shape[3] : 1);
+    if (gpuhal_type_get_info(desc->input.type)->block_weights > 1)
         return GHAL_LAUNCH_LINE(&launch, &op->dialect->portable[GHAL_PORTABLE_rope_blocks],
-                                ghal_tensor_rows(&input));
+                                launch.args.heads * tokens);
     return GHAL_LAUNCH_PORTABLE(&launch, rope,
-                                ghal_divide_up(input.shape[1], HEADS_PER_GROUP) * input.shape[2] *
-                                    input.shape[3]);
+                                ghal_divide_up(launch.args.heads, HEADS_PER_GROUP) * tokens);
 }
 
 GHAL_DEFINE_OP(rope, ghal_is_cacheable, GHAL_USES(rope, READ, rotation.factors),

@@ -17,6 +17,9 @@ typedef struct ghal_rotation {
 gpuhal_status ghal_check_rotation(const ghal_op *op, const gpuhal_rotation *given,
                                   uint32_t head_size, ghal_rotation *rotation);
 
+/* Checks a rope, and makes its kernel's launch. */
+gpuhal_status ghal_bind_rope(const ghal_op *op, const gpuhal_rope_desc *desc, rope_launch *launch);
+
 static inline float ghal_rounding_loss(double value) {
     return (float)(value - (float)value);
 }

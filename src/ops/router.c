@@ -10,11 +10,12 @@ static const ghal_dialect *dialect_of(const gpuhal_device *device) {
     return ghal_builtin_for(device->info.dialect)->kernels;
 }
 
-#define OP_ENTRY(NAME, name) [GPUHAL_OP_##NAME] = &ghal_##name##_op,
-static const ghal_op_type *const ops[] = {GHAL_OPS(OP_ENTRY)};
+#define OP_ENTRY(NAME, name) &ghal_##name##_op,
+static const ghal_op_type *const ops[] = {GHAL_OPS(OP_ENTRY) GHAL_FUSED_OPS(OP_ENTRY)};
+enum { PUBLIC_OPS = sizeof((const ghal_op_type *[]){GHAL_OPS(OP_ENTRY)}) / sizeof *ops };
 
 const ghal_op_type *ghal_op_type_of(gpuhal_op op) {
-    return (size_t)op < GHAL_COUNT(ops) ? ops[op] : NULL;
+    return ops[op];
 }
 
 gpuhal_status ghal_op_check_temporaries(const gpuhal_queue *queue, const ghal_op_type *type,
@@ -32,6 +33,7 @@ static gpuhal_status run(const ghal_op *op, const ghal_op_type *type, const void
 #define DESC_MEMBER(NAME, name) gpuhal_##name##_desc name;
     union {
         GHAL_OPS(DESC_MEMBER)
+        GHAL_FUSED_OPS(DESC_MEMBER)
     } copy;
     GHAL_TRY(ghal_read_descriptor(&copy, type->desc_size, desc, "the descriptor"));
     if (op->queue)
@@ -87,7 +89,7 @@ gpuhal_status gpuhal_op_explain(gpuhal_device *device, gpuhal_op op, const void 
     GHAL_REQUIRE_GIVEN(device);
     GHAL_REQUIRE(text && size, "%s: there is no room for the text", __func__);
     *text = '\0';
-    GHAL_REQUIRE((size_t)op < GHAL_COUNT(ops), "op %u is unknown", (unsigned)op);
+    GHAL_REQUIRE((size_t)op < PUBLIC_OPS, "op %u is unknown", (unsigned)op);
     return route((ghal_op){.device = device, .text = text, .text_size = size}, op, desc);
 }
 
@@ -100,7 +102,8 @@ gpuhal_status ghal_op_measure(gpuhal_device *device, gpuhal_op op, const void *d
 
 bool gpuhal_op_is_supported(const gpuhal_device *device, gpuhal_op op, gpuhal_type type) {
     const gpuhal_type_info *info = gpuhal_type_get_info(type);
-    return device && info && dialect_of(device) && ghal_op_type_of(op) && ops[op]->supports(info);
+    return device && info && dialect_of(device) && (size_t)op < PUBLIC_OPS &&
+           ops[op]->supports(info);
 }
 
 bool ghal_is_f32(const gpuhal_type_info *type) {

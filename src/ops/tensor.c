@@ -170,3 +170,13 @@ bool ghal_tensor_aligned(const ghal_tensor *tensor, uint32_t bytes) {
         bits |= ghal_tensor_byte_stride(tensor, axis);
     return !tensor->buffer || bits % bytes == 0;
 }
+
+bool ghal_is_packed(const ghal_tensor *tensor) {
+    uint64_t size = tensor->row_size;
+    for (int axis = ghal_tensor_outer_axis(tensor); axis < GPUHAL_MAX_RANK; axis++) {
+        if (tensor->shape[axis] > 1 && ghal_tensor_byte_stride(tensor, axis) != size)
+            return false;
+        size *= tensor->shape[axis];
+    }
+    return true;
+}

@@ -69,6 +69,9 @@ ghal_tensor ghal_tensor_packed(gpuhal_buffer *buffer, uint64_t offset, uint32_t 
  * single elements. */
 ghal_tensor ghal_tensor_slice(const ghal_tensor *tensor, int axis, uint32_t first, uint32_t most);
 
+/* Whether its elements are in order, with no gaps. */
+bool ghal_is_packed(const ghal_tensor *tensor);
+
 /* Whether its first element and all its strides are multiples of `bytes`. */
 bool ghal_tensor_aligned(const ghal_tensor *tensor, uint32_t bytes);
 

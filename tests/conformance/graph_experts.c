@@ -2,7 +2,6 @@
  */
 #include "conformance/graph_fixture.h"
 #include "conformance/op_matrix.h"
-#include "conformance/op_reference.h"
 
 #include <math.h>
 #include <string.h>
@@ -17,12 +16,6 @@ typedef struct layer {
     matrix experts;
 } layer;
 
-static gpuhal_view temporary(gpuhal_graph *graph, gpuhal_type type, shape n) {
-    gpuhal_view view;
-    assert_ok(gpuhal_graph_temporary(graph, type, n.rank, n.n, &view));
-    return view;
-}
-
 static gpuhal_view as_column(gpuhal_view rows) {
     return gpuhal_view_3d(rows.buffer, rows.offset, rows.type, 1, rows.shape[0], rows.shape[1]);
 }
@@ -32,11 +25,11 @@ static gpuhal_view route(gpuhal_graph *graph, const layer *l, gpuhal_view ids) {
     const gpuhal_type type = GPUHAL_TYPE_F32;
     gpuhal_view scores = l->logits->view;
     if (l->routing != SOFTMAX_LAST) {
-        scores = temporary(graph, type, SHAPE(EXPERTS, l->tokens));
+        scores = graph_temporary(graph, type, SHAPE(EXPERTS, l->tokens));
         GRAPH_OP(graph, softmax, .input = l->logits->view, .output = scores);
     }
-    const gpuhal_view weights = temporary(graph, type, SHAPE(SLOTS, l->tokens));
-    const gpuhal_view sum = temporary(graph, type, SHAPE(1, l->tokens));
+    const gpuhal_view weights = graph_temporary(graph, type, SHAPE(SLOTS, l->tokens));
+    const gpuhal_view sum = graph_temporary(graph, type, SHAPE(1, l->tokens));
     GRAPH_OP(graph, top_k, scores, ids);
     GRAPH_OP(graph, gather, 0, as_column(scores), ids, as_column(weights));
     if (l->routing == SOFTMAX_LAST)
@@ -55,10 +48,12 @@ static gpuhal_view route(gpuhal_graph *graph, const layer *l, gpuhal_view ids) {
 /* Returns the explanation. */
 static const char *run_layer(fixture *f, const layer *l, uint32_t flags, const tensor *output) {
     gpuhal_graph *graph = fixture_graph(f, flags);
-    const gpuhal_view ids = temporary(graph, GPUHAL_TYPE_I32, SHAPE(SLOTS, l->tokens));
+    const gpuhal_view ids = graph_temporary(graph, GPUHAL_TYPE_I32, SHAPE(SLOTS, l->tokens));
     const gpuhal_view weights = route(graph, l, ids);
-    const gpuhal_view products = temporary(graph, GPUHAL_TYPE_F32, SHAPE(WIDTH, SLOTS, l->tokens));
-    const gpuhal_view biases = temporary(graph, GPUHAL_TYPE_F32, SHAPE(WIDTH, SLOTS, l->tokens));
+    const gpuhal_view products =
+        graph_temporary(graph, GPUHAL_TYPE_F32, SHAPE(WIDTH, SLOTS, l->tokens));
+    const gpuhal_view biases =
+        graph_temporary(graph, GPUHAL_TYPE_F32, SHAPE(WIDTH, SLOTS, l->tokens));
     GRAPH_OP(graph, matmul, GPUHAL_MATMUL_PRECISE, l->experts.weight, l->input->view, products,
              .expert_ids = ids);
     GRAPH_OP(graph, gather, 0, l->biases->view, ids, biases);
@@ -88,9 +83,7 @@ static void routing_and_biases_fuse_without_changing_the_result(fixture *f) {
             if (!strstr(steps, fused[l.routing]) || !strstr(steps, "[expert bias]") ||
                 !strstr(steps, "[slot weights]"))
                 fail_case("it compiled to\n%s", steps);
-            tensor_download(plain);
-            output->expected = reference_values(plain, 0, plain->count);
-            tensor_check(output, PRECISE_BOUND);
+            check_alike(output, plain, PRECISE_BOUND);
         }
 }
 

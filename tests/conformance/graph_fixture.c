@@ -1,4 +1,7 @@
 #include "conformance/graph_fixture.h"
+#include "conformance/op_reference.h"
+
+#include <string.h>
 
 static void release_graph(void *graph) {
     gpuhal_graph_release(graph);
@@ -29,4 +32,24 @@ gpuhal_command_list *fixture_compile(fixture *f, gpuhal_graph *graph, gpuhal_wor
     gpuhal_command_list *list;
     assert_ok(gpuhal_graph_compile(graph, workspace, &list));
     return fixture_defer(f, release_list, list);
+}
+
+gpuhal_view graph_temporary(gpuhal_graph *graph, gpuhal_type type, shape dimensions) {
+    gpuhal_view view;
+    assert_ok(gpuhal_graph_temporary(graph, type, dimensions.rank, dimensions.n, &view));
+    return view;
+}
+
+void check_steps(const char *explanation, const char *pattern, int count) {
+    int lines = 0;
+    for (const char *at = explanation; *at; at++)
+        lines += *at == '\n';
+    if (lines != count || !strstr(explanation, pattern))
+        fail_case("it compiled not to %d steps with %s, but to\n%s", count, pattern, explanation);
+}
+
+void check_alike(tensor *fused, tensor *plain, double bound) {
+    tensor_download(plain);
+    fused->expected = reference_values(plain, 0, plain->count);
+    tensor_check(fused, bound);
 }

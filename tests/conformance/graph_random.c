@@ -239,6 +239,15 @@ static uint32_t try_graph(fixture *f, maker k, gpuhal_workspace *workspace, int 
     return fired[0];
 }
 
+/* See graph_experts.c, graph_heads.c and graph_recurrent.c. */
+static bool has_own_suite(const char *pattern) {
+    static const char *const words[] = {"route", "expert", "heads", "step", "states", "gated"};
+    for (size_t i = 0; i < sizeof words / sizeof *words; i++)
+        if (strstr(pattern, words[i]))
+            return true;
+    return false;
+}
+
 static void fused_and_unfused_graphs_keep_the_ops_bounds(fixture *f) {
     matrix matrices[MATRICES];
     for (int i = 0; i < MATRICES; i++) {
@@ -255,9 +264,7 @@ static void fused_and_unfused_graphs_keep_the_ops_bounds(fixture *f) {
          seed++)
         fired |= try_graph(f, k, workspace, seed);
     for (uint32_t i = 0; ghal_pattern_name(i); i++)
-        /* A choice of experts has no error bound, so graph_experts.c has those patterns. */
-        if (!(fired >> i & 1) && !strstr(ghal_pattern_name(i), "route") &&
-            !strstr(ghal_pattern_name(i), "expert"))
+        if (!(fired >> i & 1) && !has_own_suite(ghal_pattern_name(i)))
             fail_msg("no graph was fused by \"%s\"", ghal_pattern_name(i));
 }
 

@@ -459,6 +459,18 @@ static void a_route_is_checked(fixture *f) {
     DOES_NOTHING(d.logits.shape[1] = d.ids.shape[1] = d.weights.shape[1] = 0);
 }
 
+static void a_hadamard_transform_is_checked(fixture *f) {
+    const gpuhal_op op = GPUHAL_OP_HADAMARD;
+    gpuhal_hadamard_desc d, good = {sizeof good, FLOATS(8, 3), FLOATS(8, 3)};
+    check_accepted(f, op, &good);
+    REFUSED("no power of two", d.input.shape[0] = d.output.shape[0] = 6);
+    REFUSED("no power of two", d.input.shape[0] = d.output.shape[0] = 0);
+    REFUSED("output", d.output.shape[1] = 2);
+    REFUSED("overlap", d.output.buffer = d.input.buffer, d.output.offset = d.input.offset + 4);
+    REFUSED("the most is", d.input = FLOATS(1024), d.output = FLOATS(1024));
+    DOES_NOTHING(d.input.shape[1] = d.output.shape[1] = 0);
+}
+
 static void a_weighted_sum_is_checked(fixture *f) {
     const gpuhal_op op = GPUHAL_OP_WEIGHTED_SUM;
     gpuhal_weighted_sum_desc d, good = {sizeof good, FLOATS(9, 4, 2), .output = FLOATS(9, 2)};
@@ -580,7 +592,8 @@ SUITE(op_errors, TEST(views_are_checked), TEST(matmul_is_checked),
       TEST(rope_is_checked), TEST(the_store_is_checked), TEST(attention_is_checked),
       TEST(reduce_is_checked), TEST(a_convolution_is_checked), TEST(a_scan_is_checked),
       TEST(a_delta_net_is_checked), TEST(a_route_is_checked), TEST(a_weighted_sum_is_checked),
-      TEST(sampling_is_checked), TEST(a_matmul_refuses_fields_that_it_would_ignore),
-      TEST(only_scaling_takes_a_scale), TEST(the_store_refuses_a_rotation_without_its_flag),
+      TEST(a_hadamard_transform_is_checked), TEST(sampling_is_checked),
+      TEST(a_matmul_refuses_fields_that_it_would_ignore), TEST(only_scaling_takes_a_scale),
+      TEST(the_store_refuses_a_rotation_without_its_flag),
       TEST(a_software_device_refuses_what_it_would_cut_short), TEST(support_follows_the_type),
       TEST(explain_cuts_its_text_and_runs_nothing))

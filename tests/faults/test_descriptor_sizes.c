@@ -91,6 +91,7 @@ RUNS(delta_net)
 RUNS(route)
 RUNS(weighted_sum)
 RUNS(sample)
+RUNS(hadamard)
 
 static gpuhal_status take_reservation(const void *desc) {
     gpuhal_reservation held = {.struct_size = sizeof held};
@@ -267,6 +268,7 @@ static void ops_take_any_size(void **state) {
     CHECK(delta_net, 2, recurrence, input, input, input, given_one);
     CHECK(route, .logits = input, .ids = id, .weights = one, .bias = input, .scale = 2);
     CHECK(weighted_sum, input, given_one, input, output);
+    CHECK(hadamard, input, output);
     CHECK(sample, .temperature = 1, .logits = input, .seeds = zero, .ids = id);
 }
 

@@ -69,6 +69,7 @@ static gpuhal_view row(uint64_t slot, gpuhal_type type, uint64_t columns) {
     RECURRENCE_VIEWS, .queries = INPUT, .keys = INPUT, .gates = INPUT, .betas = ONE(0)
 #define FIELDS_route .logits = INPUT, .ids = ID, .weights = ONE(1)
 #define FIELDS_weighted_sum .input = INPUT, .output = OUTPUT
+#define FIELDS_hadamard .input = INPUT, .output = OUTPUT
 #define FIELDS_sample \
     .temperature = 1, .logits = INPUT, .seeds = row(3, GPUHAL_TYPE_I32, 1), .ids = ID
 

@@ -1,4 +1,5 @@
 /* One part of a row a workgroup. A summary is the origin, the mean and the squares about that. */
+#include "kernels/ops/functions.h"
 #include "kernels/ops/parts.h"
 
 KERNEL(norm) {
@@ -41,10 +42,8 @@ KERNEL(norm) {
         return;
     }
 
-    float variance = all_squares / count + args.epsilon;
-    float divisor =
-        HAS(WITH_LENGTH) ? float_max(float_sqrt(all_squares), args.epsilon) : float_sqrt(variance);
-    float scale = divisor == 0.0f ? 0.0f : 1.0f / divisor;
+    float scale = HAS(WITH_LENGTH) ? length_factor(all_squares, args.epsilon)
+                                   : rms_factor(all_squares, args.columns, args.epsilon);
     EACH (i, start, end) {
         float value = (read_f32(input, from + i) - origin - mean) * scale;
         if (HAS(WITH_WEIGHT))
