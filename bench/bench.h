@@ -8,6 +8,7 @@
 extern const char *bench_program; /* as it was started */
 
 int bench_engine(int argc, char **argv);
+int bench_compare(int argc, char **argv);
 int bench_load(int argc, char **argv);
 int bench_open(int argc, char **argv);
 int bench_dequant(int argc, char **argv);

@@ -37,6 +37,13 @@ void child_add_word(child *c, const char *word) {
     child_add(c, QUOTE);
 }
 
+void child_add_neighbour(child *c, const char *program, const char *name) {
+    char path[4096];
+    const char *slash = strrchr(program, '/');
+    snprintf(path, sizeof path, "%.*s%s", slash ? (int)(slash + 1 - program) : 0, program, name);
+    child_add_word(c, path);
+}
+
 static gpuhal_status capture(const child *c, char *output, size_t size) {
     if (c->length >= sizeof c->command)
         return gpuhal_fail(GPUHAL_ERROR_LIMIT, "the paths are too long for a command line");
@@ -49,22 +56,30 @@ static gpuhal_status capture(const child *c, char *output, size_t size) {
     return pclose(stream) == 0 ? GPUHAL_OK : gpuhal_fail(GPUHAL_ERROR_IO, "%s failed", c->command);
 }
 
-gpuhal_status child_figure(const child *c, const char *key, double *figure) {
+/* Of the next numbers under the label, which it moves past. False if there are none. */
+static bool read_median(char **at, const char *label, double *median) {
+    double figures[CHILD_MAX_FIGURES];
+    size_t count = 0;
+    *at = strstr(*at, label);
+    for (*at = *at ? *at + strlen(label) : NULL; *at && count < CHILD_MAX_FIGURES; count++) {
+        const char *start = *at + strspn(*at, " \n[,");
+        figures[count] = strtod(start, at);
+        if (*at == start)
+            break;
+    }
+    if (count)
+        *median = cli_median(figures, count);
+    return count;
+}
+
+gpuhal_status child_figures(const child *c, const char *key, size_t count, double *figures) {
     char output[KEPT_OUTPUT];
     CLI_TRY(capture(c, output, sizeof output));
     char label[64];
     snprintf(label, sizeof label, "\"%s\":", key);
-    char *at = strstr(output, label);
-    double figures[CHILD_MAX_FIGURES];
-    size_t count = 0;
-    for (at = at ? at + strlen(label) : NULL; at && count < CHILD_MAX_FIGURES; count++) {
-        const char *start = at + strspn(at, " \n[,");
-        figures[count] = strtod(start, &at);
-        if (at == start)
-            break;
-    }
-    if (!count)
-        return gpuhal_fail(GPUHAL_ERROR_NOT_FOUND, "%s printed no %s", c->command, key);
-    *figure = cli_median(figures, count);
+    char *at = output;
+    for (size_t i = 0; i < count; i++)
+        if (!read_median(&at, label, &figures[i]))
+            return gpuhal_fail(GPUHAL_ERROR_NOT_FOUND, "%s printed no %s", c->command, key);
     return GPUHAL_OK;
 }

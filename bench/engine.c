@@ -1,6 +1,7 @@
 /* A whole model's tokens a second: gpuhal-llama's or the ggml plug-in's, and llama-bench's on its
  * own backend for the same work. */
 #include "child.h"
+#include "llama_cpp.h"
 #include "run.h"
 
 #include "common/loading.h"
@@ -10,26 +11,22 @@
 
 typedef struct options {
     session_options session;
-    const char *model;
-    const char *peer;
-    const char *plugin;
+    llama_setup llama;
+    int cache;
     cli_list prefills;
     cli_list depths;
+    cli_list conversations;
     uint32_t decoded;
     uint32_t load_flags;
 } options;
 
-/* A prompt alone, or tokens decoded after `depth` others. */
-typedef struct workload {
-    uint32_t prompt;
-    uint32_t depth;
-    uint32_t decoded;
-} workload;
-
 static const table_column columns[] = {
+    {"model", "model", -12, NULL},
     {"test", "test", -8, NULL},
     {"tokens", "tokens", 6, "%.0f"},
     {"depth", "after", 6, "%.0f"},
+    {"conversations", "at once", 7, "%.0f"},
+    {"cache", "cache", -5, NULL},
     {"tokens_per_second", "tokens/s", 9, "%.1f"},
     {"percent_of_ceiling", "ceiling", 7, "%.0f%%"},
     {"peer_tokens_per_second", "llama.cpp", 9, "%.1f"},
@@ -67,88 +64,80 @@ static gpuhal_status count_bytes_read(const char *path, double *bytes) {
     return GPUHAL_OK;
 }
 
-static void add_shared_options(child *c, const session *s, const options *o) {
-    child_add(c, " -t %u -m", gpuhal_context_thread_count(gpuhal_device_context(s->device)));
-    child_add_word(c, o->model);
-}
-
-static gpuhal_status time_ours(const session *s, const options *o, workload work, double *rate) {
-    char program[4096];
-    const char *slash = strrchr(bench_program, '/');
-    snprintf(program, sizeof program, "%.*sgpuhal-llama",
-             slash ? (int)(slash + 1 - bench_program) : 0, bench_program);
+/* Its first token comes from the prompt, which cannot be empty. */
+static gpuhal_status time_example(const session *s, const options *o, uint32_t prompt,
+                                  uint32_t decoded, double *rate) {
     child c = {0};
-    child_add_word(&c, program);
-    add_shared_options(&c, s, o);
+    child_add_neighbour(&c, bench_program, "gpuhal-llama");
+    child_add(&c, " -t %u -m", gpuhal_context_thread_count(gpuhal_device_context(s->device)));
+    child_add_word(&c, o->llama.model);
     if (o->load_flags)
         child_add_word(&c, o->load_flags == GPUHAL_LOAD_MAP ? "--map" : "--no-map");
-    /* Its first token comes from the prompt, which cannot be empty. */
-    uint32_t prompt = work.prompt + work.depth ? work.prompt + work.depth : 1;
+    prompt += !prompt;
     child_add(&c, " --random-tokens %u -n %u --context %u --repeat %u --ignore-eos --json --device",
-              prompt, work.decoded + 1, prompt + work.decoded + 1, o->session.repeats);
+              prompt, decoded + 1, prompt + decoded + 1, o->session.repeats);
     child_add_word(&c, gpuhal_device_get_info(s->device)->id);
-    return child_figure(&c, work.prompt ? "prefill_tokens_per_second" : "decode_tokens_per_second",
-                        rate);
+    return child_figures(&c, decoded ? "decode_tokens_per_second" : "prefill_tokens_per_second", 1,
+                         rate);
 }
 
-static gpuhal_status time_llama_bench(child *c, const session *s, const options *o, workload work,
-                                      double *rate) {
-    add_shared_options(c, s, o);
-    child_add(c, " -p %u -d %u -n %u -r %u -fa 1 -o json", work.prompt, work.depth, work.decoded,
-              o->session.repeats);
-    return child_figure(c, "samples_ts", rate);
+static gpuhal_status time_ours(const session *s, const options *o, const workload *work,
+                               double *rates) {
+    if (o->llama.plugin)
+        return llama_time(s, &o->llama, work, rates);
+    for (uint32_t i = 0; i < work->prompts.count; i++)
+        CLI_TRY(time_example(s, o, (uint32_t)work->prompts.values[i], 0, rates++));
+    return work->decoded ? time_example(s, o, work->depth, work->decoded, rates) : GPUHAL_OK;
 }
 
-static gpuhal_status time_plugin(const session *s, const options *o, workload work, double *rate) {
-    char setting[4096];
-    child c = {0};
-    child_add(&c, "env");
-    snprintf(setting, sizeof setting, "GGML_BACKEND_PATH=%s", o->plugin);
-    child_add_word(&c, setting);
-    snprintf(setting, sizeof setting, "GPUHAL_DEVICES=%s", gpuhal_device_get_info(s->device)->id);
-    child_add_word(&c, setting);
-    child_add_word(&c, o->peer);
-    child_add(&c, " -ngl 999 -dev GPUHAL0");
-    return time_llama_bench(&c, s, o, work, rate);
-}
-
-static gpuhal_status time_peer(const session *s, const options *o, workload work, double *rate) {
-    bool on_cpu = gpuhal_device_get_info(s->device)->kind == GPUHAL_DEVICE_CPU;
-    child c = {0};
-    child_add_word(&c, o->peer);
-    child_add(&c, "%s", on_cpu ? " -ngl 0 -dev none" : " -ngl 999");
-    return time_llama_bench(&c, s, o, work, rate);
-}
-
-static gpuhal_status add_row(const session *s, table *t, const options *o, workload work,
-                             double most) {
-    double ours;
-    double peer = NAN;
-    CLI_TRY(o->plugin ? time_plugin(s, o, work, &ours) : time_ours(s, o, work, &ours));
-    if (o->peer)
-        CLI_TRY(time_peer(s, o, work, &peer));
-    table_row(t, (table_cell[]){{.text = work.prompt ? "prefill" : "decode"},
-                                {work.prompt + work.decoded},
-                                {work.depth},
-                                {ours},
-                                {100 * ours / most},
-                                {peer},
-                                {ours / peer}});
+/* `most` is the steps a second that reading the weights allows. */
+static gpuhal_status add_rows(const session *s, table *t, const options *o, const workload *work,
+                              double most) {
+    double ours[CLI_MAX_LIST + 1];
+    double peers[CLI_MAX_LIST + 1];
+    llama_setup peer = o->llama;
+    peer.plugin = NULL;
+    if (!workload_rows(work))
+        return GPUHAL_OK;
+    CLI_TRY(time_ours(s, o, work, ours));
+    if (peer.bench)
+        CLI_TRY(llama_time(s, &peer, work, peers));
+    const char *slash = strrchr(peer.model, '/');
+    for (uint32_t i = 0; i < workload_rows(work); i++) {
+        const bool is_prompt = i < work->prompts.count;
+        const double together =
+            work->conversations.count ? (double)work->conversations.values[i] : 1;
+        const double theirs = peer.bench ? peers[i] : NAN;
+        table_row(t, (table_cell[]){{.text = slash ? slash + 1 : peer.model},
+                                    {.text = is_prompt ? "prefill" : "decode"},
+                                    {is_prompt ? (double)work->prompts.values[i] : work->decoded},
+                                    {work->depth},
+                                    {together},
+                                    {.text = peer.cache},
+                                    {ours[i]},
+                                    {is_prompt ? NAN : 100 * ours[i] / together / most},
+                                    {theirs},
+                                    {ours[i] / theirs}});
+    }
     return GPUHAL_OK;
 }
 
 static gpuhal_status measure(session *s, table *t, double ceiling, const void *user) {
     const options *o = user;
     double bytes = 0;
-    CLI_TRY(count_bytes_read(o->model, &bytes));
-    for (uint32_t i = 0; o->decoded && i < o->depths.count; i++) {
-        workload work = {.depth = (uint32_t)o->depths.values[i], .decoded = o->decoded};
-        CLI_TRY(add_row(s, t, o, work, ceiling / bytes));
-    }
+    CLI_TRY(count_bytes_read(o->llama.model, &bytes));
+    workload first = {.decoded = o->depths.values[0] ? 0 : o->decoded};
     for (uint32_t i = 0; i < o->prefills.count; i++)
         if (o->prefills.values[i])
-            CLI_TRY(add_row(s, t, o, (workload){.prompt = (uint32_t)o->prefills.values[i]}, NAN));
-    return GPUHAL_OK;
+            first.prompts.values[first.prompts.count++] = o->prefills.values[i];
+    CLI_TRY(add_rows(s, t, o, &first, ceiling / bytes));
+    for (uint32_t i = first.decoded != 0; i < o->depths.count; i++)
+        CLI_TRY(add_rows(s, t, o,
+                         &(workload){.depth = (uint32_t)o->depths.values[i], .decoded = o->decoded},
+                         ceiling / bytes));
+    const workload together = {.conversations = o->conversations, CONVERSATION_PROMPT, o->decoded};
+    return o->conversations.count && o->decoded ? add_rows(s, t, o, &together, ceiling / bytes)
+                                                : GPUHAL_OK;
 }
 
 int bench_engine(int argc, char **argv) {
@@ -157,21 +146,28 @@ int bench_engine(int argc, char **argv) {
         .session = SESSION_DEFAULTS, .prefills = {1, {512}}, .depths = {1}, .decoded = 128};
     cli_mapping mapping = {0};
     const cli_option known[] = {
-        {"FILE", NULL, "a GGUF model", .required = true, .text = &o.model},
-        {"--llama-bench", "PATH", "llama.cpp's benchmark, to compare with", .text = &o.peer},
+        {"FILE", NULL, "a GGUF model", .required = true, .text = &o.llama.model},
+        {"--llama-bench", "PATH", "llama.cpp's benchmark, to compare with", .text = &o.llama.bench},
         {"--plugin", "FILE", "time llama-bench on this ggml plug-in, in place of gpuhal-llama",
-         .text = &o.plugin},
+         .text = &o.llama.plugin},
         {"--decode", "N", "tokens to decode, or 0; default: 128", .number = &o.decoded},
         {"--after", "N,...", "tokens in the context before decoding; default: 0",
          .numbers = &o.depths},
         {"--prefill", "N,...", "prompt lengths, or 0; default: 512", .numbers = &o.prefills},
+        {"--conversations", "N,...", "with --plugin, also decode so many at once, after 512 each",
+         .numbers = &o.conversations},
+        {"--cache", "f16|q8_0|q4_0", "with --plugin, the cache's type", .choice = &o.cache},
         CLI_MAPPING_OPTIONS(&mapping),
         SESSION_ROTATE_OPTION(o.session),
         SESSION_OPTIONS(o.session),
         {0},
     };
     cli_parse(usage, known, argc, argv);
-    if (o.plugin && !o.peer)
+    o.llama.cache = (const char *[]){"f16", "q8_0", "q4_0"}[o.cache];
+    if (!o.llama.plugin && (o.cache || o.conversations.count))
+        cli_usage_error(usage, "--cache and --conversations need --plugin");
+    bench_require_counts(usage, "--conversations", &o.conversations);
+    if (o.llama.plugin && !o.llama.bench)
         cli_usage_error(usage, "--plugin needs --llama-bench");
     o.load_flags = cli_mapping_flags(usage, mapping);
     uint64_t largest = o.decoded;

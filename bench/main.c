@@ -4,6 +4,7 @@
 
 static const cli_command commands[] = {
     {"engine", bench_engine, "decode and prefill a whole model, beside llama.cpp"},
+    {"compare", bench_compare, "models, contexts, conversations and types, all beside llama.cpp"},
     {"load", bench_load, "load a model, with sweeps over the loader's settings"},
     {"dequant", bench_dequant, "decode weights to floats on the host"},
     {"matvec", bench_matvec, "one token times a matrix, or times each matrix of a model"},

@@ -1,6 +1,7 @@
 /* gpuhal-bench matvec and matmul: one random matrix, in enough copies that no cache holds them. */
 #include "common/loading.h"
 #include "data.h"
+#include "ggml_product.h"
 #include "model.h"
 #include "product.h"
 #include "random_weights.h"
@@ -11,6 +12,7 @@ typedef struct matmul_options {
     const char *usage;
     session_options session;
     const char *type_names;
+    const char *ggml;
     cli_list rows, columns, tokens;
     int layout;
     cli_mapping mapping;
@@ -26,6 +28,8 @@ static const table_column table_columns[] = {
     {"gb_per_second", "GB/s", 7, "%.1f"},
     {"percent_of_ceiling", "ceiling", 7, "%.0f%%"},
     {"tflop_per_second", "TFLOP/s", 7, "%.3g"},
+    {"peer_microseconds", "ggml us", 9, "%.2f"},
+    {"ratio", "ratio", 6, "%.2fx"},
     {"error", "error", 7, "%.1e"},
     {"rotated_bytes", NULL, 0, "%.0f"},
     {"kernel", "kernel"},
@@ -62,6 +66,8 @@ static gpuhal_status measure(session *s, table *t, double ceiling, const gpuhal_
     CLI_TRY(session_time(s, &seconds));
     CLI_TRY(product_check(s, &p, &error));
     seconds /= (double)copies;
+    double peer;
+    CLI_TRY(ggml_product_time(s, desc, tokens, copies, &peer));
     double rate = (double)size / seconds;
     double operations = 2.0 * (double)desc->shape[0] * (double)desc->shape[1] * (double)tokens;
     table_row(t, (table_cell[]){{.text = gpuhal_type_get_info(desc->type)->name},
@@ -72,6 +78,8 @@ static gpuhal_status measure(session *s, table *t, double ceiling, const gpuhal_
                                 {rate / 1e9},
                                 {100 * rate / ceiling},
                                 {operations / seconds / 1e12},
+                                {peer * 1e6},
+                                {peer / seconds},
                                 {error},
                                 {(double)(size * copies)},
                                 {.text = kernel}});
@@ -86,6 +94,8 @@ static uint64_t value_at(const cli_list *list, uint32_t index) {
 static gpuhal_status measure_all(session *s, table *t, double ceiling, const void *user) {
     const matmul_plan *plan = user;
     const matmul_options *o = plan->options;
+    CLI_TRY(
+        ggml_product_start(o->ggml, gpuhal_device_get_info(s->device)->kind == GPUHAL_DEVICE_CPU));
     uint32_t shapes = o->rows.count > 1 ? o->rows.count : o->columns.count;
     for (size_t type = 0; type < plan->types.count; type++)
         for (uint32_t shape = 0; shape < shapes; shape++) {
@@ -120,6 +130,7 @@ static void parse(matmul_options *o, const cli_option own[3], int argc, char **a
         {"--columns", "N,...", "paired with --rows; default: 4096", .numbers = &o->columns},
         {"--precise", NULL, "keep the activations in f32", .flag = &o->precise},
         {"--layout", "file|optimal", "whether weights may be repacked", .choice = &o->layout},
+        {"--ggml", "FILE", "a libggml to compare with, on its own backend", .text = &o->ggml},
         SESSION_ROTATE_OPTION(o->session),
         SESSION_OPTIONS(o->session),
         own[0],

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { SPARE_BLOCKS = 4093, MAX_BLOCK_WEIGHTS = 256 };
+enum { SPARE_BLOCKS = 4093, MAX_BLOCK_WEIGHTS = 256, ALIGNMENT = 256 };
 
 static uint8_t draw_byte(void *s) {
     return (uint8_t)(session_random(s) >> 24);
@@ -14,12 +14,15 @@ static uint8_t draw_byte(void *s) {
 /* Each row is a window on one run of random blocks, so a large matrix costs little more than a
  * copy. Its halves are equal, so that the input's opposite outliers cancel, and a kernel that
  * rounds the weights is not charged for a thousand times that rounding. */
-static gpuhal_status random_matrix(session *s, const gpuhal_weight_desc *desc, uint8_t *matrix) {
+gpuhal_status random_matrix(session *s, const gpuhal_weight_desc *desc, uint8_t **bytes,
+                            uint64_t *size) {
+    CLI_TRY(gpuhal_type_tensor_size(desc->type, desc->shape[0], desc->shape[1], size));
+    uint8_t *matrix = *bytes = session_allocate(s, *size + ALIGNMENT, 1);
     const gpuhal_type_info *type = gpuhal_type_get_info(desc->type);
     uint64_t row_blocks = desc->shape[0] / type->block_weights;
     uint64_t row_size = row_blocks * type->block_bytes;
     uint8_t *run = session_allocate(s, row_blocks + SPARE_BLOCKS, type->block_bytes);
-    if (!run)
+    if (!matrix || !run)
         return GPUHAL_ERROR_OUT_OF_HOST_MEMORY;
     float values[MAX_BLOCK_WEIGHTS];
     for (uint64_t i = 0; i < row_blocks + SPARE_BLOCKS; i++)
@@ -35,12 +38,9 @@ static gpuhal_status random_matrix(session *s, const gpuhal_weight_desc *desc, u
 gpuhal_status random_weights(session *s, const gpuhal_weight_desc *desc, uint64_t copies,
                              gpuhal_weight **weights) {
     uint64_t size;
-    CLI_TRY(gpuhal_type_tensor_size(desc->type, desc->shape[0], desc->shape[1], &size));
-    size = (size + 255) / 256 * 256;
-    uint8_t *matrix = session_allocate(s, size, 1);
-    if (!matrix)
-        return GPUHAL_ERROR_OUT_OF_HOST_MEMORY;
-    CLI_TRY(random_matrix(s, desc, matrix));
+    uint8_t *matrix;
+    CLI_TRY(random_matrix(s, desc, &matrix, &size));
+    size = (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
 
     gpuhal_weight_desc copy = *desc;
     copy.scale = 1;

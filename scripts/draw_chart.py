@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Draw the reports of `gpuhal-bench engine --llama-bench PATH --json` as one SVG chart."""
+"""Draw the reports of `gpuhal-bench compare --json`, or of `engine`, as one SVG chart."""
 
 import argparse
 import json
@@ -7,10 +7,11 @@ import sys
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
+from typing import Any
 
 from output_file import replacing
 
-WIDTH, LABELS, BARS, ROW, MARGIN = 760, 250, 440, 26, 14
+WIDTH, LABELS, BARS, ROW, MARGIN = 840, 330, 440, 26, 14
 OURS, PEER, INK = "#2563a8", "#8a8f98", "#1f2328"
 
 
@@ -20,16 +21,28 @@ class Group:
     ratios: list[tuple[str, float]]
 
 
-def read_group(path: Path) -> Group:
-    report = json.loads(path.read_text(encoding="utf-8"))
-    ratios = []
-    for row in report["results"]:
-        if row["ratio"] is None:
-            raise ValueError("it was measured without --llama-bench")
-        after = f" after {row['depth']:,}" if row["depth"] else ""
-        ratios.append((f"{row['test']} {row['tokens']:,} tokens{after}", row["ratio"]))
+def label_of(row: dict[str, Any]) -> str:
+    label = f"{row['test']} {row['tokens']:,} tokens"
+    label += f" after {row['depth']:,}" if row["depth"] else ""
+    label += f", {row['conversations']} at once" if row["conversations"] > 1 else ""
+    return label + (f", {row['cache'].upper()} cache" if row["cache"] != "f16" else "")
+
+
+def read_group(report: dict[str, Any]) -> Group:
+    """A model has each of its rows, and products the weakest type for each count of tokens."""
+    rows = report["results"]
     threads = f", {report['threads']} threads" if report["device"].startswith("cpu") else ""
-    return Group(f"{path.stem}, {report['device']}: {report['name']}{threads}", ratios)
+    device = f"{report['device']}: {report['name']}{threads}"
+    if rows and "model" in rows[0]:
+        if rows[0]["ratio"] is None:
+            raise ValueError("it was measured without --llama-bench")
+        title = f"{Path(rows[0]['model']).stem}, {device}"
+        return Group(title, [(label_of(row), row["ratio"]) for row in rows])
+    weakest: dict[int, tuple[str, float]] = {}
+    for row in sorted((row for row in rows if row.get("ratio")), key=lambda row: row["ratio"]):
+        label = f"{row['tokens']:,} at once: {row['type']}"
+        weakest.setdefault(row["tokens"], (label, row["ratio"]))
+    return Group(f"The weakest type's product, {device}", [weakest[n] for n in sorted(weakest)])
 
 
 def text(x: float, y: float, words: str, style: str = "") -> str:
@@ -67,13 +80,18 @@ def main() -> None:
     parser.add_argument("reports", nargs="+", type=Path, metavar="REPORT.json")
     parser.add_argument("-o", dest="output", type=Path, required=True, metavar="OUT.svg")
     arguments = parser.parse_args()
-    groups = []
+    groups: list[Group] = []
     for path in arguments.reports:
         try:
-            groups.append(read_group(path))
+            for line in path.read_text(encoding="utf-8").splitlines():
+                group = read_group(json.loads(line))
+                if groups and groups[-1].title == group.title:
+                    groups[-1].ratios += group.ratios
+                elif group.ratios:
+                    groups.append(group)
         except (OSError, ValueError, KeyError, TypeError) as error:
             sys.exit(f"cannot chart {path}: {error}")
-    if not any(group.ratios for group in groups):
+    if not groups:
         sys.exit("the reports hold no results")
     try:
         with replacing(arguments.output, arguments.reports) as partial:

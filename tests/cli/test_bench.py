@@ -1,5 +1,6 @@
 """gpuhal-bench, run as a user runs it."""
 
+import json
 import unittest
 from pathlib import Path
 from typing import Any
@@ -22,14 +23,35 @@ class Bench(ToolTest):
         options = "--device cpu --decode 3 --after 5 --prefill 7 --repeats 1 --rotate 1M"
         words = ["engine", self.model, *options.split(), "--llama-bench"]
         rows = self.bench(*words, peer)["results"]
-        self.assertEqual([(row["tokens"], row["depth"]) for row in rows], [(3, 5), (7, 0)])
+        self.assertEqual([(row["tokens"], row["depth"]) for row in rows], [(7, 0), (3, 5)])
         for row in rows:
             self.assertAlmostEqual(row["ratio"], row["tokens_per_second"] / 4)
         calls = Path(f"{peer}.log").read_text().splitlines()
-        self.assertIn(f"{self.model} -p 0 -d 5 -n 3 ", calls[0])
-        self.assertIn("-p 7 -d 0 -n 0 ", calls[1])
+        self.assertIn(f"{self.model} -p 0 -d 5 -n 3 ", calls[1])
+        self.assertIn("-p 7 -d 0 -n 0 ", calls[0])
         done = run("gpuhal-bench", *words, "false")
         self.assertEqual((done.returncode, b"failed" in done.stderr), (1, True))
+
+    def test_one_command_compares_every_row(self) -> None:
+        """Each figure of the fakes says which of them printed it, and whether on the plug-in."""
+        for name, key, step in (("bench", "samples_ts", 1), ("batched-bench", "speed_tg", 100)):
+            fake = self.folder / f"llama-{name}"
+            fake.write_text(
+                f'#!/bin/sh\nfor i in $(seq 9); do\n  echo "{{\\"{key}\\": '
+                f'$((i * {step} * (1 + ${{#GGML_BACKEND_PATH}})))}}"\ndone\n'
+            )
+            fake.chmod(0o755)
+        options = "--device cpu --repeats 1 --rotate 1M --json --plugin x --llama-cpp"
+        words = [self.model, "--also", f"{self.model},{self.model}", *options.split(), self.folder]
+        done = run("gpuhal-bench", "compare", *words)
+        reports = [json.loads(line) for line in done.stdout.splitlines()]
+        rows = [row for report in reports[:4] for row in report["results"]]
+        self.assertEqual({row["ratio"] for row in rows}, {2})
+        together = {row["conversations"]: row["peer_tokens_per_second"] for row in rows[4:12]}
+        self.assertEqual(together, {2**i: 100 * (i + 2) for i in range(8)})
+        self.assertEqual([row["cache"] for row in rows[12:]], ["q8_0", *["f16"] * 4])
+        self.assertEqual([report["ok"] for report in reports], [True] * 6 + [False])
+        self.assertEqual((done.returncode, b"libggml.so" in done.stderr), (1, True))
 
     def test_the_ceiling_counts_only_the_experts_in_use(self) -> None:
         stack = gguf_file.Tensor(gguf_file.F32, [32, 32, 8], bytes(8 * 4096), [])

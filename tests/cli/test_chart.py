@@ -14,7 +14,8 @@ SCRIPT = Path(__file__).parents[2] / "scripts/draw_chart.py"
 class Chart(ProgramTest):
     def setUp(self) -> None:
         super().setUp()
-        rows = [{"test": "decode", "tokens": 8, "depth": 0, "ratio": ratio} for ratio in (0.5, 2)]
+        row = {"model": "8b.gguf", "test": "decode", "tokens": 8, "depth": 0, "conversations": 1}
+        rows = [row | {"cache": "f16", "ratio": ratio} for ratio in (0.5, 2)]
         self.figures = self.folder / "report.json"
         self.figures.write_text(json.dumps({"device": "cuda:0", "name": "<A&B>", "results": rows}))
 
@@ -45,6 +46,16 @@ class Chart(ProgramTest):
         chart = self.folder / "chart.svg"
         self.assertEqual(self.draw(chart).returncode, 0)
         drawn = ElementTree.parse(chart).getroot()
-        self.assertIn("report, cuda:0: <A&B>", list(drawn.itertext()))
+        self.assertIn("8b, cuda:0: <A&B>", list(drawn.itertext()))
         short, long = (int(bar.attrib["width"]) for bar in drawn.findall("{*}rect[@x]"))
         self.assertEqual(long, 4 * short)
+
+    def test_products_show_their_weakest_type(self) -> None:
+        ratios = {"Q4_K": 2, "IQ1_S": 0.75, "I2_S": None}
+        rows = [{"type": name, "tokens": 8, "ratio": ratio} for name, ratio in ratios.items()]
+        with self.figures.open("a") as figures:
+            figures.write("\n" + json.dumps({"device": "cuda:0", "name": "GPU", "results": rows}))
+        words = list(ElementTree.fromstring(self.draw(Path("/dev/stdout")).stdout).itertext())
+        self.assertEqual(
+            [word for word in words if word.strip()][-2:], ["8 at once: IQ1_S", "0.75x"]
+        )

@@ -64,7 +64,15 @@ class Devices(PluginTest):
             *("--llama-bench", LLAMA_BIN / "llama-bench", "--plugin", os.environ["GPUHAL_PLUGIN"]),
             program="gpuhal-bench",
         )["results"]
-        self.assertEqual([row["test"] for row in rows if row["ratio"] > 0], ["decode", "prefill"])
+        self.assertEqual([row["test"] for row in rows if row["ratio"] > 0], ["prefill", "decode"])
+
+    def test_the_bench_times_a_product_beside_ggmls(self):
+        rows = self.report(
+            *("matvec", "--device", "cpu", "--type", "Q4_K,I2_S", "--rows", 64, "--repeats", 1),
+            *("--rotate", "256K", "--ggml", LLAMA_BIN.parent / "lib/libggml.so"),
+            program="gpuhal-bench",
+        )["results"]
+        self.assertEqual([bool(row["peer_microseconds"]) for row in rows], [True, False])
 
     def test_two_servers_see_each_others_memory(self):
         """Each process has a mock of its own, so only the ledger can tell."""
