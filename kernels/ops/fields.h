@@ -6,6 +6,9 @@
 
 /* The elements that one workgroup of a pointwise kernel covers. */
 #define POINTWISE_SPAN 1024u
+/* With few items a GPU waits on each turn of a loop, so a thread then takes only one. */
+#define SPAN_FOR(threads, items, most) \
+    ((threads) > 1u && (items) <= 1024u * PORTABLE_THREADS ? PORTABLE_THREADS : (most))
 
 /* Mesa's llvmpipe, behind lavapipe and other software devices, silently ends a thread's loops after
  * 65,535 turns in all. So a workgroup gets at most so many columns of a row, or cache positions. */

@@ -36,8 +36,9 @@ static gpuhal_status decode(const ghal_op *op, const gpuhal_convert_desc *desc,
     GHAL_BIND_4D(&launch, output, output, WRITE);
     GHAL_TRY_TUNED(op, convert, &launch);
     const uint32_t runs = (uint32_t)ghal_divide_up(input.shape[0], 8);
-    return GHAL_LAUNCH_PORTABLE(&launch, convert,
-                                ghal_span_groups(runs, CONVERT_RUNS, ghal_tensor_rows(output)));
+    const uint64_t rows = ghal_tensor_rows(output);
+    const uint32_t span = SPAN_FOR(op->dialect->portable->threads, runs * rows, CONVERT_RUNS);
+    return GHAL_LAUNCH_PORTABLE(&launch, convert, ghal_span_groups(runs, span, rows));
 }
 
 /* What the decoding kernel, which is the quicker, can do of the rest. */

@@ -55,8 +55,10 @@ static gpuhal_status run_elementwise(const ghal_op *op, const gpuhal_elementwise
     GHAL_BIND_REPEATED(&launch, second, &b);
     GHAL_BIND_ANY_STRIDES(&launch, output, &output, WRITE);
     GHAL_TRY_TUNED(op, elementwise, &launch);
-    return GHAL_LAUNCH_PORTABLE(&launch, elementwise,
-                                ghal_span_groups(a.shape[0], POINTWISE_SPAN, ghal_tensor_rows(&a)));
+    const uint64_t rows = ghal_tensor_rows(&a);
+    const uint32_t span =
+        SPAN_FOR(op->dialect->portable->threads, a.shape[0] * rows, POINTWISE_SPAN);
+    return GHAL_LAUNCH_PORTABLE(&launch, elementwise, ghal_span_groups(a.shape[0], span, rows));
 }
 
 GHAL_DEFINE_OP(elementwise, ghal_is_float, GHAL_USES(elementwise, READ, a),

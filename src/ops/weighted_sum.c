@@ -36,9 +36,9 @@ static gpuhal_status run_weighted_sum(const ghal_op *op, const gpuhal_weighted_s
     GHAL_BIND_ROWS(&launch, addend, &addend, READ);
     GHAL_BIND_ROWS(&launch, output, &output, WRITE);
     GHAL_TRY_TUNED(op, weighted_sum, &launch);
-    return GHAL_LAUNCH_PORTABLE(
-        &launch, weighted_sum,
-        ghal_span_groups((uint32_t)ghal_divide_up(shape[0], SUM_RUN), PORTABLE_THREADS, shape[2]));
+    const uint64_t runs = ghal_divide_up(shape[0], SUM_RUN(op->dialect->portable->threads));
+    return GHAL_LAUNCH_PORTABLE(&launch, weighted_sum,
+                                ghal_span_groups((uint32_t)runs, PORTABLE_THREADS, shape[2]));
 }
 
 GHAL_DEFINE_OP(weighted_sum, ghal_is_f32, GHAL_USES(weighted_sum, READ, input),

@@ -245,6 +245,24 @@ static void model_sized_matvecs_match_for_every_type(fixture *f) {
 }
 
 /* Wider than a GPU's workgroup memory holds in f32. */
+/* Widths that leave a warp's lanes idle, and one at which a gate needs more warps than there are.
+ * Each runs twice, since CUDA's launches alternate between two sizes of block. */
+static void awkward_widths_match(fixture *f) {
+    static const uint64_t shapes[][2] = {{768, 8192},  {2880, 5760}, {64, 40000},
+                                         {2304, 3002}, {16384, 140}, {18432, 140}};
+    require_gpu(f);
+    for (size_t t = 0; t < WEIGHT_TYPE_COUNT; t++)
+        for (size_t i = t % 2; i < GHAL_COUNT(shapes); i += 2) {
+            const gpuhal_type_info *type = gpuhal_type_get_info(weight_types[t]);
+            const uint64_t columns = ghal_round_up(shapes[i][0], type->block_weights);
+            matrix m = matrix_random(f, type->type, SHAPE(columns, shapes[i][1]), BUFFER_END);
+            matrix gate = matrix_random(f, type->type, SHAPE(columns, shapes[i][1]), OWN_BUFFER);
+            for (int turn = 0; turn < 4; turn++)
+                check_product(f, turn < 2 ? &(product){&m, 1, FUSE_BIAS | FUSE_SILU_GATE, &gate}
+                                          : &(product){&m, 1, FUSE_RESIDUAL, .also = {&gate}});
+        }
+}
+
 static void very_long_rows_match(fixture *f) {
     for (size_t t = 0; t < 3; t++) {
         matrix m = matrix_random(f, common_types[t], SHAPE(t ? 14336 : 65536 + 256, 37), t % 3);
@@ -270,6 +288,6 @@ SWEEP(op_matmul, TEST(every_type_matches_at_every_batch_size),
       TEST(further_projections_may_differ_in_type_and_rows), TEST(inputs_may_be_huge_tiny_or_zero),
       TEST(each_slot_uses_its_expert), TEST(experts_take_fusions_and_ids_outside_the_stack),
       TEST(a_few_tokens_match_in_every_type), TEST(a_prompt_is_grouped_by_expert),
-      TEST(weights_in_several_segments_match), TEST(very_long_rows_match),
-      TEST(fusions_apply_once_to_rows_in_parts), TEST(model_sized_layers_match),
-      TEST(model_sized_matvecs_match_for_every_type))
+      TEST(weights_in_several_segments_match), TEST(awkward_widths_match),
+      TEST(very_long_rows_match), TEST(fusions_apply_once_to_rows_in_parts),
+      TEST(model_sized_layers_match), TEST(model_sized_matvecs_match_for_every_type))

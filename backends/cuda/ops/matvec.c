@@ -131,18 +131,24 @@ static uint64_t share_blocks(const batch *work, uint64_t blocks, matvec_args *ar
         remaining += cost_of(work, i);
     uint64_t end = 0;
     uint64_t sums = 0;
+    const uint32_t fold = args->options >> FOLD_SHIFT;
     for (uint32_t i = 0; i < MAX_MATRICES; i++) {
         uint64_t cost = i < work->count ? cost_of(work, i) : 0;
         if (cost) {
             const gpuhal_weight_info *weight = work->products[i].weight;
-            uint64_t left = blocks - ghal_min(end, blocks);
-            uint64_t own =
-                ghal_min(ghal_max((left * cost + remaining / 2) / remaining, 1), weight->shape[1]);
-            uint64_t rows = ghal_divide_up(weight->shape[1], own);
-            uint64_t slices = ghal_divide_up(
-                args->columns, slice_columns(work, gpuhal_type_get_info(weight->type)));
-            sums = ghal_max(sums, rows * sizeof(float) *
-                                      ghal_min(slices << (work->gated && i == 0), warps_of(work)));
+            const uint64_t folded = weight->shape[1] >> fold;
+            const uint32_t gated = work->gated && i == 0;
+            const uint64_t later = work->count - 1 - i - gated; /* each needs a block */
+            const uint64_t left = blocks - ghal_min(end, blocks);
+            const uint64_t fair =
+                ghal_min((left * cost + remaining / 2) / remaining, left - ghal_min(later, left));
+            const uint64_t own = ghal_min(ghal_max(fair, 1), folded);
+            const uint64_t slices =
+                ghal_divide_up((uint64_t)args->columns << fold,
+                               slice_columns(work, gpuhal_type_get_info(weight->type)));
+            const uint64_t pieces =
+                ghal_min(slices << gated, warps_of(work)) + (((1 << fold) - 1) << gated);
+            sums = ghal_max(sums, ghal_divide_up(folded, own) * pieces * sizeof(float));
             end += own;
             remaining -= cost;
         }
@@ -151,11 +157,39 @@ static uint64_t share_blocks(const batch *work, uint64_t blocks, matvec_args *ar
     return sums;
 }
 
+/* The log of how many rows to fold: that for which a block's warps take the fewest turns. */
+static uint32_t choose_fold(const batch *work, const matvec_args *args, uint64_t blocks) {
+    uint64_t rows = 0;
+    uint64_t all_bits = 0;
+    for (uint32_t i = work->gated; i < work->count; i++) {
+        rows += work->products[i].weight->shape[1];
+        all_bits |= work->products[i].weight->shape[1];
+    }
+    if (work->method != INTEGER || args->columns != args->row_columns)
+        return 0;
+    uint32_t best = 0;
+    uint64_t fewest = UINT64_MAX;
+    for (uint32_t fold = 0; fold <= MATVEC_MOST_FOLD && all_bits % (1u << fold) == 0; fold++) {
+        const uint64_t strips = ghal_divide_up((uint64_t)args->columns << fold, INTEGER_SLICE)
+                                << work->gated;
+        if (strips > warps_of(work))
+            break;
+        const uint64_t turns =
+            ghal_divide_up(ghal_divide_up(rows >> fold, blocks), warps_of(work) / strips);
+        if (turns + turns / 16 < fewest) {
+            fewest = turns;
+            best = fold;
+        }
+    }
+    return best;
+}
+
 static gpuhal_status lay_out(const ghal_op *op, const batch *work, uint64_t passes,
                              matvec_args *args, uint32_t *shared_size) {
     uint64_t step = ghal_max(op->info->compute_units / passes, 1);
     uint64_t blocks = step;
     uint64_t sums;
+    args->options |= choose_fold(work, args, blocks) << FOLD_SHIFT;
     while ((sums = share_blocks(work, blocks, args)) > SUMS_BUDGET) {
         blocks += step;
         if (blocks > MAX_GRID - MAX_MATRICES)
@@ -197,6 +231,11 @@ static void bind_matrix(matvec_launch *launch, const ghal_matmul *matmul, const 
         ghal_cuda_binding(&product->output, GPUHAL_ACCESS_WRITE);
 }
 
+/* An input for each slot comes from a product that had the same ids. */
+static bool follows_experts(const ghal_matmul *matmul) {
+    return matmul->input.strides[1] && matmul->tokens == 1;
+}
+
 static gpuhal_status run_batch(const ghal_op *op, const ghal_matmul *matmul, batch *work) {
     work->build = next_build(op);
     matvec_launch launch = {
@@ -209,7 +248,8 @@ static gpuhal_status run_batch(const ghal_op *op, const ghal_matmul *matmul, bat
         .args = {.options = ghal_matmul_options(matmul) |
                             (work->residual.buffer ? WITH_RESIDUAL : 0) |
                             (work->gate_values.buffer ? WITH_GATE : 0) |
-                            (work->gated ? WITH_GATE_WEIGHT : 0),
+                            (work->gated ? WITH_GATE_WEIGHT : 0) |
+                            (follows_experts(matmul) ? WITH_EARLY_IDS : 0),
                  .columns = matmul->columns,
                  .row_columns = (uint32_t)work->products[0].weight->shape[0],
                  .slots = matmul->slots,

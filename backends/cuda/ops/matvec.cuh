@@ -3,7 +3,9 @@
  * A thread block takes a run of one matrix's rows. Each warp keeps one slice of the input in
  * registers and multiplies that slice of row after row, as they arrive in its ring. The rings fill
  * before the previous kernel has ended, whose block shares the multiprocessor, so memory stays
- * busy from one kernel to the next. */
+ * busy from one kernel to the next.
+ *
+ * Rows that would leave lanes idle are folded: a few of them, end to end, are sliced as one. */
 #pragma once
 
 #include "backends/cuda/ops/basics.cuh"
@@ -43,8 +45,9 @@ struct matvec_task {
     const matvec_args &args;
     matvec_shared &shared;
     u32 type;
-    u32 row_bytes; /* those multiplied */
+    u32 row_bytes; /* those multiplied, of one row */
     u32 row_stride;
+    u32 fold;
     u32 slice_bytes;
     u32 rows;
     u32 gated;             /* 1 when each row comes with its gate's */
@@ -54,6 +57,8 @@ struct matvec_task {
     const unsigned char *gate_weight;
     const float *input;
     const float *norm_weight;
+    const u32 *id;
+    u32 matrix_rows;
 };
 
 #define MATVEC_TASK(task)                                                                        \
@@ -85,24 +90,22 @@ FORMAT_FUNCTION void find_task(matvec_task &task, const float *input, const floa
     const matvec_matrix &matrix = args.matrices[index];
     u32 first_block = index ? args.matrices[index - 1].end_block : 0;
     u32 block = blockIdx.x - first_block;
-    u32 share = matrix.rows / (matrix.end_block - first_block);
-    u32 longer_blocks = matrix.rows - share * (matrix.end_block - first_block);
-    u32 row = block * share + min(block, longer_blocks);
+    task.fold = args.options >> FOLD_SHIFT;
+    u32 share = (matrix.rows >> task.fold) / (matrix.end_block - first_block);
+    u32 longer_blocks = (matrix.rows >> task.fold) - share * (matrix.end_block - first_block);
+    u32 row = (block * share + min(block, longer_blocks)) << task.fold;
     u32 slot = blockIdx.y;
     u32 token = blockIdx.z;
 
-    u32 expert = 0;
-    if (HAS(WITH_IDS)) {
-        await_previous_kernel();
-        expert = ids[token * args.ids_s1 + slot];
-    }
-    task.known = expert < args.experts;
-    task.first_row = (task.known ? (byte_offset)expert * matrix.rows : 0) + row;
+    task.id = ids + token * args.ids_s1 + slot;
+    task.matrix_rows = matrix.rows;
+    task.known = true;
+    task.first_row = row;
     task.type = matrix.type;
     task.row_bytes = (args.columns >> matrix.block_shift) * matrix.block_bytes;
     task.row_stride = (args.row_columns >> matrix.block_shift) * matrix.block_bytes;
     task.slice_bytes = matrix.slice_bytes;
-    task.rows = share + (block < longer_blocks);
+    task.rows = (share + (block < longer_blocks)) << task.fold;
     task.gated = index == 0 && HAS(WITH_GATE_WEIGHT);
     task.weight = weights[index];
     task.gate_weight = weights.second;
@@ -111,10 +114,9 @@ FORMAT_FUNCTION void find_task(matvec_task &task, const float *input, const floa
     residual = index == 0 && HAS(WITH_RESIDUAL)
                    ? residual + slot * args.residual_s1 + token * args.residual_s2 + row
                    : nullptr;
-    const float *bias =
-        HAS(WITH_BIAS_OF(index)) && task.known ? biases[index] + task.first_row : nullptr;
+    const float *bias = HAS(WITH_BIAS_OF(index)) ? biases[index] + row : nullptr;
     prefetch_floats(task.norm_weight, args.columns);
-    prefetch_floats(bias, task.rows);
+    prefetch_floats(HAS(WITH_IDS) ? nullptr : bias, task.rows);
     if (threadIdx.x == 0)
         task.shared.ending = {bias, residual,
                               index == 0 && HAS(WITH_GATE)
@@ -123,6 +125,29 @@ FORMAT_FUNCTION void find_task(matvec_task &task, const float *input, const floa
                               outputs[index] + slot * matrix.output_slot_stride +
                                   token * matrix.output_token_stride + row,
                               matrix.scale};
+}
+
+/* An id that is not final yet makes a harmless prefetch. */
+FORMAT_FUNCTION void find_expert(matvec_task &task) {
+    const matvec_args &args = task.args;
+    u32 expert = HAS(WITH_EARLY_IDS) ? __ldcg(task.id) : args.experts;
+    if (expert < args.experts)
+        prefetch_floats((const float *)(task.weight +
+                                        ((byte_offset)expert * task.matrix_rows + task.first_row) *
+                                            task.row_stride),
+                        min(task.rows * task.row_stride, (u32)MATVEC_PREFETCH_BYTES) / 4);
+    await_previous_kernel();
+    expert = __ldcg(task.id);
+    task.known = expert < args.experts;
+    const byte_offset skipped = task.known ? (byte_offset)expert * task.matrix_rows : 0;
+    task.first_row += skipped;
+    const float *&bias = task.shared.ending.bias;
+    if (threadIdx.x == 0 && bias)
+        bias = task.known ? bias + skipped : nullptr;
+    __syncwarp();
+    if (threadIdx.x < 32)
+        for (u32 at = threadIdx.x * 32; bias && at < task.rows; at += 32 * 32)
+            prefetch_line(bias + at);
 }
 
 /* The first warp asks for the first residuals now, so that the end does not wait for them. */
@@ -152,8 +177,12 @@ FORMAT_FUNCTION float norm_factor(const matvec_task &task) {
     return variance == 0 ? 0 : rsqrtf(variance);
 }
 
-/* Shared memory has `width` partial sums for each row; with a gate, every other one is the gate's.
- */
+/* A folded row has a partial sum for each piece that the ends of its rows and slices cut it into.
+ * With a gate, every other one is the gate's. */
+FORMAT_FUNCTION u32 sums_per_row(const matvec_task &task, u32 width) {
+    return width + (((1 << task.fold) - 1) << task.gated);
+}
+
 FORMAT_FUNCTION void write_rows(const matvec_task &task, u32 width) {
     const matvec_args &args = task.args;
     const float *sums = (const float *)(dynamic_memory + args.sums_at);
@@ -165,10 +194,15 @@ FORMAT_FUNCTION void write_rows(const matvec_task &task, u32 width) {
     for (u32 row = threadIdx.x; row < task.rows; row += blockDim.x) {
         float value = 0;
         float gate = 0;
+        const u32 within = row % (1 << task.fold), lanes = args.columns / INTEGER_LANE_COLUMNS;
+        const u32 first = within * lanes / 32 << task.gated;
+        const u32 end = task.fold ? divide_up((within + 1) * lanes, 32) << task.gated : width;
+        const float *own =
+            sums + (row >> task.fold) * sums_per_row(task, width) + (within << task.gated);
 #pragma unroll 2
-        for (u32 i = 0; task.known && i < width; i += 1 + task.gated) {
-            value += sums[row * width + i];
-            gate += sums[row * width + i + task.gated];
+        for (u32 i = first; task.known && i < end; i += 1 + task.gated) {
+            value += own[i];
+            gate += own[i + task.gated];
         }
         value = value * factor * ending.scale + (ending.bias ? ending.bias[row] : 0);
         if (task.gated || ending.gate_values)
@@ -182,6 +216,30 @@ FORMAT_FUNCTION void write_rows(const matvec_task &task, u32 width) {
     }
 }
 
+/* With this bit, a piece's third byte is how far past the warp's sums its own go. */
+enum : u32 { PIECE_LEADS = 1u << 31, PIECE_OFFSET_SHIFT = 16 };
+
+FORMAT_FUNCTION u32 find_piece(const matvec_task &task, u32 slice) {
+    const u32 lane = threadIdx.x % 32, lanes = task.args.columns / INTEGER_LANE_COLUMNS;
+    if (!task.fold)
+        return 31 | (lane ? 0 : PIECE_LEADS);
+    const u32 row = (slice * 32 + lane) / lanes, place = slice * 32 + lane - row * lanes;
+    return min(lane + lanes - 1 - place, 31u) | (row * 4 << task.gated) << PIECE_OFFSET_SHIFT |
+           (row >> task.fold || (lane && place) ? 0 : PIECE_LEADS);
+}
+
+/* The first lane of each piece gets its sum. */
+FORMAT_FUNCTION float sum_piece(float value, u32 piece) {
+    UNROLL
+    for (u32 distance = 1; distance < 32; distance *= 2)
+        asm volatile("{ .reg .pred inside; .reg .f32 other;\n"
+                     "shfl.sync.down.b32 other|inside, %0, %1, %2, 0xffffffff;\n"
+                     "@inside add.f32 %0, %0, other; }"
+                     : "+f"(value)
+                     : "r"(distance), "r"(piece));
+    return value;
+}
+
 /* One warp's pass down a slice of the weight or of its gate. */
 struct strip_run {
     u32 slice;
@@ -192,6 +250,7 @@ struct strip_run {
     const unsigned char *start; /* in its first row */
     u32 sums;                   /* a shared address, and how far it moves with each row */
     u32 sums_step;
+    u32 piece;      /* the last lane of the same row; and if this is the first, see PIECE_LEADS */
     u32 release_at; /* the rows left when it lets the next kernel start, or 0 */
     bool adds;      /* to the sums of an earlier strip */
 };
@@ -214,11 +273,12 @@ FORMAT_FUNCTION void multiply_strip(const matvec_task &task, warp_ring &ring,
         if (left > run.stages)
             ring.fetch<ALIGNED>(ring.current, ahead, run.size);
         ring.advance();
-        if (run.adds && threadIdx.x % 32 == 0)
-            sum += *shared_at<float>(kept);
-        sum = warp_reduce(sum, add_values());
-        if (threadIdx.x % 32 == 0)
-            *shared_at<float>(kept) = sum;
+        float *to = shared_at<float>(kept + __byte_perm(run.piece, 0, 0x4442));
+        if (run.adds && run.piece & PIECE_LEADS)
+            sum += *to;
+        sum = sum_piece(sum, run.piece);
+        if (run.piece & PIECE_LEADS)
+            *to = sum;
         ahead += run.step;
         lead += run.step;
         kept += run.sums_step;
@@ -227,40 +287,47 @@ FORMAT_FUNCTION void multiply_strip(const matvec_task &task, warp_ring &ring,
 
 /* The warps form groups, which take rows in turn, and each warp of a group takes a strip at a time.
  * A Method has prepare(task), which the whole block runs once, and multiply(task, ring, run). */
-template <class Method> FORMAT_FUNCTION void stream_rows(const matvec_task &task) {
+template <class Method> FORMAT_FUNCTION void stream_rows(matvec_task &task) {
     const matvec_args &args = task.args;
     /* The shuffle tells the compiler that the whole warp agrees, so it can use uniform registers.
      */
     const u32 warp = __shfl_sync(WHOLE_WARP, threadIdx.x / 32, 0);
     const u32 memory = __shfl_sync(WHOLE_WARP, shared_address(dynamic_memory), 0);
-    const u32 strips = divide_up(task.row_bytes, task.slice_bytes) << task.gated;
-    const u32 width = min(strips, blockDim.x / 32);
+    const u32 row_bytes = task.row_bytes << task.fold;
+    const u32 strips = divide_up(row_bytes, task.slice_bytes) << task.gated;
+    const u32 width = min(strips, blockDim.x / 32) & ~task.gated;
     const u32 warp_groups = blockDim.x / 32 / width;
     const u32 warp_group = warp / width;
     const u32 stage_bytes = STAGE_BYTES(task.slice_bytes);
 
     strip_run run;
-    run.count = task.known && warp_group < warp_groups
-                    ? (task.rows + warp_groups - 1 - warp_group) / warp_groups
+    run.count = warp_group < warp_groups
+                    ? ((task.rows >> task.fold) + warp_groups - 1 - warp_group) / warp_groups
                     : 0;
     run.stages = min(args.rings_size / (stage_bytes * width * warp_groups), (u32)RING_MAX_STAGES);
-    run.step = warp_groups * task.row_stride;
-    run.sums = memory + args.sums_at + warp * sizeof(float);
-    run.sums_step = warp_groups * width * sizeof(float);
+    run.step = warp_groups * task.row_stride << task.fold;
+    run.sums = memory + args.sums_at +
+               (warp + warp_group * (sums_per_row(task, width) - width)) * sizeof(float);
+    run.sums_step = warp_groups * sums_per_row(task, width) * sizeof(float);
+    run.piece = pinned(find_piece(task, (warp - warp_group * width) >> task.gated));
     warp_ring ring(memory + args.rings_at + warp * run.stages * stage_bytes,
                    run.count ? run.stages : 0, stage_bytes);
+    run.release_at = warp ? 0 : MATVEC_RELEASE_BYTES / (run.step << task.gated) + 1;
+    if (HAS(WITH_IDS))
+        find_expert(task);
+    run.count = task.known ? run.count : 0;
 
     /* The next kernel's rings should fill as these drain, not ahead of this kernel's input. */
-    run.release_at = warp ? 0 : MATVEC_RELEASE_BYTES / (run.step << task.gated) + 1;
     if (warp == 0 && (run.count <= run.release_at || strips > width))
         release_next_kernel();
 
 #pragma unroll 1
     for (u32 strip = warp - warp_group * width; strip < strips; strip += width) {
         run.slice = strip >> task.gated;
-        run.size = min(task.slice_bytes, task.row_bytes - run.slice * task.slice_bytes);
+        run.size = min(task.slice_bytes, row_bytes - run.slice * task.slice_bytes);
         run.start = (strip & task.gated ? task.gate_weight : task.weight) +
-                    (task.first_row + warp_group) * task.row_stride + run.slice * task.slice_bytes;
+                    (task.first_row + (warp_group << task.fold)) * task.row_stride +
+                    run.slice * task.slice_bytes;
         run.adds = strip >= width;
 #pragma unroll 1
         for (u32 i = 0, stage = ring.current; i < min(run.stages, run.count); i++) {

@@ -78,13 +78,17 @@ template <class Format> struct integer_lane {
     u32 lane; /* past the end of a short slice, it repeats lane 0 with scales of zero */
 
     FORMAT_FUNCTION void load(const matvec_task &task, u32 slice) {
-        u32 first = slice * (INTEGER_SLICE / 16);
-        bool inside = (first + Format::run_of(threadIdx.x % 32, 0)) * 16 < task.args.columns;
+        const u32 lanes = task.args.columns / INTEGER_LANE_COLUMNS;
+        u32 place = slice * 32 + threadIdx.x % 32;
+        const bool inside = place < lanes << task.fold;
         lane = pinned(inside ? threadIdx.x % 32 : 0);
+        place = inside ? place : 0;
+        if (task.fold)
+            place %= lanes;
         const float *scales = (const float *)(dynamic_memory + task.args.columns * 2);
         UNROLL
         for (u32 j = 0; j < 4; j++) {
-            u32 run = first + Format::run_of(lane, j);
+            u32 run = Format::run_of(place, j);
             UNROLL
             for (u32 i = 0; i < 4; i += 2) {
                 uint4 eight = *(const uint4 *)(dynamic_memory + word_place(run * 4 + i));

@@ -3,7 +3,8 @@
 
 KERNEL(convert) {
     u32 runs = divide_up(args.columns, 8u);
-    EACH_ROW(row, runs, CONVERT_RUNS) {
+    u32 span = SPAN_FOR(THREADS, runs * args.row_count, CONVERT_RUNS);
+    EACH_ROW(row, runs, span) {
         LOCATE_ROW(row);
         u32 first_block = i1 * args.source_s1 + i2 * args.source_s2 + i3 * args.source_s3;
         byte_offset row_at = args.source_at + to_byte_offset(first_block) * args.block_bytes;

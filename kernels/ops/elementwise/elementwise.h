@@ -8,7 +8,8 @@
         break;
 
 KERNEL(elementwise) {
-    EACH_ROW(row, args.columns, POINTWISE_SPAN) {
+    u32 span = SPAN_FOR(THREADS, args.columns * args.row_count, POINTWISE_SPAN);
+    EACH_ROW(row, args.columns, span) {
         LOCATE_ROW(row);
         u32 from = ROW_AT(input);
         u32 other = args.second_n0 != 0u ? REPEATED_ROW_AT(second) : 0u;

@@ -1,6 +1,7 @@
 #define MOST_SLOTS 64u
 #define MOST_GROUPS 64u
-#define SUM_RUN 8u /* the columns that a thread of the weighted sum takes */
+/* The columns that a thread of the weighted sum takes. */
+#define SUM_RUN(threads) ((threads) == 1u ? 8u : 1u)
 
 /* The route's options, beside WITH_BIAS. */
 #define WITH_SIGMOID 2u
