@@ -24,7 +24,7 @@ read_fields(weight SOURCE_WEIGHT weight_fields)
 list(LENGTH weight_fields weight_words)
 
 foreach(name file IN ZIP_LISTS names files)
-  if(NOT expanded MATCHES "KERNEL(_SHARING)?[ \t]*\\([ \t]*${name}[ \t]*[,)]")
+  if(NOT expanded MATCHES "KERNEL(_SHARING|_REHEARSED)?[ \t]*\\([ \t]*${name}[ \t]*[,)]")
     message(FATAL_ERROR "${file} has no KERNEL(${name}); a kernel takes its file's name")
   endif()
   set(${name}_file ${file})

@@ -15,6 +15,9 @@ typedef struct gpuhal_workspace gpuhal_workspace;
 
 enum {
     GPUHAL_GRAPH_NO_FUSION = 1 << 0, /* run each call as it was recorded */
+    /* The list queues its commands one by one, and has no native handle. That saves the driver's
+     * work in compiling, which a list of long kernels may never repay. */
+    GPUHAL_GRAPH_NO_BAKING = 1 << 1,
 };
 
 typedef struct gpuhal_graph_desc {

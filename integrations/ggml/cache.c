@@ -10,6 +10,7 @@
 /* About a dozen whole graphs of 32 layers. A small one counts as more, for its list. A few stay
  * whatever their size, since a server goes between them. */
 enum { MOST_ENTRIES = 16384, ENTRIES_PER_LIST = 32, FEWEST_PROGRAMS = 8 };
+enum { FEWEST_UNBAKED_TOKENS = 256 };
 
 static void release_from(program **link) {
     while (*link) {
@@ -53,6 +54,14 @@ static gpuhal_status seal(graph_cache *self, gpuhal_device *on, gpuhal_graph *gr
     return status;
 }
 
+/* Each piece of a long prompt is a new graph, whose kernels outlast their launches on CUDA. */
+static uint64_t flags_for(const device *owner, const struct ggml_cgraph *graph) {
+    for (int i = 0; owner->info->dialect == GPUHAL_DIALECT_CUDA && i < graph->n_nodes; i++)
+        if (graph->nodes[i]->op == GGML_OP_MUL_MAT)
+            return graph->nodes[i]->ne[1] >= FEWEST_UNBAKED_TOKENS ? GPUHAL_GRAPH_NO_BAKING : 0;
+    return 0;
+}
+
 /* Takes the outline's entries, and puts the program first. */
 static gpuhal_status compile(device *owner, const struct ggml_cgraph *graph, outline *tensors) {
     graph_cache *self = &owner->cache;
@@ -62,7 +71,9 @@ static gpuhal_status compile(device *owner, const struct ggml_cgraph *graph, out
     if (!made)
         return OUT_OF_HOST_MEMORY;
     gpuhal_graph *lowered;
-    gpuhal_status status = gpuhal_graph_create(gpuhal_queue_device(queue), NULL, &lowered);
+    gpuhal_status status = gpuhal_graph_create(
+        gpuhal_queue_device(queue),
+        GPUHAL_DESC(gpuhal_graph_desc, .flags = flags_for(owner, graph)), &lowered);
     if (status == GPUHAL_OK)
         status = lower_graph(graph, tensors, queue, lowered);
     if (status == GPUHAL_OK)

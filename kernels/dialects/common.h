@@ -34,6 +34,12 @@
 #define group_uniform(x) (x)
 #endif
 
+/* KERNEL, for one that may first be run on any data with its writes ignored. It uses no WRITE_RUN,
+ * and no loop that data bounds. */
+#ifndef KERNEL_REHEARSED
+#define KERNEL_REHEARSED(name) KERNEL(name)
+#endif
+
 /* ?: for unrolled code, where a prelude may work out both values rather than branch. */
 #ifndef PICK
 #define PICK(condition, chosen, otherwise) ((condition) ? (chosen) : (otherwise))

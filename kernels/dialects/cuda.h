@@ -113,15 +113,29 @@ FORMAT_FUNCTION unsigned short bf16_bits(float value) {
     return BF16_BITS(bits, isnan(value));
 }
 
-#define read_f32(buffer, i) (((const float *)(buffer))[i])
-#define read_u32(buffer, i) (((const u32 *)(buffer))[i])
-#define read_u16(buffer, i) ((u32)((const unsigned short *)(buffer))[i])
-#define read_f16(buffer, i) float_from_half(((const unsigned short *)(buffer))[i])
-#define write_f32(buffer, i, value) (((float *)(buffer))[i] = (value))
-#define write_u32(buffer, i, value) (((u32 *)(buffer))[i] = (value))
-#define write_u16(buffer, i, value) (((unsigned short *)(buffer))[i] = (value)&0xffffu)
-#define write_f16(buffer, i, value) (((unsigned short *)(buffer))[i] = f16_bits(value))
-#define write_bf16(buffer, i, value) (((unsigned short *)(buffer))[i] = bf16_bits(value))
+/* A kernel hides these with its own; see KERNEL_REHEARSED. */
+constexpr bool is_rehearsed = false, is_live = true;
+
+template <bool REHEARSED, class T> FORMAT_FUNCTION T load_element(const T *at) {
+#if __CUDA_ARCH__ >= 900
+    if (REHEARSED) /* or the L1 cache would keep what a rehearsal saw */
+        return __ldcg(at);
+#endif
+    return *at;
+}
+
+#define LOAD_ELEMENT(T, buffer, i) load_element<is_rehearsed>((const T *)(buffer) + (i))
+#define STORE_ELEMENT(T, buffer, i, value) \
+    (is_live ? (void)(((T *)(buffer))[i] = (value)) : (void)0)
+#define read_f32(buffer, i) LOAD_ELEMENT(float, buffer, i)
+#define read_u32(buffer, i) LOAD_ELEMENT(u32, buffer, i)
+#define read_u16(buffer, i) ((u32)LOAD_ELEMENT(unsigned short, buffer, i))
+#define read_f16(buffer, i) float_from_half(LOAD_ELEMENT(unsigned short, buffer, i))
+#define write_f32(buffer, i, value) STORE_ELEMENT(float, buffer, i, value)
+#define write_u32(buffer, i, value) STORE_ELEMENT(u32, buffer, i, value)
+#define write_u16(buffer, i, value) STORE_ELEMENT(unsigned short, buffer, i, (value)&0xffffu)
+#define write_f16(buffer, i, value) STORE_ELEMENT(unsigned short, buffer, i, f16_bits(value))
+#define write_bf16(buffer, i, value) STORE_ELEMENT(unsigned short, buffer, i, bf16_bits(value))
 
 /* One or two 16-byte stores where the run is whole and aligned. */
 template <class T, T (*ENCODE)(float)>
@@ -212,5 +226,32 @@ template <class T> FORMAT_FUNCTION const T &scalars_of(const T *passed) {
             name##_body(name##_buffers(BUFFER_ARGUMENT) args, (u32)group, shared_floats); \
     }                                                                                     \
     KERNEL_BODY(name)
+
+/* While it waits for the last kernel, a small grid runs once and writes nothing. That fetches its
+ * code and scalars, which would otherwise take as long as its work. */
+#if __CUDA_ARCH__ >= 900
+#define REHEARSED_BODY(name)                                                                   \
+    template <bool is_rehearsed>                                                               \
+    FORMAT_FUNCTION void name##_body(name##_buffers(BUFFER_PARAMETER) const name##_args &args, \
+                                     u32 GROUP, float *shared_floats, bool is_live)
+#define KERNEL_REHEARSED(name)                                                                     \
+    REHEARSED_BODY(name);                                                                          \
+    extern "C" __global__ void __launch_bounds__(THREADS) portable_##name(                         \
+        name##_buffers(BUFFER_PARAMETER) const passed_scalars<name##_args> passed) {               \
+        const name##_args &args = scalars_of(passed);                                              \
+        __shared__ __attribute__((aligned(16))) float shared_floats[SHARED_FLOATS];                \
+        release_next_kernel();                                                                     \
+        byte_offset group = (byte_offset)blockIdx.y * gridDim.x + blockIdx.x;                      \
+        _Pragma("unroll 1") for (u32 pass = args.groups > 512; pass < 2; pass++) {                 \
+            if (pass)                                                                              \
+                await_previous_kernel();                                                           \
+            if (group < args.groups)                                                               \
+                name##_body<true>(name##_buffers(BUFFER_ARGUMENT) args, (u32)group, shared_floats, \
+                                  pass);                                                           \
+            __syncthreads();                                                                       \
+        }                                                                                          \
+    }                                                                                              \
+    REHEARSED_BODY(name)
+#endif
 
 #endif

@@ -96,7 +96,7 @@ gpuhal_status gpuhal_command_list_seal(gpuhal_command_list *list) {
     gpuhal_device *device = list->object.device;
     GHAL_TRY(ghal_device_check(device));
     GHAL_TRY(ghal_spill_list(list));
-    if (list->count && device->backend->device.bake_list) {
+    if (list->count && !list->stays_unbaked && device->backend->device.bake_list) {
         void *baked = NULL;
         ghal_thread_guard thread_guard;
         ghal_driver_enter(device->backend, &thread_guard);

@@ -178,6 +178,7 @@ struct gpuhal_command_list {
     size_t count;
     size_t capacity;
     bool sealed;
+    bool stays_unbaked;
     bool uses_mirrors;
     void *impl;
 };

@@ -76,6 +76,7 @@ static gpuhal_status lower(gpuhal_graph *graph, gpuhal_workspace *workspace,
     if (status != GPUHAL_OK)
         return GHAL_FAIL(status, "the graph's workspace: %s", gpuhal_last_error());
     GHAL_TRY(gpuhal_command_list_create(graph->device, list));
+    (*list)->stays_unbaked = graph->flags & GPUHAL_GRAPH_NO_BAKING;
     gpuhal_queue *recorder = &(*list)->recorder;
     recorder->scratch = gpuhal_buffer_retain(workspace->scratch);
     recorder->codebooks = gpuhal_buffer_retain(workspace->codebooks);

@@ -13,7 +13,7 @@ gpuhal_status gpuhal_graph_create(gpuhal_device *device, const gpuhal_graph_desc
     GHAL_REQUIRE_GIVEN(device);
     gpuhal_graph_desc d;
     GHAL_TRY(GHAL_READ_DESC(d, desc));
-    GHAL_REQUIRE_FLAGS(d.flags, GPUHAL_GRAPH_NO_FUSION);
+    GHAL_REQUIRE_FLAGS(d.flags, (GPUHAL_GRAPH_NO_FUSION | GPUHAL_GRAPH_NO_BAKING));
     gpuhal_command_list *commands;
     GHAL_TRY(gpuhal_command_list_create(device, &commands));
     gpuhal_graph *made = gpuhal_host_allocate(device->context, sizeof *made);

@@ -44,6 +44,9 @@ static const ghal_kernel kernels[METHODS][BUILDS] = {
                            MATVEC_DECODING_WARPS),
 };
 
+static const ghal_kernel folded_kernels[BUILDS] =
+    IN_BUILDS("matvec_folded", ghal_cuda_matvec_integer_code, 15, 17);
+
 /* Matrices that one kernel multiplies in one launch. */
 typedef struct batch {
     method method;
@@ -176,7 +179,7 @@ static uint32_t choose_fold(const batch *work, const matvec_args *args, uint64_t
             break;
         const uint64_t turns =
             ghal_divide_up(ghal_divide_up(rows >> fold, blocks), warps_of(work) / strips);
-        if (turns + turns / 16 < fewest) {
+        if (turns + turns / 8 < fewest) {
             fewest = turns;
             best = fold;
         }
@@ -264,7 +267,9 @@ static gpuhal_status run_batch(const ghal_op *op, const ghal_matmul *matmul, bat
         bind_matrix(&launch, matmul, work, i);
     GHAL_TRY(lay_out(op, work, (uint64_t)matmul->slots * matmul->tokens, &launch.args,
                      &launch.shared_size));
-    return GHAL_LAUNCH_GRID(&launch, &kernels[work->method][work->build],
+    const ghal_kernel *builds =
+        launch.args.options >> FOLD_SHIFT ? folded_kernels : kernels[work->method];
+    return GHAL_LAUNCH_GRID(&launch, &builds[work->build],
                             launch.args.matrices[MAX_MATRICES - 1].end_block, matmul->slots,
                             matmul->tokens);
 }

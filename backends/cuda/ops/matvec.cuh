@@ -44,6 +44,7 @@ struct matvec_shared {
 struct matvec_task {
     const matvec_args &args;
     matvec_shared &shared;
+    bool folds;
     u32 type;
     u32 row_bytes; /* those multiplied, of one row */
     u32 row_stride;
@@ -61,9 +62,10 @@ struct matvec_task {
     u32 matrix_rows;
 };
 
-#define MATVEC_TASK(task)                                                                        \
+/* Without `folds`, the compiler knows that there are none. */
+#define MATVEC_TASK(task, folds)                                                                 \
     __shared__ matvec_shared shared;                                                             \
-    matvec_task task = {scalars_of(passed), shared};                                             \
+    matvec_task task = {scalars_of(passed), shared, folds};                                      \
     find_task(task, input, norm_weight, residual, ids, gate_values, {weight0, weight1, weight2}, \
               {bias0, bias1, bias2}, {output0, output1, output2})
 
@@ -90,7 +92,7 @@ FORMAT_FUNCTION void find_task(matvec_task &task, const float *input, const floa
     const matvec_matrix &matrix = args.matrices[index];
     u32 first_block = index ? args.matrices[index - 1].end_block : 0;
     u32 block = blockIdx.x - first_block;
-    task.fold = args.options >> FOLD_SHIFT;
+    task.fold = task.folds ? args.options >> FOLD_SHIFT : 0;
     u32 share = (matrix.rows >> task.fold) / (matrix.end_block - first_block);
     u32 longer_blocks = (matrix.rows >> task.fold) - share * (matrix.end_block - first_block);
     u32 row = (block * share + min(block, longer_blocks)) << task.fold;
@@ -196,7 +198,7 @@ FORMAT_FUNCTION void write_rows(const matvec_task &task, u32 width) {
         float gate = 0;
         const u32 within = row % (1 << task.fold), lanes = args.columns / INTEGER_LANE_COLUMNS;
         const u32 first = within * lanes / 32 << task.gated;
-        const u32 end = task.fold ? divide_up((within + 1) * lanes, 32) << task.gated : width;
+        const u32 end = task.folds ? divide_up((within + 1) * lanes, 32) << task.gated : width;
         const float *own =
             sums + (row >> task.fold) * sums_per_row(task, width) + (within << task.gated);
 #pragma unroll 2
@@ -221,8 +223,6 @@ enum : u32 { PIECE_LEADS = 1u << 31, PIECE_OFFSET_SHIFT = 16 };
 
 FORMAT_FUNCTION u32 find_piece(const matvec_task &task, u32 slice) {
     const u32 lane = threadIdx.x % 32, lanes = task.args.columns / INTEGER_LANE_COLUMNS;
-    if (!task.fold)
-        return 31 | (lane ? 0 : PIECE_LEADS);
     const u32 row = (slice * 32 + lane) / lanes, place = slice * 32 + lane - row * lanes;
     return min(lane + lanes - 1 - place, 31u) | (row * 4 << task.gated) << PIECE_OFFSET_SHIFT |
            (row >> task.fold || (lane && place) ? 0 : PIECE_LEADS);
@@ -273,12 +273,17 @@ FORMAT_FUNCTION void multiply_strip(const matvec_task &task, warp_ring &ring,
         if (left > run.stages)
             ring.fetch<ALIGNED>(ring.current, ahead, run.size);
         ring.advance();
-        float *to = shared_at<float>(kept + __byte_perm(run.piece, 0, 0x4442));
-        if (run.adds && run.piece & PIECE_LEADS)
-            sum += *to;
-        sum = sum_piece(sum, run.piece);
-        if (run.piece & PIECE_LEADS)
-            *to = sum;
+        if (task.folds) {
+            sum = sum_piece(sum, run.piece);
+            if (run.piece & PIECE_LEADS)
+                *shared_at<float>(kept + __byte_perm(run.piece, 0, 0x4442)) = sum;
+        } else {
+            if (run.adds && threadIdx.x % 32 == 0)
+                sum += *shared_at<float>(kept);
+            sum = warp_reduce(sum, add_values());
+            if (threadIdx.x % 32 == 0)
+                *shared_at<float>(kept) = sum;
+        }
         ahead += run.step;
         lead += run.step;
         kept += run.sums_step;
@@ -309,7 +314,8 @@ template <class Method> FORMAT_FUNCTION void stream_rows(matvec_task &task) {
     run.sums = memory + args.sums_at +
                (warp + warp_group * (sums_per_row(task, width) - width)) * sizeof(float);
     run.sums_step = warp_groups * sums_per_row(task, width) * sizeof(float);
-    run.piece = pinned(find_piece(task, (warp - warp_group * width) >> task.gated));
+    run.piece =
+        task.folds ? pinned(find_piece(task, (warp - warp_group * width) >> task.gated)) : 0;
     warp_ring ring(memory + args.rings_at + warp * run.stages * stage_bytes,
                    run.count ? run.stages : 0, stage_bytes);
     run.release_at = warp ? 0 : MATVEC_RELEASE_BYTES / (run.step << task.gated) + 1;
@@ -328,7 +334,7 @@ template <class Method> FORMAT_FUNCTION void stream_rows(matvec_task &task) {
         run.start = (strip & task.gated ? task.gate_weight : task.weight) +
                     (task.first_row + (warp_group << task.fold)) * task.row_stride +
                     run.slice * task.slice_bytes;
-        run.adds = strip >= width;
+        run.adds = !task.folds && strip >= width;
 #pragma unroll 1
         for (u32 i = 0, stage = ring.current; i < min(run.stages, run.count); i++) {
             ring.fetch<false>(stage, run.start + (byte_offset)i * run.step, run.size);
@@ -341,6 +347,8 @@ template <class Method> FORMAT_FUNCTION void stream_rows(matvec_task &task) {
                 fetch_residuals(task);
         }
         Method::multiply(task, ring, run);
+        if (task.folds) /* a folded row has no more strips than there are warps */
+            break;
     }
     write_rows(task, width);
 }

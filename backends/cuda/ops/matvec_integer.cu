@@ -83,7 +83,7 @@ template <class Format> struct integer_lane {
         const bool inside = place < lanes << task.fold;
         lane = pinned(inside ? threadIdx.x % 32 : 0);
         place = inside ? place : 0;
-        if (task.fold)
+        if (task.folds)
             place %= lanes;
         const float *scales = (const float *)(dynamic_memory + task.args.columns * 2);
         UNROLL
@@ -129,6 +129,12 @@ struct integer_method {
 };
 
 extern "C" __global__ void SHARES_MULTIPROCESSOR matvec_integer(MATVEC_PARAMETERS) {
-    MATVEC_TASK(task);
+    MATVEC_TASK(task, false);
+    stream_rows<integer_method>(task);
+}
+
+/* Apart, since the pieces' sums would cost a dense model 5%. */
+extern "C" __global__ void SHARES_MULTIPROCESSOR matvec_folded(MATVEC_PARAMETERS) {
+    MATVEC_TASK(task, true);
     stream_rows<integer_method>(task);
 }

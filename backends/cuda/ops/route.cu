@@ -5,10 +5,8 @@
 #include "kernels/ops/logits.h"
 #include "kernels/ops/top_k/candidates.h"
 
-extern "C" __global__ void __launch_bounds__(ROUTE_WARPS * 32)
-    route(route_buffers(BUFFER_PARAMETER) SCALARS_PARAMETER(route)) {
-    constexpr u32 EACH_LANE = ROUTE_MOST_EXPERTS / 32;
-    const route_args &args = scalars_of(passed);
+template <u32 EACH_LANE>
+FORMAT_FUNCTION void route_token(route_buffers(BUFFER_PARAMETER) const route_args &args) {
     const u32 lane = threadIdx.x % 32, token = blockIdx.x * ROUTE_WARPS + threadIdx.x / 32;
     release_next_kernel();
     await_previous_kernel();
@@ -19,24 +17,25 @@ extern "C" __global__ void __launch_bounds__(ROUTE_WARPS * 32)
     u32 keys[EACH_LANE]; /* zero once taken */
     UNROLL
     for (u32 i = 0; i < EACH_LANE; i++) {
-        const bool is_there = i * 32 + lane < args.experts;
-        values[i] = is_there ? least_if_nan(row[i * 32 + lane]) : 0;
+        const bool is_there = lane * EACH_LANE + i < args.experts;
+        values[i] = is_there ? least_if_nan(row[lane * EACH_LANE + i]) : 0;
         keys[i] = is_there ? sort_key(__float_as_uint(values[i])) : 0;
     }
     u32 own = 0; /* the expert of the slot that has this lane's number */
 #pragma unroll 1
     for (u32 slot = 0; slot < args.slots; slot++) {
-        u32 best = 0, expert = 0;
+        u32 best = 0, place = 0;
         UNROLL
         for (u32 i = 0; i < EACH_LANE; i++) {
-            expert = keys[i] > best ? i * 32 + lane : expert;
+            place = keys[i] > best ? i : place;
             best = max(best, keys[i]);
         }
-        expert = ~warp_largest(best == warp_largest(best) ? ~expert : 0);
+        const u32 winner = __ffs(__ballot_sync(WHOLE_WARP, best == warp_largest(best))) - 1;
+        const u32 expert = __shfl_sync(WHOLE_WARP, lane * EACH_LANE + place, winner);
         own = lane == slot ? expert : own;
         UNROLL
         for (u32 i = 0; i < EACH_LANE; i++)
-            keys[i] = i * 32 + lane == expert ? 0 : keys[i];
+            keys[i] = lane == winner && i == place ? 0 : keys[i];
     }
 
     const float logit = least_if_nan(row[own]), largest = __shfl_sync(WHOLE_WARP, logit, 0);
@@ -44,7 +43,7 @@ extern "C" __global__ void __launch_bounds__(ROUTE_WARPS * 32)
     float total = HAS(WITH_UNIT_SUM) && lane < args.slots ? score : 0;
     UNROLL
     for (u32 i = 0; i < EACH_LANE; i++)
-        if (!HAS(WITH_UNIT_SUM | WITH_SIGMOID) && i * 32 + lane < args.experts)
+        if (!HAS(WITH_UNIT_SUM | WITH_SIGMOID) && lane * EACH_LANE + i < args.experts)
             total += weight_below(values[i], largest, 1);
     total = warp_reduce(total, add_values());
     if (lane < args.slots) {
@@ -53,3 +52,12 @@ extern "C" __global__ void __launch_bounds__(ROUTE_WARPS * 32)
                   score / (total != 0 ? total : 1) * args.scale);
     }
 }
+
+#define ROUTE_KERNEL(experts)                                                           \
+    extern "C" __global__ void __launch_bounds__(ROUTE_WARPS * 32)                      \
+        route_##experts(route_buffers(BUFFER_PARAMETER) SCALARS_PARAMETER(route)) {     \
+        route_token<(experts) / 32>(route_buffers(BUFFER_ARGUMENT) scalars_of(passed)); \
+    }
+ROUTE_KERNEL(32)
+ROUTE_KERNEL(128)
+ROUTE_KERNEL(512)

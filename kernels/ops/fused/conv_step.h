@@ -12,7 +12,7 @@
          ? read_f32(states, args.states_at + id * args.states_s1 + kept_at + (i))             \
          : 0.0f)
 
-KERNEL(conv_step) {
+KERNEL_REHEARSED(conv_step) {
     u32 runs = divide_up(args.tokens, CONV_TOKENS);
     u32 unused = STEP_WINDOW - args.window;
     EACH_ROW(row, args.channels, PORTABLE_THREADS) {

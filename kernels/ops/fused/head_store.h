@@ -21,7 +21,7 @@
     }
 #define CELL_WORD(i) (is_key ? read_u32(key_cells, i) : read_u32(value_cells, i))
 
-KERNEL(head_store) {
+KERNEL_REHEARSED(head_store) {
     u32 pairs = args.head_size / 2u;
     u32 kv_heads = args.head_counts & 0xffffu;
     u32 query_heads = args.head_counts >> 16;

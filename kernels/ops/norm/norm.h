@@ -2,6 +2,8 @@
 #include "kernels/ops/functions.h"
 #include "kernels/ops/parts.h"
 
+#define NORM_RUN (THREADS == 1u ? 1u : 8u)
+
 KERNEL(norm) {
     PART_OF_ROW(from, to);
     bool joins = HAS(WITH_SUMMARIES);
@@ -44,12 +46,20 @@ KERNEL(norm) {
 
     float scale = HAS(WITH_LENGTH) ? length_factor(all_squares, args.epsilon)
                                    : rms_factor(all_squares, args.columns, args.epsilon);
-    EACH (i, start, end) {
-        float value = (read_f32(input, from + i) - origin - mean) * scale;
-        if (HAS(WITH_WEIGHT))
-            value *= read_f32(weight, args.weight_at + i);
-        if (HAS(WITH_BIAS))
-            value += read_f32(bias, args.bias_at + i);
-        write_f32(output, to + i, value);
+    /* Several loads go out before a store, which they could not pass. */
+    for (u32 first = start + THREAD; first < end; first += NORM_RUN * THREADS) {
+        float values[NORM_RUN];
+        UP_TO (step, NORM_RUN) {
+            u32 i = first + (first + step * THREADS < end ? step * THREADS : 0u);
+            values[step] = (read_f32(input, from + i) - origin - mean) * scale;
+            if (HAS(WITH_WEIGHT))
+                values[step] *= read_f32(weight, args.weight_at + i);
+            if (HAS(WITH_BIAS))
+                values[step] += read_f32(bias, args.bias_at + i);
+        }
+        UP_TO (step, NORM_RUN) {
+            if (first + step * THREADS < end)
+                write_f32(output, to + first + step * THREADS, values[step]);
+        }
     }
 }
