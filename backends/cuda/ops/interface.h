@@ -60,47 +60,77 @@ typedef struct matvec_matrix {
 /* clang-format on */
 DECLARE_GRID_SCALARS(matvec)
 
-/* Matmul on tensor cores. A thread block multiplies a tile of rows by a tile of tokens, a step of
- * columns at a time, and fetches its rows a chunk of several steps at a time. */
+/* Matmul on tensor cores. A thread block multiplies a tile of rows, 16 to a warp, by a tile of
+ * tokens, a step of columns at a time. A warp fetches its rows a chunk of steps at a time. */
 enum {
-    MATMUL_THREADS = 256,
-    MATMUL_ROWS = 128,
-    MATMUL_FEW_TOKENS = 16,
-    MATMUL_SOME_TOKENS = 64,
-    MATMUL_MANY_TOKENS = 128,
-    MATMUL_STEP = 64,
-    MATMUL_INPUT_STAGES = 3,
+    MATMUL_THREADS = 256, /* of the kernels that pack and finish */
+    MATMUL_MOST_WARPS = 16,
+    MATMUL_MOST_TOKENS = 128,
+    MATMUL_PACK_THREADS = 512, /* at most */
+    MATMUL_PACK_KEPT = 32,     /* the floats that each holds */
+    MATMUL_MOST_STAGES = 8,
+    MATMUL_MOST_DEPTH = 4,
+    MATMUL_LINE = 128, /* a token's bytes in a step */
+    /* The barriers and the tokens' table, and room to align the stages after them. */
+    MATMUL_BARRIERS = 2 * MATMUL_MOST_STAGES + 2,
+    MATMUL_HEADER = 16 * (MATMUL_BARRIERS + MATMUL_MOST_TOKENS) + 1024,
     MATMUL_FINISH_ROWS = 1024,
     GROUPING_THREADS = 1024, /* one for each expert, and one for the ids outside the stack */
 };
 
-#define MATMUL_CHUNK(weights) ((weights) > 1 ? 256u : 128u)
+/* A bit of `options`. The kernel before is of the same op and step, so this one need not wait. */
+#define WITH_SIBLING (1u << 17)
+/* Another: a thread block's warps are two teams, which each take a split of the same rows. */
+#define WITH_TEAMS (1u << 18)
+
+/* In columns. */
+#define TILE_CHUNK(weights, bytes) \
+    ((bytes) > (weights) && (weights) > 1 ? 128u : (weights) > 1 ? 256u : 128u / (bytes))
 /* A chunk's size in shared memory: an odd number of 16-byte units, so that rows fall in different
  * banks, with one to spare where rows may start inside a unit. */
+#define TILE_PITCH(weights, bytes)                        \
+    (((TILE_CHUNK(weights, bytes) / (weights) * (bytes) + \
+       ((weights) > 1 && (bytes) % 16 ? 30u : 0u)) /      \
+          16u |                                           \
+      1u) *                                               \
+     16u)
+
+#define MATMUL_CHUNK(weights) ((weights) > 1 ? 256u : 128u)
 #define MATMUL_PITCH(weights, bytes) \
     (((MATMUL_CHUNK(weights) / (weights) * (bytes) + ((bytes) % 16 ? 30u : 0u)) / 16u | 1u) * 16u)
 
+/* What the input is packed as: for weights that go straight to the tensor cores, or in f16 for
+ * lanes that take 4 or 8 neighbouring columns. */
+enum { PACK_F32, PACK_BF16, PACK_F16, PACK_FOURS, PACK_EIGHTS, PACKINGS };
+
 /* clang-format off */
-/* With experts, each slot of each token counts as a token, and each expert's fill tiles of their own.
- * `groups` holds each tile's expert and count as a pair, then each tile's tokens, and then each
- * token's place among those. `tile` is in tokens. */
-#define GROUPING(U) U(slots) U(experts) U(tile) U(tiles)
-#define MEMBERS_AT(args) (2 * (args).tiles)
-#define PLACES_AT(args) (((args).tile + 2) * (args).tiles)
+/* With experts, each slot of each token counts as a token, and they are sorted by expert. `groups`
+ * holds four words for each tile: its expert, first place and count. Then it holds the token in each
+ * place, and each token's place times 8 plus its line in its tile modulo 8. `tile` is in tokens. */
+#define GROUPING(U) U(tokens) U(slots) U(experts) U(tile) U(tiles)
+#define MEMBERS_AT(args) (4 * (args).tiles)
+#define PLACES_AT(args) (MEMBERS_AT(args) + (args).tokens)
 #define matmul_group_buffers(B) B(ids) B(groups)
-#define matmul_group_scalars(U, F) GROUPING(U) U(tokens) U(ids_s1)
+#define matmul_group_scalars(U, F) GROUPING(U) U(ids_s1)
 
-#define matmul_pack_buffers(B) B(input) B(norm_weight) B(groups) B(packed)
-#define matmul_pack_scalars(U, F) U(options) U(columns) GROUPING(U) U(input_s1) U(input_s2) F(epsilon)
+/* `packed` holds lines by step and place, and `scales` undoes each place's scaling. */
+#define matmul_pack_buffers(B) B(input) B(norm_weight) B(groups) B(packed) B(scales)
+#define matmul_pack_scalars(U, F) \
+    U(options) U(packing) U(columns) GROUPING(U) U(input_s1) U(input_s2) F(epsilon)
 
-/* The columns are cut into gridDim.z splits, whose sums go to [split][token][row]. */
-#define matmul_tiles_buffers(B) B(weight) B(packed) B(groups) B(partial)
-#define matmul_tiles_scalars(U, F) U(options) U(columns) U(rows) U(tokens) GROUPING(U) U(split_columns)
+#define FUSION(U) U(options) U(rows) U(bias_s1) U(residual_s1) U(residual_s2) U(output_s1) U(output_s2)
 
+/* The columns are cut into gridDim.z splits, whose outputs are split_stride apart. The input has
+ * `stages` steps in shared memory, and each warp has `depth` chunks. */
+#define matmul_tiles_buffers(B) \
+    B(weight) B(gate) B(packed) B(scales) B(groups) B(bias) B(residual) B(output)
+#define matmul_tiles_scalars(U, F) \
+    FUSION(U) GROUPING(U) U(columns) U(split_columns) U(split_stride) U(stages) U(depth) \
+    F(scale) F(gate_scale)
+
+/* The sums are by split, token and row, with rows padded to a multiple of 4. */
 #define matmul_finish_buffers(B) B(partial) B(gate) B(bias) B(residual) B(ids) B(output)
-#define matmul_finish_scalars(U, F) \
-    U(options) U(rows) U(splits) U(slots) U(experts) U(ids_s1) U(bias_s1) U(residual_s1) \
-    U(residual_s2) U(output_s1) U(output_s2) F(scale) F(gate_scale)
+#define matmul_finish_scalars(U, F) FUSION(U) U(splits) U(slots) U(experts) U(ids_s1)
 /* clang-format on */
 DECLARE_GRID_SCALARS(matmul_group)
 DECLARE_GRID_SCALARS(matmul_pack)

@@ -1,40 +1,45 @@
-/* Matmul on tensor cores, for Ampere and later, in three kernels. The first packs the input as
- * bf16. The second decodes weights into registers, through the shared decoders, and multiplies. The
- * last adds up the splits and applies the fusions. With experts, one before them groups the tokens,
- * so that each expert is read once for a tile of its own. */
+/* Matmul on tensor cores, for Ampere and later. One kernel packs the input. The next unpacks
+ * weights into registers, multiplies, and applies the fusions; but where the columns are split, or
+ * the output is not aligned, a third adds up and applies them. With experts, one before them all
+ * groups the tokens, so that each expert is read once for a tile of its own. */
 #include "backends/cuda/ops/basics.cuh"
 
 #if __CUDA_ARCH__ >= 800
-#include "backends/cuda/ops/decoders.cuh"
-#include "backends/cuda/ops/tensor_cores.cuh"
+#include "backends/cuda/ops/tile_products.cuh"
 
-/* The signatures order the parameters, and these give them their types. */
-struct pack_pointers {
-    const float *input, *norm_weight;
-    const u32 *groups;
-    uint4 *packed;
-};
-struct tiles_pointers {
-    const unsigned char *weight, *packed;
-    const u32 *groups;
-    float *partial;
-};
-struct finish_pointers {
-    const float *partial, *gate, *bias, *residual;
+#include "backends/cuda/ops/tile_rings.cuh"
+#include "backends/cuda/ops/weight_tiles.cuh"
+
+/* The signatures order the parameters, and this gives them their types. */
+struct pointers {
+    const unsigned char *weight, *gate;
+    const float *input, *norm_weight, *partial, *bias, *residual;
     const u32 *ids;
-    float *output;
+    u32 *groups;
+    uint4 *packed;
+    float *scales, *output;
 };
-#define PACK_PARAMETER(name) decltype(pack_pointers::name) name,
-#define TILES_PARAMETER(name) decltype(tiles_pointers::name) name,
-#define FINISH_PARAMETER(name) decltype(finish_pointers::name) name,
+#define PARAMETER(name) decltype(pointers::name) name,
 
-#define GROUP_PARAMETER(name) u32 *name,
+/* A kernel lets the next start only once what it needs is there, so that its siblings, which need
+ * the same, run beside it. */
+FORMAT_FUNCTION void await_inputs(bool is_sibling) {
+    if (!is_sibling)
+        await_previous_kernel();
+    release_next_kernel();
+}
+
+/* A kernel's end must imply the end of all before it. */
+FORMAT_FUNCTION void await_siblings() {
+    if (blockIdx.x + 1 == gridDim.x && blockIdx.y + 1 == gridDim.y && blockIdx.z + 1 == gridDim.z)
+        await_previous_kernel();
+}
 
 /* A counting sort, by one thread block. A token's result does not depend on its place. */
 extern "C" __global__ void __launch_bounds__(GROUPING_THREADS)
-    matmul_group(matmul_group_buffers(GROUP_PARAMETER) SCALARS_PARAMETER(matmul_group)) {
+    matmul_group(matmul_group_buffers(PARAMETER) SCALARS_PARAMETER(matmul_group)) {
     const matmul_group_args &args = scalars_of(passed);
-    __shared__ u32 counts[GROUPING_THREADS], warp_tiles[32];
+    __shared__ u32 counts[GROUPING_THREADS], starts[GROUPING_THREADS], warp_totals[32];
     auto expert_of = [&](u32 token) {
         return min(ids[token / args.slots * args.ids_s1 + token % args.slots], args.experts);
     };
@@ -46,340 +51,321 @@ extern "C" __global__ void __launch_bounds__(GROUPING_THREADS)
         atomicAdd(&counts[expert_of(token)], 1);
     __syncthreads();
 
+    /* One sum counts tokens in its high half and tiles in its low one. */
     const u32 lane = threadIdx.x % 32;
-    const u32 count = counts[threadIdx.x], own = divide_up(count, args.tile);
-    u32 end = own;
+    const u32 count = counts[threadIdx.x], tiles = divide_up(count, args.tile);
+    u32 end = count << 16 | tiles;
     UNROLL
     for (u32 distance = 1; distance < 32; distance *= 2) {
         const u32 earlier = __shfl_up_sync(WHOLE_WARP, end, distance);
         end += lane >= distance ? earlier : 0;
     }
     if (lane == 31)
-        warp_tiles[threadIdx.x / 32] = end;
+        warp_totals[threadIdx.x / 32] = end;
     __syncthreads();
-    end += __reduce_add_sync(WHOLE_WARP, lane < threadIdx.x / 32 ? warp_tiles[lane] : 0);
-    const u32 used = __reduce_add_sync(WHOLE_WARP, warp_tiles[lane]);
-    for (u32 i = 0; i < own; i++)
-        ((uint2 *)groups)[end - own + i] = {threadIdx.x, min(count - i * args.tile, args.tile)};
+    end += __reduce_add_sync(WHOLE_WARP, lane < threadIdx.x / 32 ? warp_totals[lane] : 0);
+    const u32 used = __reduce_add_sync(WHOLE_WARP, warp_totals[lane]) & 0xffff;
+    const u32 start = (end >> 16) - count;
+    for (u32 i = 0; i < tiles; i++)
+        ((uint4 *)groups)[(end & 0xffff) - tiles + i] = {threadIdx.x, start + i * args.tile,
+                                                         min(count - i * args.tile, args.tile)};
     for (u32 tile = used + threadIdx.x; tile < args.tiles; tile += GROUPING_THREADS)
-        ((uint2 *)groups)[tile] = {};
-    counts[threadIdx.x] = (end - own) * args.tile;
+        ((uint4 *)groups)[tile] = {};
+    starts[threadIdx.x] = start;
+    counts[threadIdx.x] = 0;
     __syncthreads();
     for (u32 token = threadIdx.x; token < args.tokens; token += GROUPING_THREADS) {
-        const u32 place = atomicAdd(&counts[expert_of(token)], 1);
-        groups[MEMBERS_AT(args) + place] = token;
-        groups[PLACES_AT(args) + token] = place;
+        const u32 expert = expert_of(token), rank = atomicAdd(&counts[expert], 1);
+        groups[MEMBERS_AT(args) + starts[expert] + rank] = token;
+        groups[PLACES_AT(args) + token] = (starts[expert] + rank) * 8 + rank % 8;
     }
 }
 
-/* One token a thread block. A lane decodes 8 weights in a row, where the tensor cores expect pairs
- * 8 apart, so each 32 columns of the input are transposed as 4 by 4 pairs. */
-extern "C" __global__ void __launch_bounds__(MATMUL_THREADS)
-    matmul_pack(matmul_pack_buffers(PACK_PARAMETER) SCALARS_PARAMETER(matmul_pack)) {
+/* One token a thread block, which stays in registers as far as it fits. */
+extern "C" __global__ void __launch_bounds__(MATMUL_PACK_THREADS, 2)
+    matmul_pack(matmul_pack_buffers(PARAMETER) SCALARS_PARAMETER(matmul_pack)) {
     const matmul_pack_args &args = scalars_of(passed);
-    release_next_kernel();
-    await_previous_kernel();
-    const u32 place = HAS(WITH_IDS) ? groups[PLACES_AT(args) + blockIdx.x] : blockIdx.x;
+    constexpr u32 KEPT = MATMUL_PACK_KEPT / 4;
+    __shared__ float2 parts[MATMUL_PACK_THREADS / 32];
+    const u32 quads = args.columns / 4, lane = threadIdx.x % 32;
     input += (byte_offset)(blockIdx.x / args.slots) * args.input_s2 +
              blockIdx.x % args.slots * args.input_s1;
-    float factor = 1;
-    if (HAS(WITH_WEIGHT)) {
-        float squares = 0;
+    await_inputs(HAS(WITH_SIBLING));
+    const u32 entry =
+        HAS(WITH_IDS) ? groups[PLACES_AT(args) + blockIdx.x] : blockIdx.x * 8 + blockIdx.x % 8;
+
+    float squares = 0, peak = 0;
+    const auto read = [&](u32 i) {
+        return i < quads ? __ldcg((const float4 *)input + i) : float4{};
+    };
+    const auto weigh = [&](float4 v, u32 i) {
+        const float4 w =
+            HAS(WITH_WEIGHT) && i < quads ? ((const float4 *)norm_weight)[i] : float4{1, 1, 1, 1};
+        const float4 x = {v.x * w.x, v.y * w.y, v.z * w.z, v.w * w.w};
+        squares += v.x * v.x + v.y * v.y + v.z * v.z + v.w * v.w;
+        peak = fmaxf(fmaxf(peak, fmaxf(fabsf(x.x), fabsf(x.y))), fmaxf(fabsf(x.z), fabsf(x.w)));
+        return x;
+    };
 #pragma unroll 4
-        for (u32 i = threadIdx.x; i < args.columns / 4; i += MATMUL_THREADS) {
-            float4 v = ((const float4 *)input)[i];
-            squares += v.x * v.x + v.y * v.y + v.z * v.z + v.w * v.w;
-        }
-        float variance = group_reduce<float, MATMUL_THREADS>(squares, add_values()) / args.columns +
-                         args.epsilon;
-        factor = variance == 0 ? 0 : rsqrtf(variance);
-    }
-    packed += (byte_offset)(place / args.tile) * args.tile * (args.columns / 8) + place % args.tile;
+    for (u32 i = KEPT * blockDim.x + threadIdx.x; i < quads; i += blockDim.x)
+        weigh(read(i), i);
+    float4 kept[KEPT];
+    UNROLL
+    for (u32 k = 0; k < KEPT; k++)
+        kept[k] = read(k * blockDim.x + threadIdx.x);
+    UNROLL
+    for (u32 k = 0; k < KEPT; k++)
+        kept[k] = weigh(kept[k], k * blockDim.x + threadIdx.x);
+    const float2 own = {warp_reduce(squares, add_values()),
+                        __uint_as_float(warp_largest(__float_as_uint(peak)))};
+    if (lane == 0)
+        parts[threadIdx.x / 32] = own;
+    __syncthreads();
+    const float2 part = lane < blockDim.x / 32 ? parts[lane] : float2{};
+    const f16_scaling scaling(__uint_as_float(warp_largest(__float_as_uint(part.y))));
+
+    /* A 16-byte unit holds a pair of columns for each lane of a quad. Where a lane takes more than
+     * a pair, threads `apart` exchange one, and their places swap that bit with the lowest. */
+    const u32 apart = args.packing == PACK_EIGHTS ? 2 : args.packing == PACK_FOURS;
+    const u32 swap = (lane ^ lane >> apart) & 1 ? 1 | 1 << apart : 0;
+    const auto unit_at = [&](u32 unit) {
+        return packed + ((unit / 8 * args.tokens + entry / 8) * 8 + (unit ^ entry) % 8);
+    };
+    const auto write = [&](float4 x, u32 i) {
+        x = {x.x * scaling.factor, x.y * scaling.factor, x.z * scaling.factor,
+             x.w * scaling.factor};
+        uint2 pairs = args.packing == PACK_BF16 ? uint2{pack_bf16(x.x, x.y), pack_bf16(x.z, x.w)}
+                                                : uint2{pack_f16(x.x, x.y), pack_f16(x.z, x.w)};
+        const u32 other = __shfl_xor_sync(WHOLE_WARP, lane & apart ? pairs.x : pairs.y, apart);
+        pairs = lane & apart ? uint2{other, pairs.y} : uint2{pairs.x, other};
+        if (i < quads && args.packing == PACK_F32)
+            *unit_at(i) = {round_to_tf32(x.x), round_to_tf32(x.y), round_to_tf32(x.z),
+                           round_to_tf32(x.w)};
+        else if (i < quads)
+            ((uint2 *)unit_at((i ^ swap) / 2))[(i ^ swap) % 2] = pairs;
+    };
+    UNROLL
+    for (u32 k = 0; k < KEPT; k++)
+        if (k * blockDim.x < quads)
+            write(kept[k], k * blockDim.x + threadIdx.x);
 #pragma unroll 2
-    for (u32 unit = threadIdx.x; unit < args.columns / 8; unit += MATMUL_THREADS) {
-        u32 words[4];
-        UNROLL
-        for (u32 i = 0; i < 4; i++) {
-            u32 pair = unit / 4 * 16 + i * 4 + unit % 4;
-            float2 v = ((const float2 *)input)[pair];
-            float2 w = HAS(WITH_WEIGHT) ? ((const float2 *)norm_weight)[pair] : float2{1, 1};
-            words[i] = pack_bf16(v.x * factor * w.x, v.y * factor * w.y);
-        }
-        packed[unit * args.tile] = {words[0], words[1], words[2], words[3]};
-    }
+    for (u32 i = KEPT * blockDim.x + threadIdx.x; i - lane < quads; i += blockDim.x)
+        write(weigh(read(i), i), i);
+
+    const float variance = warp_reduce(part.x, add_values()) / args.columns + args.epsilon;
+    if (threadIdx.x == 0)
+        scales[entry / 8] = scaling.undo * (!HAS(WITH_WEIGHT) ? 1
+                                            : variance == 0   ? 0
+                                                              : rsqrtf(variance));
+    await_siblings();
 }
 
-/* Decodes as well as bf16 needs. `column` is a multiple of 32, and `within` is below it. */
-template <class Decoder>
-FORMAT_FUNCTION void decode_roughly(const unsigned char *row, u32 column, u32 within,
-                                    float (&out)[8]) {
-    Decoder::decode(row, column, within, out);
+/* What both kernels that write an output make of a product, its bias included. */
+template <class Args>
+FORMAT_FUNCTION float fuse(const Args &args, float product, float gate, float residual) {
+    return (HAS(WITH_GATE) ? product * activate(gate, HAS(WITH_GELU)) : product) + residual;
 }
 
-/* One byte permute makes a code the float 128 + code, in place of three instructions. */
-template <>
-FORMAT_FUNCTION void decode_roughly<q4_k_decoder>(const unsigned char *row, u32 column, u32 within,
-                                                  float (&out)[8]) {
-    const unsigned char *block = row + column / 256 * q4_k_decoder::BYTES;
-    const u32 group = column % 256 / 32;
-    const uint4 head = *(const uint4 *)block;
-    const uint2 bytes = *(const uint2 *)(block + 16 + group / 2 * 32 + within);
-    const float scale = float_from_half(head.x) * to_float(k_factor(head.y, head.w, group));
-    const float offset =
-        float_from_half(head.x >> 16) * to_float(k_factor(head.z, head.w >> 4, group)) +
-        128 * scale;
-    UNROLL
-    for (u32 i = 0; i < 8; i++) {
-        u32 codes = (i < 4 ? bytes.x : bytes.y) >> group % 2 * 4 & 0x0f0f0f0f;
-        out[i] =
-            float_from_bits(__byte_perm(codes, 0x43000000, 0x7044 + (i % 4 << 8))) * scale - offset;
-    }
-}
-
-/* A code is a sign, and three bits that pick the high and low bytes of a bf16. */
-template <>
-FORMAT_FUNCTION void decode_roughly<mxfp4_decoder>(const unsigned char *row, u32 column, u32 within,
-                                                   float (&out)[8]) {
-    const unsigned char *block = row + column / 32 * mxfp4_decoder::BYTES;
-    const u32 at = shared_address(block + 1 + within % 16);
-    const u32 *words = shared_at<u32>(at & ~3u);
-    const float scale = mxfp4_scale(*block);
-    UNROLL
-    for (u32 half = 0; half < 2; half++) {
-        const u32 codes = __funnelshift_r(words[half], words[half + 1], at * 8) >> within / 16 * 4;
-        const u32 spread = codes & 0x07070707, picks = __byte_perm(spread | spread >> 4, 0, 0x20);
-        const u32 high = __byte_perm(0x40403f00, 0x41414040, picks) | (codes << 4 & 0x80808080);
-        const u32 low = __byte_perm(0x40008000, 0x4000c080, picks);
-        UNROLL
-        for (u32 i = 0; i < 4; i++)
-            out[half * 4 + i] =
-                float_from_bits(__byte_perm(low, high, 0x4000 + i * 0x1100) & 0xffff0000) * scale;
-    }
-}
-
-template <class Decoder, u32 TOKENS> struct matmul_block {
-    static constexpr u32 CHUNK = MATMUL_CHUNK(Decoder::WEIGHTS);
-    static constexpr u32 CHUNK_BYTES = CHUNK / Decoder::WEIGHTS * Decoder::BYTES;
-    static constexpr u32 PITCH = MATMUL_PITCH(Decoder::WEIGHTS, Decoder::BYTES);
-    static constexpr u32 STEPS = CHUNK / MATMUL_STEP;
-    static constexpr u32 INPUT_STAGE = TOKENS * MATMUL_STEP * 2;
-    static constexpr u32 CHUNKS_AT = MATMUL_INPUT_STAGES * INPUT_STAGE;
-    /* Unrolling a chunk shares its scales' decoding, at the price of code: for the commonest. */
-    static constexpr bool UNROLLED = Decoder::ID == ID_Q4_K || Decoder::ID == ID_Q6_K;
-    static constexpr u32 COLUMNS_AT_ONCE = UNROLLED ? MATMUL_STEP : 32;
-
-    const matmul_tiles_args &args;
-    const unsigned char *weight; /* at the split's first column */
-    const unsigned char *packed;
-    u32 row_bytes;
-    u32 split_bytes;
-    u32 steps;
-    u32 count;          /* of the tile's tokens */
-    const u32 *members; /* their numbers, where they are an expert's */
-    float sums[TOKENS / 2];
-
-    /* An expert's tiles share only their tokens, so those with the same tokens run together. */
-    FORMAT_FUNCTION u32 first_row() const {
-        return (HAS(WITH_IDS) ? blockIdx.x : blockIdx.y) * MATMUL_ROWS;
-    }
-
-    FORMAT_FUNCTION const unsigned char *chunk_source(u32 row, u32 chunk) const {
-        return weight + (byte_offset)min(first_row() + row, args.rows - 1) * row_bytes +
-               chunk * CHUNK_BYTES;
-    }
-
-    FORMAT_FUNCTION unsigned char *chunk_place(u32 row, u32 chunk) const {
-        return dynamic_memory + CHUNKS_AT + (chunk % 2 * MATMUL_ROWS + row) * PITCH;
-    }
-
-    /* Neighbouring threads fetch neighbouring units of a row. */
-    FORMAT_FUNCTION void fetch_chunk(u32 chunk) const {
-        constexpr u32 UNITS = PITCH / 16;
-        constexpr u32 ROWS_AT_ONCE = MATMUL_THREADS / UNITS;
-        u32 at = threadIdx.x % UNITS * 16;
-        if (chunk * STEPS >= steps || threadIdx.x >= ROWS_AT_ONCE * UNITS)
-            return;
-        u32 size = min(CHUNK_BYTES, split_bytes - chunk * CHUNK_BYTES);
-#pragma unroll 1
-        for (u32 row = threadIdx.x / UNITS; row < MATMUL_ROWS; row += ROWS_AT_ONCE) {
-            const unsigned char *from = chunk_source(row, chunk);
-            u32 lead = Decoder::BYTES % 16 ? (u32)(size_t)from % 16 : 0;
-            if (at < size + lead)
-                copy_async(shared_address(chunk_place(row, chunk)) + at, from - lead + at);
-        }
-    }
-
-    /* Brings bytes of each row into the L2 cache, well before fetch_chunk wants them. */
-    FORMAT_FUNCTION void prefetch_rows(u32 from, u32 to) const {
-#pragma unroll 1
-        for (u32 at = from + threadIdx.x % 2 * 128; at < min(to, split_bytes); at += 256)
-            prefetch_line(chunk_source(threadIdx.x / 2, 0) + at);
-    }
-
-    FORMAT_FUNCTION void fetch_input(u32 step) const {
-        UNROLL
-        for (u32 i = 0; i < INPUT_STAGE; i += MATMUL_THREADS * 16) {
-            u32 at = i + threadIdx.x * 16;
-            if (step < steps && at < INPUT_STAGE)
-                copy_async(shared_address(dynamic_memory) +
-                               step % MATMUL_INPUT_STAGES * INPUT_STAGE + at,
-                           packed + step * INPUT_STAGE + at);
-        }
-        asm volatile("cp.async.commit_group;" ::: "memory");
-    }
-
-    FORMAT_FUNCTION void multiply_step(const unsigned char *const (&rows)[2], u32 step,
-                                       u32 column) {
-#pragma unroll 1
-        for (u32 done = 0; done < MATMUL_STEP; done += COLUMNS_AT_ONCE) {
-            u32 words[COLUMNS_AT_ONCE / 16][4];
-            UNROLL
-            for (u32 run = 0; run < COLUMNS_AT_ONCE / 16; run++) {
-                float values[8];
-                decode_roughly<Decoder>(rows[run % 2], column + done + run / 2 * 32,
-                                        threadIdx.x % 4 * 8, values);
-                UNROLL
-                for (u32 i = 0; i < 4; i++)
-                    words[run / 2 * 2 + i / 2][i % 2 * 2 + run % 2] =
-                        pack_bf16(values[2 * i], values[2 * i + 1]);
-            }
-            multiply_tile<token_layout<TOKENS>, COLUMNS_AT_ONCE / 16>(
-                sums, words,
-                shared_address(dynamic_memory) + step % MATMUL_INPUT_STAGES * INPUT_STAGE +
-                    done * TOKENS * 2);
-        }
-    }
-
-    FORMAT_FUNCTION void multiply_chunk(u32 row, u32 chunk) {
-        const unsigned char *rows[2];
-        UNROLL
-        for (u32 r = 0; r < 2; r++)
-            rows[r] = chunk_place(row + r * 8, chunk) +
-                      (Decoder::BYTES % 16 && Decoder::WEIGHTS > 1
-                           ? (u32)(size_t)chunk_source(row + r * 8, chunk) % 16
-                           : 0);
-#pragma unroll(UNROLLED ? STEPS : 1)
-        for (u32 i = 0; i < STEPS; i++) {
-            u32 step = chunk * STEPS + i;
-            if (Decoder::WEIGHTS < CHUNK && step >= steps)
-                break;
-            asm volatile("cp.async.wait_group 1;" ::: "memory");
-            publish_tokens();
-            __syncthreads();
-            if (i == 0) {
-                fetch_chunk(chunk + 1);
-                prefetch_rows((chunk + 3) * CHUNK_BYTES, (chunk + 4) * CHUNK_BYTES);
-            }
-            fetch_input(step + 2);
-            multiply_step(rows, step, i * MATMUL_STEP);
-        }
-    }
-
-    FORMAT_FUNCTION void run(float *partial) {
-        fetch_chunk(0);
-        prefetch_rows(CHUNK_BYTES, 3 * CHUNK_BYTES);
-        await_previous_kernel();
-        fetch_input(0);
-        fetch_input(1);
-        u32 row = threadIdx.x / 32 * 16 + threadIdx.x % 32 / 4;
-#pragma unroll 1
-        for (u32 chunk = 0; chunk * STEPS < steps; chunk++)
-            multiply_chunk(row, chunk);
-
-        row += first_row();
-        UNROLL
-        for (u32 i = 0; i < TOKENS / 4; i++) {
-            const u32 place = i / 2 * 8 + threadIdx.x % 4 * 2 + i % 2;
-            if (place >= count)
-                continue;
-            const u32 token = HAS(WITH_IDS) ? __ldcg(members + place) : blockIdx.x * TOKENS + place;
-            float *to = partial + (blockIdx.z * args.tokens + token) * args.rows + row;
-            UNROLL
-            for (u32 r = 0; r < 2; r++)
-                if (row + r * 8 < args.rows)
-                    to[r * 8] = sums[i / 2 * 4 + r * 2 + i % 2];
-        }
-    }
+/* What a thread block needs of each of its tokens. The offsets are in floats. */
+struct alignas(16) token_entry {
+    float scale;
+    u32 output, residual;
 };
 
-template <class Decoder, u32 TOKENS>
-FORMAT_FUNCTION void multiply_tiles(const unsigned char *weight, const unsigned char *packed,
-                                    const u32 *groups, float *partial,
-                                    const matmul_tiles_args &args) {
-    release_next_kernel();
-    const u32 tile = HAS(WITH_IDS) ? blockIdx.y : blockIdx.x;
-    uint2 group = {0, min(args.tokens - tile * TOKENS, TOKENS)};
-    if (HAS(WITH_IDS)) {
-        await_previous_kernel();
-        group = __ldcg((const uint2 *)groups + tile);
-        if (!group.y)
-            return;
+/* From sums in shared memory, by token and row, where a gate's rows or a second team's follow the
+ * first. A thread takes four rows. */
+FORMAT_FUNCTION void write_tile(const matmul_tiles_args &args, u32 sums, u32 table, u32 count,
+                                u32 first_row, const float *bias, const float *residual,
+                                float *output) {
+    constexpr u32 AT_ONCE = 4;
+    const bool is_halved = HAS(WITH_GATE | WITH_TEAMS);
+    const u32 rows = blockDim.x / 2 >> is_halved, pitch = blockDim.x * 2 + 16,
+              stride = 8 << is_halved;
+    const u32 first = threadIdx.x * 4 / rows, own = threadIdx.x * 4 - first * rows;
+    const u32 row = first_row + own;
+    if (row >= args.rows)
+        return;
+    const float4 b = bias ? __ldg((const float4 *)(bias + row)) : float4{};
+    const token_entry *entries = shared_at<token_entry>(table);
+#pragma unroll 1
+    for (u32 base = first; base < count; base += AT_ONCE * stride) {
+        float4 added[AT_ONCE] = {};
+        UNROLL
+        for (u32 i = 0; i < AT_ONCE; i++)
+            if (HAS(WITH_RESIDUAL) && base + i * stride < count)
+                added[i] =
+                    __ldcg((const float4 *)(residual + entries[base + i * stride].residual + row));
+        UNROLL
+        for (u32 i = 0; i < AT_ONCE; i++) {
+            const u32 token = base + i * stride, at = sums + token * pitch + own * 4;
+            if (token >= count)
+                break;
+            const token_entry entry = entries[token];
+            const float s = entry.scale * args.scale, t = entry.scale * args.gate_scale;
+            float4 v = *shared_at<float4>(at);
+            const float4 g = is_halved ? *shared_at<float4>(at + rows * 4) : float4{}, r = added[i];
+            if (HAS(WITH_TEAMS))
+                v = {v.x + g.x, v.y + g.y, v.z + g.z, v.w + g.w};
+            __stcg(
+                (float4 *)(output + entry.output + row),
+                {fuse(args, v.x * s + b.x, g.x * t, r.x), fuse(args, v.y * s + b.y, g.y * t, r.y),
+                 fuse(args, v.z * s + b.z, g.z * t, r.z), fuse(args, v.w * s + b.w, g.w * t, r.w)});
+        }
     }
-    const bool is_known = group.x < args.experts;
-    const u32 row_bytes = args.columns / Decoder::WEIGHTS * Decoder::BYTES;
-    u32 first = blockIdx.z * args.split_columns;
-    u32 columns = is_known ? min(args.split_columns, args.columns - first) : 0;
-    matmul_block<Decoder, TOKENS> block = {args,
-                                           weight + (byte_offset)group.x * args.rows * row_bytes +
-                                               first / Decoder::WEIGHTS * Decoder::BYTES,
-                                           packed + ((byte_offset)tile * args.columns + first) *
-                                                        TOKENS * 2,
-                                           row_bytes,
-                                           columns / Decoder::WEIGHTS * Decoder::BYTES,
-                                           columns / MATMUL_STEP,
-                                           group.y,
-                                           groups + MEMBERS_AT(args) + tile * TOKENS};
-    block.run(partial);
 }
 
-#define TILES_KERNEL(name, tokens, blocks)                                                         \
-    extern "C" __global__ void __launch_bounds__(MATMUL_THREADS, blocks) matmul_##name##_##tokens( \
-        matmul_tiles_buffers(TILES_PARAMETER) SCALARS_PARAMETER(matmul_tiles)) {                   \
-        multiply_tiles<name##_decoder, tokens>(weight, packed, groups, partial,                    \
-                                               scalars_of(passed));                                \
+/* MXFP4's sums follow the largest exponent of their rows. */
+template <class Tile>
+FORMAT_FUNCTION void begin_fp4_chunk(Tile &tile, const u32 (&rows)[2], u32 steps,
+                                     float (&sums)[64]) {
+    const u32 before[2] = {tile.rows[0].exponent, tile.rows[1].exponent};
+    tile.begin(rows, steps);
+    const u32 growth[2] = {tile.rows[0].exponent - before[0], tile.rows[1].exponent - before[1]};
+    await_products(sums);
+    if (__any_sync(WHOLE_WARP, growth[0] | growth[1])) {
+        UNROLL
+        for (u32 i = 0; i < 64; i++)
+            sums[i] *= float_from_bits((127 - min(growth[i / 2 % 2], 127u)) << 23);
     }
-#define TILES_KERNELS(NAME, name, id, weights, bytes) \
-    TILES_KERNEL(name, 16, 4) TILES_KERNEL(name, 64, 3) TILES_KERNEL(name, 128, 2)
-GPUHAL_WEIGHT_TYPES(TILES_KERNELS)
+}
 
+template <class Decoder>
+FORMAT_FUNCTION void multiply_tiles(matmul_tiles_buffers(PARAMETER) const matmul_tiles_args &args) {
+    constexpr u32 ID = Decoder::ID, STEP = ID == ID_F32 ? 32 : 64;
+    constexpr u32 STEPS = TILE_CHUNK(Decoder::WEIGHTS, Decoder::BYTES) / STEP;
+    const bool is_halved = HAS(WITH_GATE | WITH_TEAMS);
+    /* An expert's tiles share only their tokens, so those with the same tokens run together. The
+     * groups are ready, since the kernel before waited for them. */
+    const u32 first_row = (HAS(WITH_IDS) ? blockIdx.x : blockIdx.y) * (blockDim.x / 2 >> is_halved);
+    uint4 group = {0, blockIdx.x * args.tile, min(args.tokens - blockIdx.x * args.tile, args.tile)};
+    if (HAS(WITH_IDS))
+        group = __ldcg((const uint4 *)groups + blockIdx.y);
+    const u32 expert = uniform(group.x), place = uniform(group.y), count = uniform(group.z);
+    if (!count)
+        return;
+    const bool is_known = expert < args.experts;
+    const u32 warp = uniform(threadIdx.x / 32), warps = blockDim.x / 32;
+    const u32 is_second = is_halved && warp >= warps / 2, team = HAS(WITH_TEAMS) ? is_second : 0;
+    const u32 first_column =
+        min(((blockIdx.z << HAS(WITH_TEAMS)) + team) * args.split_columns, args.columns);
+    const u32 columns = is_known ? min(args.split_columns, args.columns - first_column) : 0;
+    const u32 steps = columns / STEP;
+
+    const u32 barriers = shared_address(dynamic_memory), table = barriers + 16 * MATMUL_BARRIERS;
+    const u32 memory = (barriers + MATMUL_HEADER - 1) & ~1023u;
+    const u32 stage_bytes = args.tile * MATMUL_LINE, ring_bytes = args.stages * stage_bytes;
+    line_ring lines(barriers + team * 8 * MATMUL_BARRIERS, memory + team * ring_bytes, args.stages,
+                    stage_bytes, warp - team * warps / 2, warps >> HAS(WITH_TEAMS));
+    row_ring<Decoder> rows(
+        memory + (ring_bytes << HAS(WITH_TEAMS)), args.depth, warp, columns, [&](u32 row) {
+            row += first_row + (warp - is_second * warps / 2) * 16;
+            const byte_offset index = (byte_offset)expert * args.rows + min(row, args.rows - 1);
+            return (is_second && HAS(WITH_GATE) ? gate : weight) +
+                   (index * args.columns + first_column) / Decoder::WEIGHTS * Decoder::BYTES;
+        });
+    __syncthreads();
+    await_inputs(HAS(WITH_SIBLING));
+    lines.start(packed + ((byte_offset)(first_column / STEP) * args.tokens + place) * 8,
+                args.tokens * MATMUL_LINE, count * MATMUL_LINE, steps);
+    if (threadIdx.x < count) {
+        const u32 own = place + threadIdx.x;
+        const u32 member = HAS(WITH_IDS) ? __ldcg(groups + MEMBERS_AT(args) + own) : own;
+        const u32 token = member / args.slots, slot = member % args.slots;
+        *shared_at<token_entry>(table + threadIdx.x * 16) = {
+            __ldcg(scales + own), token * args.output_s2 + slot * args.output_s1,
+            token * args.residual_s2 + slot * args.residual_s1};
+    }
+
+    float sums[64] = {};
+    await_products(sums); /* without it, the compiler waits for each product as it starts */
+    typedef typename tile_for<Decoder>::type Tile;
+    Tile tile = {};
+#pragma unroll 1
+    for (u32 step = 0; step < steps;) {
+        u32 chunk[2];
+        rows.await(chunk);
+        if constexpr (ID == ID_MXFP4)
+            begin_fp4_chunk(tile, chunk, steps - step, sums);
+        else
+            tile.begin(chunk, steps - step);
+#pragma unroll(Tile::UNROLLS ? STEPS : 1)
+        for (u32 i = 0; i < STEPS; i++, step++) {
+            u32 words[4][4];
+            tile.load(i);
+            await_products(sums);
+            lines.release_last();
+            tile.unpack(words);
+            if (!PRODUCTS_ARE_ASYNC)
+                lines.refill(step);
+            if (!i || !rows.MAY_END_EARLY || step < steps) {
+                start_products<ID>(sums, words, lines.await(), count);
+                lines.advance();
+            }
+            if (PRODUCTS_ARE_ASYNC)
+                lines.refill(step);
+            if (i == STEPS - 1)
+                rows.refill();
+        }
+    }
+    await_products(sums);
+    if constexpr (ID == ID_MXFP4) {
+        UNROLL
+        for (u32 i = 0; i < 64; i++)
+            sums[i] *= mxfp4_scale(tile.rows[i / 2 % 2].exponent);
+    }
+
+    __syncthreads();
+    const u32 pitch = blockDim.x * 2 + 16, lane = threadIdx.x % 32;
+    const u32 own = memory + lane % 4 * 2 * pitch + (warp * 16 + lane / 4) * 4;
+    UNROLL
+    for (u32 i = 0; i < 64; i++)
+        if (i / 16 * 32 < count)
+            *shared_at<float>(own + (i / 4 * 8 + i % 2) * pitch + i / 2 % 2 * 32) = sums[i];
+    __syncthreads();
+    write_tile(args, memory, table, count, first_row,
+               HAS(WITH_BIAS) && is_known ? bias + expert * args.bias_s1 : nullptr, residual,
+               output + blockIdx.z * args.split_stride);
+}
+
+#define TILES_KERNEL(NAME, name, id, weights, bytes)                                              \
+    extern "C" __global__ void __launch_bounds__(MATMUL_MOST_WARPS * 32, 1)                       \
+        matmul_##name(matmul_tiles_buffers(PARAMETER) SCALARS_PARAMETER(matmul_tiles)) {          \
+        multiply_tiles<name##_decoder>(matmul_tiles_buffers(BUFFER_ARGUMENT) scalars_of(passed)); \
+        await_siblings();                                                                         \
+    }
+GPUHAL_WEIGHT_TYPES(TILES_KERNEL)
+
+/* A thread takes four rows of a token. */
 extern "C" __global__ void __launch_bounds__(MATMUL_THREADS)
-    matmul_finish(matmul_finish_buffers(FINISH_PARAMETER) SCALARS_PARAMETER(matmul_finish)) {
+    matmul_finish(matmul_finish_buffers(PARAMETER) SCALARS_PARAMETER(matmul_finish)) {
     const matmul_finish_args &args = scalars_of(passed);
-    constexpr u32 EACH_THREAD = MATMUL_FINISH_ROWS / MATMUL_THREADS;
-    release_next_kernel();
-    await_previous_kernel();
+    await_inputs(HAS(WITH_SIBLING));
     const u32 token = blockIdx.y / args.slots, slot = blockIdx.y % args.slots;
     const u32 expert = HAS(WITH_IDS) ? ids[token * args.ids_s1 + slot] : 0;
     const bool has_bias = HAS(WITH_BIAS) && expert < args.experts;
-    u32 first = blockIdx.x * MATMUL_FINISH_ROWS + threadIdx.x;
-    float values[EACH_THREAD] = {};
-    float gates[EACH_THREAD] = {};
+    const u32 quad = blockIdx.x * MATMUL_THREADS + threadIdx.x, quads = divide_up(args.rows, 4);
+    float values[4] = {}, gates[4] = {}, added[4] = {};
+    UNROLL
+    for (u32 i = 0, row = quad * 4; i < 4 && row < args.rows; i++, row++) {
+        values[i] = has_bias ? bias[expert * args.bias_s1 + row] : 0;
+        if (HAS(WITH_RESIDUAL))
+            added[i] = residual[token * args.residual_s2 + slot * args.residual_s1 + row];
+    }
+    const auto add = [&](float(&sums)[4], const void *splits) {
 #pragma unroll 4
-    for (u32 split = 0; split < args.splits; split++) {
-        UNROLL
-        for (u32 i = 0; i < EACH_THREAD; i++) {
-            u32 at = (split * gridDim.y + blockIdx.y) * args.rows +
-                     min(first + i * MATMUL_THREADS, args.rows - 1);
-            values[i] += partial[at];
-            gates[i] += HAS(WITH_GATE) ? gate[at] : 0.0f;
+        for (u32 split = 0; split < args.splits && quad < quads; split++) {
+            const float4 v =
+                __ldcg((const float4 *)splits + (split * gridDim.y + blockIdx.y) * quads + quad);
+            sums[0] += v.x, sums[1] += v.y, sums[2] += v.z, sums[3] += v.w;
         }
-    }
+    };
+    add(values, partial);
+    if (HAS(WITH_GATE))
+        add(gates, gate);
     UNROLL
-    for (u32 i = 0; i < EACH_THREAD; i++) {
-        u32 row = first + i * MATMUL_THREADS;
-        if (row >= args.rows)
-            break;
-        values[i] = values[i] * args.scale + (has_bias ? bias[expert * args.bias_s1 + row] : 0.0f);
-        if (HAS(WITH_GATE))
-            values[i] *= activate(gates[i] * args.gate_scale, HAS(WITH_GELU));
-        values[i] += HAS(WITH_RESIDUAL)
-                         ? residual[token * args.residual_s2 + slot * args.residual_s1 + row]
-                         : 0.0f;
-    }
-    UNROLL
-    for (u32 i = 0; i < EACH_THREAD; i++)
-        if (first + i * MATMUL_THREADS < args.rows)
-            output[token * args.output_s2 + slot * args.output_s1 + first + i * MATMUL_THREADS] =
-                values[i];
+    for (u32 i = 0, row = quad * 4; i < 4 && row < args.rows; i++, row++)
+        output[token * args.output_s2 + slot * args.output_s1 + row] =
+            fuse(args, values[i], gates[i], added[i]);
+    await_siblings();
 }
 #endif

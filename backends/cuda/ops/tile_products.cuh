@@ -1,0 +1,138 @@
+/* A warp's 16 rows, in registers, by up to 128 tokens in shared memory. A token has a line of 128
+ * bytes, whose 16-byte units are swizzled, and which is four products long. ID is the weights'
+ * type: F32 is multiplied as TF32, BF16 as it is, and the others as f16. */
+#pragma once
+
+#include "backends/cuda/ops/basics.cuh"
+
+FORMAT_FUNCTION u32 pack_bf16(float low, float high) {
+    u32 bits;
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(bits) : "f"(high), "f"(low));
+    return bits;
+}
+
+FORMAT_FUNCTION u32 round_to_tf32(float value) {
+    u32 bits;
+#if __CUDA_ARCH__ >= 900
+    asm("cvt.rn.tf32.f32 %0, %1;" : "=r"(bits) : "f"(value));
+#else
+    asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(value));
+#endif
+    return bits;
+}
+
+/* The compiler would make two instructions of it. */
+FORMAT_FUNCTION u32 select_bits(u32 mask, u32 ones, u32 zeros) {
+    asm("lop3.b32 %0, %0, %1, %2, 0xe4;" : "+r"(ones) : "r"(zeros), "r"(mask));
+    return ones;
+}
+
+/* Four blocks of 8 lines of 16 bytes. Each lane gives one line's address. */
+FORMAT_FUNCTION void load_blocks(u32 (&words)[4], u32 line) {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
+                 : "r"(line)
+                 : "memory");
+}
+
+#define SUMS_4(i) "+f"(sums[i]), "+f"(sums[(i) + 1]), "+f"(sums[(i) + 2]), "+f"(sums[(i) + 3])
+#define SUMS_16(i) SUMS_4(i), SUMS_4((i) + 4), SUMS_4((i) + 8), SUMS_4((i) + 12)
+#define ROW_WORDS(k) "r"(rows[k][0]), "r"(rows[k][1]), "r"(rows[k][2]), "r"(rows[k][3])
+
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+
+constexpr bool PRODUCTS_ARE_ASYNC = true;
+
+#define SUMS_OF_32 "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15"
+#define SUMS_OF_64 \
+    SUMS_OF_32 ", %16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
+#define SUMS_OF_96 \
+    SUMS_OF_64 ", %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47"
+#define SUMS_OF_128 \
+    SUMS_OF_96 ", %48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
+#define WGMMA(width, form, operands) \
+    "wgmma.mma_async.sync.aligned.m64n" #width form " {" SUMS_OF_##width "}, " operands ";\n"
+#define FOUR_WGMMAS(width, form, flags)                                                            \
+    asm volatile(                                                                                  \
+        "wgmma.fence.sync.aligned;\n" WGMMA(width, form,                                           \
+                                            "{%64, %65, %66, %67}, %80, 1, 1, 1" flags)            \
+            WGMMA(width, form, "{%68, %69, %70, %71}, %81, 1, 1, 1" flags)                         \
+                WGMMA(width, form, "{%72, %73, %74, %75}, %82, 1, 1, 1" flags) WGMMA(              \
+                    width, form,                                                                   \
+                    "{%76, %77, %78, %79}, %83, 1, 1, 1" flags) "wgmma.commit_group.sync.aligned;" \
+        : SUMS_16(0), SUMS_16(16), SUMS_16(32), SUMS_16(48)                                        \
+        : ROW_WORDS(0), ROW_WORDS(1), ROW_WORDS(2), ROW_WORDS(3), "l"(tile | FORM),                \
+          "l"((tile + 2) | FORM), "l"((tile + 4) | FORM), "l"((tile + 6) | FORM)                   \
+        : "memory")
+#define WGMMAS_FOR_TYPE(width)                          \
+    if (ID == ID_F32)                                   \
+        FOUR_WGMMAS(width, "k8.f32.tf32.tf32", "");     \
+    else if (ID == ID_BF16)                             \
+        FOUR_WGMMAS(width, "k16.f32.bf16.bf16", ", 0"); \
+    else                                                \
+        FOUR_WGMMAS(width, "k16.f32.f16.f16", ", 0")
+
+/* Starts the lines' four products. Four warps run this together. */
+template <u32 ID>
+FORMAT_FUNCTION void start_products(float (&sums)[64], const u32 (&rows)[4][4], u32 lines,
+                                    u32 tokens) {
+    constexpr byte_offset FORM = 64ull << 32 | 1ull << 62; /* eight swizzled lines at a time */
+    const u32 tile = lines >> 4;
+    if (tokens > 96) {
+        WGMMAS_FOR_TYPE(128);
+    } else if (tokens > 64) {
+        WGMMAS_FOR_TYPE(96);
+    } else if (tokens > 32) {
+        WGMMAS_FOR_TYPE(64);
+    } else {
+        WGMMAS_FOR_TYPE(32);
+    }
+}
+
+/* The sums and the rows' registers are not to be touched before this. */
+FORMAT_FUNCTION void await_products(float (&sums)[64]) {
+    asm volatile("wgmma.wait_group.sync.aligned 0;"
+                 : SUMS_16(0), SUMS_16(16), SUMS_16(32), SUMS_16(48)::"memory");
+}
+
+#else
+
+constexpr bool PRODUCTS_ARE_ASYNC = false;
+
+#define MMA(form)                                                              \
+    asm("mma.sync.aligned.m16n8" form                                          \
+        ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
+        : SUMS_4(first / 2 + n * 4)                                            \
+        : ROW_WORDS(half * 2 + k), "r"(words[n][2 * k]), "r"(words[n][2 * k + 1]))
+
+template <u32 ID>
+FORMAT_FUNCTION void start_products(float (&sums)[64], const u32 (&rows)[4][4], u32 lines,
+                                    u32 tokens) {
+    const u32 lane = threadIdx.x % 32;
+    const u32 line = lines + lane % 8 * 128 + (lane / 8 ^ lane % 8) * 16;
+    UNROLL
+    for (u32 part = 0; part < 8; part++) {
+        const u32 first = part / 2 * 32, half = part % 2;
+        if (first && first >= tokens)
+            break;
+        u32 words[4][4];
+        UNROLL
+        for (u32 n = 0; n < 4; n++)
+            load_blocks(words[n], (line ^ half * 64) + (first + n * 8) * 128);
+        UNROLL
+        for (u32 i = 0; i < 8; i++) {
+            const u32 k = i / 4, n = i % 4;
+            if (ID == ID_F32)
+                MMA("k8.row.col.f32.tf32.tf32");
+            else if (ID == ID_BF16)
+                MMA("k16.row.col.f32.bf16.bf16");
+            else
+                MMA("k16.row.col.f32.f16.f16");
+        }
+    }
+}
+
+FORMAT_FUNCTION void await_products(float (&)[64]) {
+}
+
+#endif
