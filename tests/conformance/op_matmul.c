@@ -1,5 +1,6 @@
 /* Matmul. A relative error means little over a few values, so the cases with rounded activations
  * have some dozens of outputs at least. */
+#include "conformance/graph_fixture.h"
 #include "conformance/op_device.h"
 #include "conformance/op_product.h"
 
@@ -263,6 +264,40 @@ static void awkward_widths_match(fixture *f) {
         }
 }
 
+/* A GPU may start on the ids before the op that writes them has run. */
+static void ids_may_come_from_the_op_before(fixture *f) {
+    enum { SLOTS = 4, COLUMNS = 768, ROWS = 2048 };
+    static const int32_t ids[][SLOTS] = {{0, 1, -1, 3}, {2, 1, 4, 7}};
+    require_gpu(f);
+    const matrix m = matrix_random(f, GPUHAL_TYPE_Q4_K, SHAPE(COLUMNS, ROWS, 5), OWN_BUFFER);
+    const tensor *slow = tensor_random(f, GPUHAL_TYPE_F32, SHAPE(4096, 2048), PACKED, 1);
+    const tensor *input = tensor_random(f, GPUHAL_TYPE_F32, SHAPE(COLUMNS, SLOTS, 1), PACKED, 1);
+    const tensor *bias = tensor_random(f, GPUHAL_TYPE_F32, SHAPE(ROWS, 5), PACKED, 1);
+    const tensor *used = tensor_of_ids(f, SHAPE(SLOTS, 1), PACKED, ids[0]);
+    tensor *outputs[2];
+    gpuhal_command_list *list = fixture_list(f);
+    gpuhal_queue *recorder = gpuhal_command_list_recorder(list);
+    assert_ok(
+        gpuhal_op_softmax(recorder, GPUHAL_DESC(gpuhal_softmax_desc, 0, slow->view, slow->view)));
+    assert_ok(gpuhal_op_convert(recorder,
+                                GPUHAL_DESC(gpuhal_convert_desc, 0,
+                                            tensor_of_ids(f, SHAPE(SLOTS, 1), PACKED, ids[1])->view,
+                                            used->view)));
+    for (int i = 0; i < 2; i++) {
+        outputs[i] = tensor_create(f, GPUHAL_TYPE_F32, SHAPE(ROWS, SLOTS, 1), PACKED);
+        assert_ok(
+            gpuhal_op_matmul(i ? f->queue : recorder,
+                             GPUHAL_DESC(gpuhal_matmul_desc, 0, m.weight, input->view,
+                                         outputs[i]->view, bias->view, .expert_ids = used->view)));
+        if (i)
+            break;
+        assert_ok(gpuhal_command_list_seal(list));
+        assert_ok(gpuhal_queue_submit(f->queue, list));
+        assert_ok(gpuhal_queue_finish(f->queue));
+    }
+    check_alike(outputs[0], outputs[1], PRECISE_BOUND);
+}
+
 static void very_long_rows_match(fixture *f) {
     for (size_t t = 0; t < 3; t++) {
         matrix m = matrix_random(f, common_types[t], SHAPE(t ? 14336 : 65536 + 256, 37), t % 3);
@@ -289,5 +324,6 @@ SWEEP(op_matmul, TEST(every_type_matches_at_every_batch_size),
       TEST(each_slot_uses_its_expert), TEST(experts_take_fusions_and_ids_outside_the_stack),
       TEST(a_few_tokens_match_in_every_type), TEST(a_prompt_is_grouped_by_expert),
       TEST(weights_in_several_segments_match), TEST(awkward_widths_match),
-      TEST(very_long_rows_match), TEST(fusions_apply_once_to_rows_in_parts),
-      TEST(model_sized_layers_match), TEST(model_sized_matvecs_match_for_every_type))
+      TEST(ids_may_come_from_the_op_before), TEST(very_long_rows_match),
+      TEST(fusions_apply_once_to_rows_in_parts), TEST(model_sized_layers_match),
+      TEST(model_sized_matvecs_match_for_every_type))

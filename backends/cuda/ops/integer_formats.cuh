@@ -122,20 +122,39 @@ template <class U> struct integer_format {
         return {look_up(indices, halves), look_up(indices >> 16, halves >> 16)};
     }
 
+    /* The same plus the zero, for a table that stays below 128 so. A nibble's top bit then makes a
+     * byte permute give 0, and the two halves of the table need no third. */
+    static FORMAT_FUNCTION uint2 raised_levels(u32 word) {
+        auto half = [](u32 low, u32 high, u32 nibbles) {
+            auto raise = [](u32 bytes) {
+                return ((bytes & 0x7f7f7f7f) + U::ZERO * 0x01010101) & 0x7f7f7f7f;
+            };
+            asm("prmt.b32 %0, %1, %2, %0;" : "+r"(nibbles) : "r"(raise(low)), "r"(raise(high)));
+            return nibbles;
+        };
+        auto four = [=](u32 nibbles) {
+            return half(U::TABLE.x, U::TABLE.y, nibbles) +
+                   half(U::TABLE.z, U::TABLE.w, nibbles ^ 0x8888);
+        };
+        return {four(word), four(word >> 16)};
+    }
+
     static FORMAT_FUNCTION uint2 interleave(u32 first, u32 second) {
         return {__byte_perm(first, second, 0x5410), __byte_perm(first, second, 0x7632)};
     }
 
     /* Two runs' levels come out interleaved, so the activations are interleaved to match. */
-    FORMAT_FUNCTION int dot_levels(u32 j, const activation_run *x) const {
+    FORMAT_FUNCTION int dot_levels(u32 j, const activation_run *x, int minus_sum) const {
+        constexpr bool RAISES = U::ZERO < 64;
+        constexpr auto dot = RAISES ? dot_unsigned : dot_signed;
         static_assert(U::low(1).at == U::low(0).at && U::low(1).shift == 4 && SUMMED == 2);
         const sixteen_bytes low = low_plane(j);
-        int sum = 0;
+        int sum = RAISES ? U::ZERO * minus_sum : 0;
         UNROLL
         for (u32 i = 0; i < 4; i++) {
-            const uint2 eight = levels(low.words[i]);
-            sum = dot_signed(eight.x, interleave(x[0].values[i].x, x[1].values[i].x), sum);
-            sum = dot_signed(eight.y, interleave(x[0].values[i].y, x[1].values[i].y), sum);
+            const uint2 eight = RAISES ? raised_levels(low.words[i]) : levels(low.words[i]);
+            sum = dot(eight.x, interleave(x[0].values[i].x, x[1].values[i].x), sum);
+            sum = dot(eight.y, interleave(x[0].values[i].y, x[1].values[i].y), sum);
         }
         return sum;
     }
@@ -143,7 +162,7 @@ template <class U> struct integer_format {
     /* Of (code - zero), over the runs from j that share a sum. */
     FORMAT_FUNCTION int dot_codes(u32 j, const activation_run *x, int minus_sum) const {
         if constexpr (U::TABLE.x != 0)
-            return dot_levels(j, x);
+            return dot_levels(j, x, minus_sum);
         int total = TOP_ALIGNED ? 0 : U::ZERO * minus_sum, sum = 0;
         UNROLL
         for (u32 k = 0; k < SUMMED; k++) {

@@ -17,7 +17,6 @@ enum {
     MATVEC_DECODING_WARPS = 16,
     MATVEC_RELEASE_BYTES = 150 << 10, /* a block's weights that last through a kernel's start */
     MATVEC_EARLY_RESIDUALS = 96,
-    MATVEC_PREFETCH_BYTES = 192 << 10, /* of a block's expert; all blocks' must fit the L2 cache */
     MATVEC_MOST_FOLD = 3,
     RING_MAX_STAGES = 8,
     INTEGER_SLICE = 2048, /* the columns that one warp multiplies at a time */
@@ -35,7 +34,8 @@ enum {
 /* A bit of `options`: matrix 1 is the gate of matrix 0. WITH_GATE is a gate computed already. */
 #define WITH_GATE_WEIGHT (1u << 16)
 #define WITH_BIAS_OF(matrix) (1u << (17 + (matrix)))
-/* The ids are likely to be final before the previous kernel ends. */
+/* The ids are likely to be final before the previous kernel ends, so matvec_folded starts on them.
+ */
 #define WITH_EARLY_IDS (1u << 20)
 /* The top bits of `options` are the log of how many rows go end to end as one. */
 #define FOLD_SHIFT 24

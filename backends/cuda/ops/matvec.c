@@ -86,7 +86,11 @@ static uint32_t integer_columns(const ghal_op *op, const ghal_matmul *matmul, gp
     uint64_t warps = kernels[INTEGER][widest].threads / 32;
     uint64_t others = fewest_stages(op, widest) * stage * warps + SUMS_BUDGET + OTHER_SHARED_SIZE;
     uint64_t budget = op->info->max_shared_size - ghal_min(others, op->info->max_shared_size);
-    return (uint32_t)(budget / quantised_size(INTEGER_LANE_COLUMNS) * INTEGER_LANE_COLUMNS);
+    const uint64_t fitting = budget / quantised_size(INTEGER_LANE_COLUMNS) * INTEGER_LANE_COLUMNS;
+    /* matvec_folded, which takes the experts, has a warp for each slice. */
+    const uint64_t slices =
+        kernels[INTEGER][is_large(op) ? DEEP : SLIM].threads / 32 >> (matmul->gate != NULL);
+    return (uint32_t)(matmul->ids.buffer ? ghal_min(fitting, slices * INTEGER_SLICE) : fitting);
 }
 
 static batch start_batch(const ghal_op *op, const ghal_matmul *matmul,
@@ -236,7 +240,7 @@ static void bind_matrix(matvec_launch *launch, const ghal_matmul *matmul, const 
 
 /* An input for each slot comes from a product that had the same ids. */
 static bool follows_experts(const ghal_matmul *matmul) {
-    return matmul->input.strides[1] && matmul->tokens == 1;
+    return matmul->input.strides[1];
 }
 
 static gpuhal_status run_batch(const ghal_op *op, const ghal_matmul *matmul, batch *work) {
@@ -267,8 +271,9 @@ static gpuhal_status run_batch(const ghal_op *op, const ghal_matmul *matmul, bat
         bind_matrix(&launch, matmul, work, i);
     GHAL_TRY(lay_out(op, work, (uint64_t)matmul->slots * matmul->tokens, &launch.args,
                      &launch.shared_size));
-    const ghal_kernel *builds =
-        launch.args.options >> FOLD_SHIFT ? folded_kernels : kernels[work->method];
+    const bool folds =
+        work->method == INTEGER && (matmul->ids.buffer || launch.args.options >> FOLD_SHIFT);
+    const ghal_kernel *builds = folds ? folded_kernels : kernels[work->method];
     return GHAL_LAUNCH_GRID(&launch, &builds[work->build],
                             launch.args.matrices[MAX_MATRICES - 1].end_block, matmul->slots,
                             matmul->tokens);

@@ -44,16 +44,16 @@ struct matvec_shared {
 struct matvec_task {
     const matvec_args &args;
     matvec_shared &shared;
-    bool folds;
+    bool folds, has_ids;
     u32 type;
     u32 row_bytes; /* those multiplied, of one row */
     u32 row_stride;
     u32 fold;
     u32 slice_bytes;
     u32 rows;
-    u32 gated;             /* 1 when each row comes with its gate's */
-    bool known;            /* false for an expert outside the stack */
-    byte_offset first_row; /* through the whole stack */
+    u32 gated;  /* 1 when each row comes with its gate's */
+    bool known; /* false for an expert outside the stack */
+    u32 first_row;
     const unsigned char *weight;
     const unsigned char *gate_weight;
     const float *input;
@@ -62,10 +62,11 @@ struct matvec_task {
     u32 matrix_rows;
 };
 
-/* Without `folds`, the compiler knows that there are none. */
-#define MATVEC_TASK(task, folds)                                                                 \
+/* The two constants tell the compiler what a kernel never meets. */
+#define MATVEC_TASK(task, folds, takes_ids)                                                      \
     __shared__ matvec_shared shared;                                                             \
-    matvec_task task = {scalars_of(passed), shared, folds};                                      \
+    matvec_task task = {scalars_of(passed), shared, folds,                                       \
+                        takes_ids && scalars_of(passed).options & WITH_IDS};                     \
     find_task(task, input, norm_weight, residual, ids, gate_values, {weight0, weight1, weight2}, \
               {bias0, bias1, bias2}, {output0, output1, output2})
 
@@ -118,7 +119,7 @@ FORMAT_FUNCTION void find_task(matvec_task &task, const float *input, const floa
                    : nullptr;
     const float *bias = HAS(WITH_BIAS_OF(index)) ? biases[index] + row : nullptr;
     prefetch_floats(task.norm_weight, args.columns);
-    prefetch_floats(HAS(WITH_IDS) ? nullptr : bias, task.rows);
+    prefetch_floats(task.has_ids ? nullptr : bias, task.rows);
     if (threadIdx.x == 0)
         task.shared.ending = {bias, residual,
                               index == 0 && HAS(WITH_GATE)
@@ -129,27 +130,21 @@ FORMAT_FUNCTION void find_task(matvec_task &task, const float *input, const floa
                               matrix.scale};
 }
 
-/* An id that is not final yet makes a harmless prefetch. */
-FORMAT_FUNCTION void find_expert(matvec_task &task) {
-    const matvec_args &args = task.args;
-    u32 expert = HAS(WITH_EARLY_IDS) ? __ldcg(task.id) : args.experts;
-    if (expert < args.experts)
-        prefetch_floats((const float *)(task.weight +
-                                        ((byte_offset)expert * task.matrix_rows + task.first_row) *
-                                            task.row_stride),
-                        min(task.rows * task.row_stride, (u32)MATVEC_PREFETCH_BYTES) / 4);
-    await_previous_kernel();
-    expert = __ldcg(task.id);
-    task.known = expert < args.experts;
-    const byte_offset skipped = task.known ? (byte_offset)expert * task.matrix_rows : 0;
-    task.first_row += skipped;
+/* The whole warp gets one value, even while the previous kernel may be writing it. */
+FORMAT_FUNCTION u32 read_expert(const matvec_task &task) {
+    return __shfl_sync(WHOLE_WARP, __ldcg(task.id), 0);
+}
+
+/* Once its id is final. */
+FORMAT_FUNCTION void settle_expert(matvec_task &task, u32 expert) {
+    task.known = expert < task.args.experts;
     const float *&bias = task.shared.ending.bias;
-    if (threadIdx.x == 0 && bias)
-        bias = task.known ? bias + skipped : nullptr;
-    __syncwarp();
-    if (threadIdx.x < 32)
-        for (u32 at = threadIdx.x * 32; bias && at < task.rows; at += 32 * 32)
-            prefetch_line(bias + at);
+    if (threadIdx.x == 0 && bias) {
+        bias = task.known ? bias + (byte_offset)expert * task.matrix_rows : nullptr;
+#pragma unroll 1
+        for (u32 at = 0; bias && at < task.rows + 31; at += 32)
+            prefetch_line(bias + min(at, task.rows - 1));
+    }
 }
 
 /* The first warp asks for the first residuals now, so that the end does not wait for them. */
@@ -319,32 +314,51 @@ template <class Method> FORMAT_FUNCTION void stream_rows(matvec_task &task) {
     warp_ring ring(memory + args.rings_at + warp * run.stages * stage_bytes,
                    run.count ? run.stages : 0, stage_bytes);
     run.release_at = warp ? 0 : MATVEC_RELEASE_BYTES / (run.step << task.gated) + 1;
-    if (HAS(WITH_IDS))
-        find_expert(task);
-    run.count = task.known ? run.count : 0;
 
-    /* The next kernel's rings should fill as these drain, not ahead of this kernel's input. */
-    if (warp == 0 && (run.count <= run.release_at || strips > width))
-        release_next_kernel();
-
-#pragma unroll 1
-    for (u32 strip = warp - warp_group * width; strip < strips; strip += width) {
+    /* Fills the ring for a strip. An expert outside the stack leaves it nothing to do. */
+    const u32 count = run.count;
+    auto start = [&](u32 strip, u32 expert) {
+        run.count = expert < args.experts ? count : 0;
         run.slice = strip >> task.gated;
         run.size = min(task.slice_bytes, row_bytes - run.slice * task.slice_bytes);
-        run.start = (strip & task.gated ? task.gate_weight : task.weight) +
-                    (task.first_row + (warp_group << task.fold)) * task.row_stride +
-                    run.slice * task.slice_bytes;
-        run.adds = !task.folds && strip >= width;
+        run.start =
+            (strip & task.gated ? task.gate_weight : task.weight) +
+            ((byte_offset)expert * task.matrix_rows + task.first_row + (warp_group << task.fold)) *
+                task.row_stride +
+            run.slice * task.slice_bytes;
 #pragma unroll 1
         for (u32 i = 0, stage = ring.current; i < min(run.stages, run.count); i++) {
             ring.fetch<false>(stage, run.start + (byte_offset)i * run.step, run.size);
             stage = ring.after(stage);
         }
+    };
+    const bool guesses = task.folds && HAS(WITH_EARLY_IDS);
+    if (task.has_ids && !guesses)
+        await_previous_kernel();
+    u32 expert = task.has_ids ? read_expert(task) : 0;
+
+    /* The next kernel's rings should fill as these drain, not ahead of this kernel's input. */
+    if (warp == 0 && (count <= run.release_at || strips > width || expert >= args.experts))
+        release_next_kernel();
+
+#pragma unroll 1
+    for (u32 strip = warp - warp_group * width; strip < strips; strip += width) {
+        start(strip, expert);
+        run.adds = !task.folds && strip >= width;
         if (!run.adds) {
             await_previous_kernel();
+            const u32 loaded = guesses ? __ldcg(task.id) : expert;
             Method::prepare(task);
             if (warp == 0)
                 fetch_residuals(task);
+            if (guesses && __any_sync(WHOLE_WARP, loaded != expert)) {
+#pragma unroll 1
+                for (u32 i = 0; i < min(run.stages, run.count); i++, ring.advance())
+                    ring.await();
+                start(strip, expert = read_expert(task));
+            }
+            if (task.has_ids)
+                settle_expert(task, expert);
         }
         Method::multiply(task, ring, run);
         if (task.folds) /* a folded row has no more strips than there are warps */

@@ -75,12 +75,12 @@ template <bool QUANTISED> struct float_method {
 };
 
 extern "C" __global__ void SHARES_MULTIPROCESSOR matvec_float(MATVEC_PARAMETERS) {
-    MATVEC_TASK(task, false);
+    MATVEC_TASK(task, false, true);
     stream_rows<float_method<false>>(task);
 }
 
 extern "C" __global__ void __launch_bounds__(MATVEC_DECODING_WARPS * 32, 1)
     matvec_decoding(MATVEC_PARAMETERS) {
-    MATVEC_TASK(task, false);
+    MATVEC_TASK(task, false, true);
     stream_rows<float_method<true>>(task);
 }

@@ -129,12 +129,12 @@ struct integer_method {
 };
 
 extern "C" __global__ void SHARES_MULTIPROCESSOR matvec_integer(MATVEC_PARAMETERS) {
-    MATVEC_TASK(task, false);
+    MATVEC_TASK(task, false, false);
     stream_rows<integer_method>(task);
 }
 
-/* Apart, since the pieces' sums would cost a dense model 5%. */
+/* For folded rows and for experts, whose registers would cost a dense model 5%. */
 extern "C" __global__ void SHARES_MULTIPROCESSOR matvec_folded(MATVEC_PARAMETERS) {
-    MATVEC_TASK(task, true);
+    MATVEC_TASK(task, true, true);
     stream_rows<integer_method>(task);
 }

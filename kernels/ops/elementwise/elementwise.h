@@ -7,7 +7,7 @@
         value = (result);                                    \
         break;
 
-KERNEL_REHEARSED(elementwise) {
+KERNEL(elementwise) {
     u32 span = SPAN_FOR(THREADS, args.columns * args.row_count, POINTWISE_SPAN);
     EACH_ROW(row, args.columns, span) {
         LOCATE_ROW(row);

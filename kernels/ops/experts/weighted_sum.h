@@ -22,7 +22,7 @@
         }                                                                                 \
     }
 
-KERNEL_REHEARSED(weighted_sum) {
+KERNEL(weighted_sum) {
     u32 runs = divide_up(args.columns, SUMMED_COLUMNS);
     EACH_ROW(token, runs, PORTABLE_THREADS) {
         EACH_ITEM(run) {

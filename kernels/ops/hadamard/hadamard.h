@@ -4,7 +4,7 @@
 #define ELEMENT_AT(name, i) \
     (args.name##_at + (first + (i) / args.columns) * args.name##_s1 + (i) % args.columns)
 
-KERNEL_REHEARSED(hadamard) {
+KERNEL(hadamard) {
     u32 together = HADAMARD_SPAN / args.columns;
     u32 first = GROUP * together;
     u32 count = min_u32(together, args.row_count - first) * args.columns;

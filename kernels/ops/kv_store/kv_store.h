@@ -15,7 +15,7 @@
 #define WRITE_KEY(to, at, value) \
     WRITE_CACHED(KEY_TYPE, to, at, value, turning ? float_max(float_abs(x), float_abs(y)) : (value))
 
-KERNEL_REHEARSED(kv_store) {
+KERNEL(kv_store) {
     u32 jobs = 2u + divide_up(args.query_heads, args.kv_heads);
     u32 parts = HAS(WITH_PARTS) ? jobs : 1u;
     u32 part = GROUP % parts;

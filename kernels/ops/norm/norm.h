@@ -2,7 +2,11 @@
 #include "kernels/ops/functions.h"
 #include "kernels/ops/parts.h"
 
+/* A GPU's thread asks for a run of elements before it waits for any. */
 #define NORM_RUN (THREADS == 1u ? 1u : 8u)
+#define EACH_RUN(stop) for (u32 first = start + THREAD; first < (stop); first += NORM_RUN * THREADS)
+#define IS_INSIDE(step) (first + (step)*THREADS < end)
+#define COLUMN_OF(step) (first + (IS_INSIDE(step) ? (step)*THREADS : 0u))
 
 KERNEL(norm) {
     PART_OF_ROW(from, to);
@@ -26,9 +30,11 @@ KERNEL(norm) {
         mean = group_sum(from_long_sum(total)) / count;
     }
     long_sum squares = 0.0f;
-    EACH (i, start, end_to_sum) {
-        float centred = read_f32(input, from + i) - origin - mean;
-        squares += centred * centred;
+    EACH_RUN(end_to_sum) {
+        UP_TO (step, NORM_RUN) {
+            float centred = read_f32(input, from + COLUMN_OF(step)) - origin - mean;
+            squares += IS_INSIDE(step) ? centred * centred : 0.0f;
+        }
     }
     EACH (other, 0u, parts_to_join) {
         float apart = SUMMARY(other, 1u) - mean;
@@ -46,11 +52,10 @@ KERNEL(norm) {
 
     float scale = HAS(WITH_LENGTH) ? length_factor(all_squares, args.epsilon)
                                    : rms_factor(all_squares, args.columns, args.epsilon);
-    /* Several loads go out before a store, which they could not pass. */
-    for (u32 first = start + THREAD; first < end; first += NORM_RUN * THREADS) {
+    EACH_RUN(end) {
         float values[NORM_RUN];
         UP_TO (step, NORM_RUN) {
-            u32 i = first + (first + step * THREADS < end ? step * THREADS : 0u);
+            u32 i = COLUMN_OF(step);
             values[step] = (read_f32(input, from + i) - origin - mean) * scale;
             if (HAS(WITH_WEIGHT))
                 values[step] *= read_f32(weight, args.weight_at + i);
@@ -58,7 +63,7 @@ KERNEL(norm) {
                 values[step] += read_f32(bias, args.bias_at + i);
         }
         UP_TO (step, NORM_RUN) {
-            if (first + step * THREADS < end)
+            if (IS_INSIDE(step))
                 write_f32(output, to + first + step * THREADS, values[step]);
         }
     }
