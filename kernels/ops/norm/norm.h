@@ -6,7 +6,7 @@
 #define NORM_RUN (THREADS == 1u ? 1u : 8u)
 #define EACH_RUN(stop) for (u32 first = start + THREAD; first < (stop); first += NORM_RUN * THREADS)
 #define IS_INSIDE(step) (first + (step)*THREADS < end)
-#define COLUMN_OF(step) (first + (IS_INSIDE(step) ? (step)*THREADS : 0u))
+#define NORMED_COLUMN(step) (first + (IS_INSIDE(step) ? (step)*THREADS : 0u))
 
 KERNEL(norm) {
     PART_OF_ROW(from, to);
@@ -32,7 +32,7 @@ KERNEL(norm) {
     long_sum squares = 0.0f;
     EACH_RUN(end_to_sum) {
         UP_TO (step, NORM_RUN) {
-            float centred = read_f32(input, from + COLUMN_OF(step)) - origin - mean;
+            float centred = read_f32(input, from + NORMED_COLUMN(step)) - origin - mean;
             squares += IS_INSIDE(step) ? centred * centred : 0.0f;
         }
     }
@@ -55,7 +55,7 @@ KERNEL(norm) {
     EACH_RUN(end) {
         float values[NORM_RUN];
         UP_TO (step, NORM_RUN) {
-            u32 i = COLUMN_OF(step);
+            u32 i = NORMED_COLUMN(step);
             values[step] = (read_f32(input, from + i) - origin - mean) * scale;
             if (HAS(WITH_WEIGHT))
                 values[step] *= read_f32(weight, args.weight_at + i);
