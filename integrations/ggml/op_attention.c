@@ -14,19 +14,19 @@ static bool streams_join(const tensor *t, int64_t tokens, int64_t streams) {
                             (tokens == 1 || t->nb[3] == t->nb[1] * tokens));
 }
 
-/* Whether some tuned kernel for so many tokens a stream reads only F16. */
-static bool prefers_f16(const gpuhal_device_info *device, int64_t tokens) {
+/* Whether some tuned kernel for these queries reads only F16. */
+static bool prefers_f16(const gpuhal_device_info *device, const tensor *queries) {
     enum { FEWEST_IN_A_PROMPT = 48 };
     return device->dialect == GPUHAL_DIALECT_VULKAN || device->dialect == GPUHAL_DIALECT_WEBGPU ||
-           (device->dialect == GPUHAL_DIALECT_CUDA && tokens >= FEWEST_IN_A_PROMPT);
+           (device->dialect == GPUHAL_DIALECT_CUDA && queries->ne[1] >= FEWEST_IN_A_PROMPT &&
+            queries->ne[0] <= GPUHAL_MAX_HEAD_SIZE);
 }
 
 /* The rest go through a copy in F16. */
 static bool is_read_directly(const gpuhal_device_info *device, const tensor *cache,
                              const tensor *queries) {
-    return is_float(cache) ||
-           (!prefers_f16(device, queries->ne[1]) && host.nbytes(cache) < UINT32_MAX &&
-            (cache->type == GGML_TYPE_Q8_0 || cache->type == GGML_TYPE_Q4_0));
+    return is_float(cache) || (!prefers_f16(device, queries) && host.nbytes(cache) < UINT32_MAX &&
+                               (cache->type == GGML_TYPE_Q8_0 || cache->type == GGML_TYPE_Q4_0));
 }
 
 static bool takes_cache(const gpuhal_device_info *device, const tensor *cache, int64_t most_size,

@@ -19,6 +19,7 @@ typedef struct attention_case {
     uint32_t window;
     float scale, soft_cap;
     float deviation; /* of the queries; default: 2, so that some places matter more than others */
+    uint64_t loud_from; /* unless zero, the keys from this place on are a hundred times larger */
     spacing gaps;
 } attention_case;
 
@@ -51,7 +52,7 @@ static span visible_span(const attention_case *c, uint64_t token) {
 }
 
 /* Fills the places that some token sees, and keeps their values in `expected`. */
-static tensor *make_cache(fixture *f, const attention_case *c) {
+static tensor *make_cache(fixture *f, const attention_case *c, uint64_t loud_from) {
     tensor *cache =
         tensor_create(f, GPUHAL_TYPE_F16,
                       SHAPE(c->head_size, c->kv_heads, c->capacity, c->sequence_count), c->gaps);
@@ -64,8 +65,9 @@ static tensor *make_cache(fixture *f, const attention_case *c) {
     for (uint64_t row = 0; row < cache->rows; row++) {
         if (!filled[row])
             continue;
+        const float deviation = loud_from && row / c->kv_heads >= loud_from ? 100 : 1;
         for (uint64_t i = 0; i < c->head_size; i++)
-            values[i] = random_normal(&f->random);
+            values[i] = random_normal(&f->random) * deviation;
         host_encode(GPUHAL_TYPE_F16, values, tensor_row(cache, row), c->head_size);
         host_decode(GPUHAL_TYPE_F16, tensor_row(cache, row), values, c->head_size);
         for (uint64_t i = 0; i < c->head_size; i++)
@@ -114,8 +116,8 @@ static void check_attention(fixture *f, attention_case c) {
     tensor *queries =
         tensor_random(f, GPUHAL_TYPE_F32, dimensions, c.gaps, c.deviation != 0 ? c.deviation : 2);
     tensor *output = tensor_create(f, GPUHAL_TYPE_F32, dimensions, c.gaps);
-    tensor *keys = make_cache(f, &c);
-    tensor *values = make_cache(f, &c);
+    tensor *keys = make_cache(f, &c, c.loud_from);
+    tensor *values = make_cache(f, &c, 0);
     gpuhal_attention_desc desc = {
         .struct_size = sizeof desc,
         .flags = c.non_causal ? GPUHAL_ATTENTION_NON_CAUSAL : 0,
@@ -273,6 +275,31 @@ static void prompts_match(fixture *f) {
     }
 }
 
+/* A kernel may round its queries where the keys are small, but not past there. */
+static void a_prompt_notices_keys_that_grow(fixture *f) {
+    require_speed(f);
+    for (uint64_t size = 64; size <= 256; size *= 2)
+        check_attention(f, (attention_case){size, 4, 1, 500, 75, .first = 420, .deviation = 1,
+                                            .loud_from = 330});
+}
+
+/* Their ends fall inside a thread block's rows. The third is of no sequence. */
+static void several_prompts_share_a_batch(fixture *f) {
+    enum { TOKENS = 110, EACH = 23 };
+    static const int32_t order[] = {1, 0, -1, 2, 1};
+    require_speed(f);
+    int32_t positions[TOKENS];
+    int32_t sequences[TOKENS];
+    for (int token = 0; token < TOKENS; token++) {
+        positions[token] = token * 3 / EACH * 40 + token % EACH;
+        sequences[token] = order[token / EACH];
+    }
+    for (uint64_t size = 48; size <= 192; size *= 2)
+        check_attention(f,
+                        (attention_case){size, 10, 2, 600, TOKENS, positions, .sequence_count = 3,
+                                         .sequences = sequences, .window = size * 2});
+}
+
 /* One class of head size, since a software device takes long to compile each. */
 static void prompts_with_narrow_heads_match(fixture *f) {
     enum { TOKENS = 40 };
@@ -378,6 +405,7 @@ SWEEP(op_attention, TEST(small_cases_match_whole_and_split), TEST(every_head_siz
       TEST(queries_may_be_beyond_f16), TEST(a_sequence_outlives_a_huge_key_and_value),
       TEST(non_causal_tokens_see_the_filled_length),
       TEST(sequences_stay_apart_and_idle_tokens_give_zeros), TEST(prompts_match),
+      TEST(a_prompt_notices_keys_that_grow), TEST(several_prompts_share_a_batch),
       TEST(prompts_with_narrow_heads_match), TEST(a_batch_may_end_in_idle_tokens),
       TEST(long_contexts_are_split_correctly), TEST(a_batch_sees_the_whole_of_a_long_context),
       TEST(a_quarter_of_a_million_positions_all_count),

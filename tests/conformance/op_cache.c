@@ -1,6 +1,7 @@
 /* Caches of every type, with pages and without: tokens are stored, and then attended to. What is
  * never stored stays NaN. */
 #include "conformance/op_codec.h"
+#include "conformance/op_device.h"
 #include "conformance/op_reference.h"
 
 #include "support/random.h"
@@ -293,6 +294,21 @@ static void sinks_alibi_and_log_sums_match_in_every_mix(fixture *f) {
     check_cache(f, (cache_case){F16, F16, 30, 18, 5, 1, 300, 0, SINKS | ALIBI, 200, STRIDED});
 }
 
+/* So many heads make a few tokens a prompt. */
+static void prompts_have_pages_sinks_and_log_sums(fixture *f) {
+    require_speed(f);
+    for (uint64_t size = 64; size <= 256; size *= 2) {
+        check_cache(f, (cache_case){F16, F16, size, size, 60, 1, 200, 8, HOLES | SINKS | LOG_SUMS});
+        check_cache(f, (cache_case){F16, F16, size, size, 60, 1, 530, 0, MASK | SINKS | LOG_SUMS});
+    }
+}
+
+static void many_latent_heads_share_a_long_cache(fixture *f) {
+    require_speed(f);
+    check_cache(f, (cache_case){F16, F16, 576, 512, 20, 1, 700, 16, LATENT | HOLES | LOG_SUMS});
+    check_cache(f, (cache_case){Q8_0, Q8_0, 320, 256, 20, 1, 700, 0, LATENT | MASK | SINKS});
+}
+
 static void values_may_be_a_part_of_the_keys(fixture *f) {
     for (size_t i = 0; i < 3; i++)
         check_cache(f, (cache_case){types[i], types[i], GPUHAL_MAX_KEY_SIZE, GPUHAL_MAX_VALUE_SIZE,
@@ -350,4 +366,6 @@ SWEEP(op_cache, TEST(small_cases_are_paged), TEST(small_cases_of_quantised_keys_
       TEST(small_cases_saturate_a_block_or_spoil_it), TEST(every_pair_of_types_is_stored_and_read),
       TEST(pages_of_any_size_are_followed), TEST(equal_heads_of_each_size_are_read),
       TEST(a_page_outside_the_pool_is_never_touched), TEST(a_window_needs_only_a_ring_of_pages),
-      TEST(sinks_alibi_and_log_sums_match_in_every_mix), TEST(values_may_be_a_part_of_the_keys))
+      TEST(sinks_alibi_and_log_sums_match_in_every_mix),
+      TEST(prompts_have_pages_sinks_and_log_sums), TEST(many_latent_heads_share_a_long_cache),
+      TEST(values_may_be_a_part_of_the_keys))

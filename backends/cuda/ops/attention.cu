@@ -1,526 +1,564 @@
-/* Attention on tensor cores, for decoding and prefill alike. A thread block takes 16 rows (heads of
- * one kv head, over consecutive tokens) and one split of their positions. Its warps take steps of
- * 16 positions in turn, and load keys and values straight into fragments: the order of a head's
- * elements is free, so each lane reads 8 elements in a row. */
+/* Attention for decoding. A thread block takes 8 rows and one split of their positions. Each warp
+ * fetches its own steps of positions into shared memory, and meets the others only at the end.
+ *
+ * The scores are queries by keys, where a query's two halves fill two of the product's 16 rows.
+ * That leaves the weights as the second product takes them, which is values by weights, transposed.
+ */
+#include "backends/cuda/ops/attention.cuh"
+#include "backends/cuda/ops/attention_parts.cuh"
 #include "backends/cuda/ops/cached_halves.cuh"
 #include "kernels/ops/attention/alibi.h"
 
-/* Out of line, since one token's attention runs its code once and pays for each line fetched. */
-#define SCORE_FUNCTION static __device__ __noinline__
-#define ANY_TOKEN(holds) __any_sync(WHOLE_WARP, holds)
-#include "kernels/ops/attention/hooks.h"
+/* Lines that `stream` are the first to leave the L2 cache. */
+struct cache_copier {
+    unsigned long long policy;
 
-/* Positions are read before the previous kernel ends too, so they must not linger in the L1 cache.
- */
-#undef read_u32
-#define read_u32(buffer, i) __ldcg((const u32 *)(buffer) + (i))
-
-FORMAT_FUNCTION u32 word_of(const uint4 &words, u32 index) {
-    return index == 0 ? words.x : index == 1 ? words.y : index == 2 ? words.z : words.w;
-}
-
-/* SIZE is the head size, rounded up. A lane holds rows lane / 4 and lane / 4 + 8. GENERAL takes
- * pages, quantised caches and ALiBi, which cost registers and time. */
-template <u32 SIZE, bool GENERAL> struct attention_tile {
-    static constexpr u32 ABSENT = ~0u;
-    static constexpr u32 ROUND = ATTENTION_WARPS * ATTENTION_STEP;
-    static constexpr u32 PREFETCHED =
-        32768 / SIZE; /* positions; all blocks' must fit the L2 cache */
-
-    struct shared_memory {
-        alignas(16) unsigned short queries[2][ATTENTION_ROWS][SIZE + 32];
-        float query_scales[ATTENTION_ROWS];
-        float largest[ATTENTION_WARPS][ATTENTION_ROWS];
-        float totals[ATTENTION_WARPS][ATTENTION_ROWS];
-        u32 outputs[ATTENTION_ROWS]; /* where each row goes */
-    };
-
-    const attention_args &args;
-    shared_memory &shared;
-    const unsigned char *bounds;
-    const unsigned char *mask;
-    u32 kv_head;
-    u32 first_row;
-    u32 row_count;
-    u32 starts[2]; /* the positions that the lane's rows see */
-    u32 ends[2];
-    bool ragged; /* for any row */
-    float largest[2];
-    float totals[2];
-    float sums[SIZE / 8][4];
-
-    u32 sequence; /* from here on, only if GENERAL */
-    u32 own_positions[2];
-    u32 next_step, next_row;
-
-    FORMAT_FUNCTION u32 token_of(u32 row) const {
-        return (first_row + row) / args.heads_per_kv;
+    FORMAT_FUNCTION explicit cache_copier([[maybe_unused]] bool streams) {
+#if __CUDA_ARCH__ >= 800
+        asm("{ .reg .b64 first, usual;\n.reg .pred streams;\nsetp.ne.u32 streams, %1, 0;\n"
+            "createpolicy.fractional.L2::evict_first.b64 first, 1.0;\n"
+            "createpolicy.fractional.L2::evict_normal.b64 usual, 1.0;\n"
+            "selp.b64 %0, first, usual, streams; }"
+            : "=l"(policy)
+            : "r"((u32)streams));
+#endif
     }
 
-    FORMAT_FUNCTION u32 head_of(u32 row) const {
-        return kv_head * args.heads_per_kv + (first_row + row) % args.heads_per_kv;
-    }
-
-    /* Of the lane's eight. One past the last row counts as the last. */
-    FORMAT_FUNCTION u32 row_of_score(u32 i) const {
-        return min(threadIdx.x % 32 / 4 + i % 4 / 2 * 8, row_count - 1);
-    }
-
-    /* Eight threads take a row. Rows past the last hold anything, which stays in those rows. */
-    FORMAT_FUNCTION void load_queries(const float *from) {
-        u32 row = threadIdx.x / 8;
-        if (threadIdx.x / 32 * 4 < row_count) {
-            float4 values[SIZE / 32];
-            float peak = 0;
-            UNROLL
-            for (u32 i = 0; i < SIZE / 32; i++) {
-                u32 at = i * 32 + threadIdx.x % 8 * 4;
-                float4 v = values[i] =
-                    at < args.head_size ? *(const float4 *)(from + at) : float4{};
-                peak = fmaxf(fmaxf(peak, fmaxf(fabsf(v.x), fabsf(v.y))),
-                             fmaxf(fabsf(v.z), fabsf(v.w)));
-            }
-            const f16_scaling scaling(warp_reduce<8>(peak, larger_value()));
-            UNROLL
-            for (u32 i = 0; i < SIZE / 32; i++) {
-                const uint2 first = scaling.split(values[i].x, values[i].y);
-                const uint2 second = scaling.split(values[i].z, values[i].w);
-                u32 at = i * 32 + threadIdx.x % 8 * 4;
-                *(uint2 *)&shared.queries[0][row][at] = {first.x, second.x};
-                *(uint2 *)&shared.queries[1][row][at] = {first.y, second.y};
-            }
-            if (threadIdx.x % 8 == 0)
-                shared.query_scales[row] = args.scale * scaling.undo;
-        }
-        __syncthreads();
-    }
-
-    FORMAT_FUNCTION uint4 load_eight(const unsigned short *row, bool present, u32 at) const {
-        return present && at < args.head_size ? *(const uint4 *)(row + at) : uint4{};
-    }
-
-    /* The queries' larger or smaller halves, by 32 elements of the keys. */
-    FORMAT_FUNCTION void add_block(float (&parts)[2][4], u32 half,
-                                   const uint4 (&keys)[2][SIZE / 32], u32 block) const {
-        u32 lane = threadIdx.x % 32;
-        const unsigned short *query = &shared.queries[half][lane / 4][block * 32 + lane % 4 * 8];
-        uint4 top = *(const uint4 *)query;
-        uint4 bottom = *(const uint4 *)(query + 8 * (SIZE + 32));
-        UNROLL
-        for (u32 n = 0; n < 2; n++) {
-            const uint4 &key = keys[n][block];
-            multiply_f16(parts[n], top.x, bottom.x, top.y, bottom.y, key.x, key.y);
-            multiply_f16(parts[n], top.z, bottom.z, top.w, bottom.w, key.z, key.w);
-        }
-    }
-
-    /* A block's scale multiplies its sum, since a key rounded to a half would cost large scores
-     * their accuracy. `scales` has those of the lane's two keys. */
-    FORMAT_FUNCTION void score(const uint4 (&keys)[2][SIZE / 32], const u32 (&scales)[SIZE / 32],
-                               float (&scores)[2][4]) const {
-        u32 lane = threadIdx.x % 32;
-        float parts[2][2][4] = {};
-        UNROLL
-        for (u32 block = 0; block < SIZE / 32; block++) {
-            if (!GENERAL) {
-                add_block(parts[0], 0, keys, block);
-                add_block(parts[1], 1, keys, block);
-                continue;
-            }
-            float own[2][4] = {};
-            add_block(own, 1, keys, block);
-            add_block(own, 0, keys, block);
-            UNROLL
-            for (u32 column = 0; column < 2; column++) {
-                u32 pair = __shfl_sync(WHOLE_WARP, scales[block], lane % 4 * 8 + column * 4);
-                UNROLL
-                for (u32 i = 0; i < 4; i++)
-                    parts[0][i / 2][i % 2 * 2 + column] +=
-                        own[i / 2][i % 2 * 2 + column] * float_from_half(pair >> i / 2 * 16);
-            }
-        }
-        UNROLL
-        for (u32 i = 0; i < 8; i++)
-            scores[i / 4][i % 4] = (parts[0][i / 4][i % 4] + parts[1][i / 4][i % 4]) *
-                                   shared.query_scales[lane / 4 + i % 4 / 2 * 8];
-    }
-
-    /* Turns scores into weights relative to the largest so far, and fades the sums to match. */
-    FORMAT_FUNCTION void weigh(u32 step, u32 end, float (&scores)[2][4]) {
-        UNROLL
-        for (u32 r = 0; r < 2; r++) {
-            float peak = largest[r];
-            UNROLL
-            for (u32 i = 0; i < 4; i++) {
-                u32 position = step + i / 2 * 8 + threadIdx.x % 4 * 2 + i % 2;
-                float &score = scores[i / 2][r * 2 + i % 2];
-                score = position >= starts[r] && position < min(ends[r], end) ? score
-                                                                              : NEGATIVE_INFINITY;
-                peak = fmaxf(peak, score);
-            }
-            peak = warp_reduce<4>(peak, larger_value());
-            float origin = peak == NEGATIVE_INFINITY ? 0.0f : peak;
-            float fade = __expf(largest[r] - origin);
-            largest[r] = peak;
-            totals[r] *= fade;
-            UNROLL
-            for (u32 i = 0; i < 4; i++) {
-                float &score = scores[i / 2][r * 2 + i % 2];
-                score = __expf(score - origin);
-                totals[r] += score;
-            }
-            UNROLL
-            for (u32 i = 0; i < SIZE / 4; i++)
-                sums[i / 2][r * 2 + i % 2] *= fade;
-        }
-    }
-
-    /* Where a step's rows start: its keys' in the first 16 lanes, and its values' in the rest. */
-    FORMAT_FUNCTION u32 locate(u32 step, u32 end) const {
-        u32 position = step + threadIdx.x % 16;
-        if (position >= end)
-            return ABSENT;
-        LOCATE_PAGE(mask, position);
-        return !is_stored              ? ABSENT
-               : threadIdx.x % 32 < 16 ? PAGED_ROW(key_cache, kv_head)
-                                       : PAGED_ROW(value_cache, kv_head);
-    }
-
-    /* Decoding waits for keys and values in turn, so they are asked for a step ahead. */
-    FORMAT_FUNCTION void look_ahead(const unsigned short *key_rows,
-                                    const unsigned short *value_rows, u32 step, u32 end) {
-        next_step = step + ROUND;
-        next_row = locate(next_step, end);
-        const bool is_key = threadIdx.x % 32 < 16;
-        const u32 type = is_key ? KEY_TYPE : VALUE_TYPE;
-        const u32 last =
-            (IS_QUANTISED(type) ? BLOCK_AT(type, 0, args.head_size) : args.head_size) - 1;
-#pragma unroll 1
-        for (u32 at = 0; next_row != ABSENT && at < last + 64; at += 64)
-            prefetch_line((is_key ? key_rows : value_rows) + next_row + min(at, last));
-    }
-
-    /* Of a step's positions and a head's elements, those of the lane's i-th load. */
-    static FORMAT_FUNCTION uint2 key_place(u32 i) {
-        u32 lane = threadIdx.x % 32;
-        return {i % 2 * 8 + lane / 4, i / 2 * 32 + lane % 4 * 8};
-    }
-
-    static FORMAT_FUNCTION uint2 value_place(u32 i) {
-        u32 lane = threadIdx.x % 32;
-        return {i % 4 / 2 * 8 + lane % 4 * 2 + i % 2, i / 4 * 64 + lane / 4 * 8};
-    }
-
-    FORMAT_FUNCTION void load_keys(const unsigned short *key_rows, u32 step, u32 end, u32 located,
-                                   uint4 (&keys)[2][SIZE / 32], u32 (&scales)[SIZE / 32]) const {
-        const bool decodes = GENERAL && IS_QUANTISED(KEY_TYPE);
-        u32 rows[2];
-        bool present[2];
-        UNROLL
-        for (u32 i = 0; i < 2; i++) {
-            rows[i] = GENERAL ? __shfl_sync(WHOLE_WARP, located, key_place(i).x)
-                              : CACHE_OFFSET(key_cache, step + key_place(i).x);
-            present[i] = GENERAL ? rows[i] != ABSENT : step + key_place(i).x < end;
-        }
-        if (!decodes) {
-            UNROLL
-            for (u32 i = 0; i < SIZE / 16; i++) {
-                keys[i % 2][i / 2] =
-                    load_eight(key_rows + rows[i % 2], present[i % 2], key_place(i).y);
-                scales[i / 2] = HALVES_OF_ONE;
-            }
-        } else {
-            eight_codes codes[SIZE / 16];
-            UNROLL
-            for (u32 i = 0; i < SIZE / 16; i++)
-                codes[i] = eight_codes::load(KEY_TYPE, key_rows + rows[i % 2], key_place(i).y,
-                                             present[i % 2] && key_place(i).y < args.head_size);
-            UNROLL
-            for (u32 i = 0; i < SIZE / 16; i++) {
-                keys[i % 2][i / 2] = codes[i].steps(KEY_TYPE, key_place(i).y);
-                scales[i / 2] = codes[i / 2 * 2].scale | (u32)codes[i / 2 * 2 + 1].scale << 16;
-            }
-        }
-    }
-
-    /* Returns what they are to be multiplied by. */
-    FORMAT_FUNCTION float load_values(const unsigned short *value_rows, u32 step, u32 end,
-                                      u32 located, uint4 (&values)[4][SIZE / 64]) const {
-        const bool decodes = GENERAL && IS_QUANTISED(VALUE_TYPE);
-        u32 rows[4];
-        bool present[4];
-        UNROLL
-        for (u32 i = 0; i < 4; i++) {
-            rows[i] = GENERAL ? __shfl_sync(WHOLE_WARP, located, 16 + value_place(i).x)
-                              : CACHE_OFFSET(value_cache, step + value_place(i).x);
-            present[i] = GENERAL ? rows[i] != ABSENT : step + value_place(i).x < end;
-        }
-        if (!decodes) {
-            UNROLL
-            for (u32 i = 0; i < SIZE / 16; i++)
-                values[i % 4][i / 4] =
-                    load_eight(value_rows + rows[i % 4], present[i % 4], value_place(i).y);
-        } else {
-            eight_codes codes[SIZE / 16];
-            UNROLL
-            for (u32 i = 0; i < SIZE / 16; i++)
-                codes[i] = eight_codes::load(VALUE_TYPE, value_rows + rows[i % 4], value_place(i).y,
-                                             present[i % 4] && value_place(i).y < args.head_size);
-            UNROLL
-            for (u32 i = 0; i < SIZE / 16; i++)
-                values[i % 4][i / 4] = codes[i].halved(VALUE_TYPE, value_place(i).y);
-        }
-        return decodes ? 2 : 1;
-    }
-
-    /* Of the lane's eight scores, within a step. */
-    static FORMAT_FUNCTION u32 place_of_score(u32 i) {
-        return i / 4 * 8 + threadIdx.x % 4 * 2 + i % 2;
-    }
-
-    /* A loop over local memory, since unrolled it takes registers that the next kernel's early
-     * start needs. */
-    FORMAT_FUNCTION void adjust(u32 step, float (&scores)[2][4]) const {
-        float spilled[8];
-        memcpy(spilled, scores, sizeof spilled);
-#pragma unroll 1
-        for (u32 i = 0; i < 8; i++) {
-            const u32 position = step + place_of_score(i);
-            const bool slopes = GENERAL && args.alibi != 0;
-            const float slope =
-                slopes ? alibi_slope(head_of(row_of_score(i)), args.heads, args.alibi) : 1;
-            ADJUST_SCORE(spilled[i], slope, token_of(row_of_score(i)), position)
-            if (slopes && !HAS(WITH_MASK))
-                spilled[i] -=
-                    slope * fabsf(int_to_float(position -
-                                               (i % 4 < 2 ? own_positions[0] : own_positions[1])));
-        }
-        memcpy(scores, spilled, sizeof spilled);
-    }
-
-    FORMAT_FUNCTION void take_step(const unsigned short *key_rows, const unsigned short *value_rows,
-                                   u32 step, u32 end) {
-        const u32 located = !GENERAL ? 0 : step == next_step ? next_row : locate(step, end);
-        uint4 keys[2][SIZE / 32];
-        u32 scales[SIZE / 32];
-        uint4 values[4][SIZE / 64];
-        load_keys(key_rows, step, end, located, keys, scales);
-        const float gain = load_values(value_rows, step, end, located, values);
-        if (GENERAL)
-            look_ahead(key_rows, value_rows, step, end);
-        float scores[2][4];
-        score(keys, scales, scores);
-        if (ADJUSTS_SCORES || (GENERAL && args.alibi != 0))
-            adjust(step, scores);
-        if (GENERAL) {
-            const u32 absent = __ballot_sync(WHOLE_WARP, located == ABSENT);
-            UNROLL
-            for (u32 i = 0; i < 8; i++)
-                if (absent >> place_of_score(i) & 1)
-                    scores[i / 4][i % 4] = NEGATIVE_INFINITY;
-        }
-        weigh(step, end, scores);
-        u32 weights[4];
-        UNROLL
-        for (u32 i = 0; i < 4; i++)
-            weights[i] =
-                pack_f16(scores[i / 2][i % 2 * 2] * gain, scores[i / 2][i % 2 * 2 + 1] * gain);
-        UNROLL
-        for (u32 i = 0; i < SIZE / 8; i++) {
-            auto pair = [&](u32 first) {
-                return __byte_perm(word_of(values[first][i / 8], i % 8 / 2),
-                                   word_of(values[first + 1][i / 8], i % 8 / 2),
-                                   i % 2 ? 0x7632 : 0x5410);
-            };
-            multiply_f16(sums[i], weights[0], weights[1], weights[2], weights[3], pair(0), pair(2));
-        }
-    }
-
-    FORMAT_FUNCTION float4 *warp_sums(u32 warp, u32 row) const {
-        return (float4 *)dynamic_memory + (row * ATTENTION_WARPS + warp) * (SIZE / 4) + row;
-    }
-
-    FORMAT_FUNCTION void share_sums() {
-        u32 lane = threadIdx.x % 32;
-        u32 warp = threadIdx.x / 32;
-        UNROLL
-        for (u32 r = 0; r < 2; r++) {
-            u32 row = lane / 4 + r * 8;
-            float total = warp_reduce<4>(totals[r], add_values());
-            if (row >= row_count)
-                continue;
-            if (lane % 4 == 0) {
-                shared.largest[warp][row] = largest[r];
-                shared.totals[warp][row] = total;
-            }
-            UNROLL
-            for (u32 i = 0; i < SIZE / 16; i++) {
-                u32 tile = i / 4 * 8 + i % 2 * 4;
-                u32 part = r * 2 + i % 4 / 2;
-                warp_sums(warp, row)[i / 4 * 16 + lane % 4 * 4 + i % 4] = {
-                    sums[tile][part], sums[tile + 1][part], sums[tile + 2][part],
-                    sums[tile + 3][part]};
-            }
-        }
-        __syncthreads();
-    }
-
-    /* A warp joins the four warps' results for a row. */
-    FORMAT_FUNCTION void write_row(float *output, u32 row) const {
-        float peak = NEGATIVE_INFINITY;
-        UNROLL
-        for (u32 warp = 0; warp < ATTENTION_WARPS; warp++)
-            peak = fmaxf(peak, shared.largest[warp][row]);
-        float fades[ATTENTION_WARPS];
-        float total = 0;
-        UNROLL
-        for (u32 warp = 0; warp < ATTENTION_WARPS; warp++) {
-            fades[warp] =
-                peak == NEGATIVE_INFINITY ? 0.0f : __expf(shared.largest[warp][row] - peak);
-            total += shared.totals[warp][row] * fades[warp];
-        }
-        bool whole = args.splits == 1;
-        float scale = whole && total != 0 ? __fdividef(1, total) : 1;
-        float *to = output + shared.outputs[row];
-        UNROLL
-        for (u32 first = 0; first < SIZE; first += 32) {
-            u32 i = first + threadIdx.x % 32;
-            float sum = 0;
-            UNROLL
-            for (u32 warp = 0; warp < ATTENTION_WARPS; warp++)
-                sum += ((const float *)warp_sums(warp, row))[i] * fades[warp];
-            if (i < args.head_size)
-                to[i] = sum * scale;
-        }
-        if (!whole && threadIdx.x % 32 == 0) {
-            to[args.head_size] = peak;
-            to[args.head_size + 1] = total;
-        }
-    }
-
-    /* Narrows the positions to this thread block's split. */
-    FORMAT_FUNCTION void take_split(u32 &start, u32 &end) const {
-        if (args.splits == 1)
-            return;
-        u32 share = ((end - start + ROUND - 1) / ROUND + args.splits - 1) / args.splits * ROUND;
-        start = min(start + blockIdx.z * share, end);
-        end = min(start + share, end);
-    }
-
-    FORMAT_FUNCTION void prefetch(const unsigned short *key_rows, const unsigned short *value_rows,
-                                  u32 start, u32 end) const {
-        take_split(start, end);
-#pragma unroll 1
-        for (u32 position = start + threadIdx.x; position < min(end, start + PREFETCHED);
-             position += blockDim.x) {
-#pragma unroll 1
-            for (u32 at = 0; at < args.head_size; at += 64) {
-                prefetch_line(key_rows + CACHE_OFFSET(key_cache, position) + at);
-                prefetch_line(value_rows + CACHE_OFFSET(value_cache, position) + at);
-            }
-        }
-    }
-
-    FORMAT_FUNCTION void attend(const unsigned short *key_rows, const unsigned short *value_rows,
-                                u32 start, u32 end) {
-        take_split(start, end);
-        UNROLL
-        for (u32 i = 0; i < SIZE / 2; i++)
-            sums[i / 4][i % 4] = 0;
-        largest[0] = largest[1] = NEGATIVE_INFINITY;
-        totals[0] = totals[1] = 0;
-        next_step = ABSENT;
-#pragma unroll 1
-        for (u32 round = start;; round += ROUND) {
-            SKIP_HIDDEN(token_of(min(threadIdx.x % 32, row_count - 1)), round, end);
-            u32 step = round + threadIdx.x / 32 * ATTENTION_STEP;
-            if (step >= end)
-                break;
-            take_step(key_rows, value_rows, step, end);
-        }
-        share_sums();
+    /* Sixteen bytes to a shared address, or zeros. */
+    FORMAT_FUNCTION void copy(u32 to, const unsigned char *from, bool is_there) const {
+#if __CUDA_ARCH__ >= 800
+        asm volatile(
+            "{ .reg .pred absent;\nsetp.eq.u32 absent, %2, 0;\n"
+            "cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, absent, %3; }" ::"r"(to),
+            "l"(from), "r"((u32)is_there), "l"(policy)
+            : "memory");
+#else
+        *shared_at<uint4>(to) = is_there ? __ldcg((const uint4 *)from) : uint4{};
+#endif
     }
 };
 
-/* `args.groups` is the number of rows for each kv head. */
-template <u32 SIZE, bool GENERAL>
-FORMAT_FUNCTION void attend_tile(attention_buffers(BUFFER_PARAMETER) const attention_args &args) {
-    __shared__ typename attention_tile<SIZE, GENERAL>::shared_memory shared;
-    /* Late tokens see the most positions, so they start first. */
-    u32 first_row = (gridDim.x - 1 - blockIdx.x) * ATTENTION_ROWS;
-    attention_tile<SIZE, GENERAL> tile = {args,
-                                          shared,
-                                          bounds,
-                                          mask,
-                                          blockIdx.y,
-                                          first_row,
-                                          min(args.groups - first_row, (u32)ATTENTION_ROWS)};
-    u32 lane = threadIdx.x % 32;
-    u32 token = tile.token_of(min(lane, tile.row_count - 1));
-    u32 query_row = min(threadIdx.x / 8, tile.row_count - 1);
-    u32 query_at = INDEX(queries, tile.head_of(query_row), tile.token_of(query_row));
-    if (threadIdx.x % 8 == 0)
-        shared.outputs[threadIdx.x / 8] =
-            INDEX(output, tile.head_of(query_row), tile.token_of(query_row)) +
-            blockIdx.z * (args.head_size + 2);
-    release_next_kernel();
-    if (!GENERAL && gridDim.x == 1) {
-        /* The position may not be final yet, but any value makes a harmless prefetch. */
-        LOCATE_TOKEN(0);
-        VISIBLE_POSITIONS(0, start, end);
-        tile.prefetch((const unsigned short *)key_cache + CACHE_HEAD(key_cache, blockIdx.y),
-                      (const unsigned short *)value_cache + CACHE_HEAD(value_cache, blockIdx.y),
-                      start, end);
-    }
-    await_previous_kernel();
-    LOCATE_TOKEN(token);
-    tile.load_queries((const float *)queries + query_at);
-    VISIBLE_POSITIONS(token, start, end);
-    tile.ragged = ANY_TOKEN(ragged);
-
-    /* Rows go together while they are of one sequence and their positions touch. So nothing is
-     * read that none of them sees, and one sequence's values never meet another's sums. */
-    u32 last_start = __shfl_up_sync(WHOLE_WARP, start, 1);
-    u32 last_end = __shfl_up_sync(WHOLE_WARP, end, 1);
-    bool joins = sequence == __shfl_up_sync(WHOLE_WARP, sequence, 1) && start <= last_end &&
-                 end >= last_start && (start == end) == (last_start == last_end);
-    u32 breaks = __ballot_sync(WHOLE_WARP, !joins || lane == tile.row_count) & ~1u;
-    UNROLL
-    for (u32 r = 0; r < 2; r++) {
-        tile.starts[r] = __shfl_sync(WHOLE_WARP, start, lane / 4 + r * 8);
-        tile.ends[r] = __shfl_sync(WHOLE_WARP, end, lane / 4 + r * 8);
-        if (GENERAL)
-            tile.own_positions[r] = __shfl_sync(WHOLE_WARP, position, lane / 4 + r * 8);
-    }
-#pragma unroll 1
-    for (u32 from = 0, to; from < tile.row_count; from = to, breaks &= breaks - 1) {
-        to = __ffs(breaks) - 1;
-        bool in_run = lane >= from && lane < to;
-        u32 key_at = 0, value_at = 0;
-        if (GENERAL) {
-            tile.sequence = __shfl_sync(WHOLE_WARP, sequence, from);
-        } else {
-            key_at = __shfl_sync(WHOLE_WARP, CACHE_HEAD(key_cache, blockIdx.y), from);
-            value_at = __shfl_sync(WHOLE_WARP, CACHE_HEAD(value_cache, blockIdx.y), from);
-        }
-        tile.attend((const unsigned short *)key_cache + key_at,
-                    (const unsigned short *)value_cache + value_at,
-                    ~warp_largest(in_run ? ~start : 0u), warp_largest(in_run ? end : 0u));
-#pragma unroll 1
-        for (u32 row = from + threadIdx.x / 32; row < to; row += ATTENTION_WARPS)
-            tile.write_row((float *)output, row);
-        __syncthreads();
-    }
+FORMAT_FUNCTION void end_copies() {
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.commit_group;" ::: "memory");
+#endif
 }
 
-#define ATTENTION_KERNEL(name, size, general)                                              \
-    extern "C" __global__ void __launch_bounds__(ATTENTION_WARPS * 32)                     \
-        name##_##size(attention_buffers(BUFFER_PARAMETER) SCALARS_PARAMETER(attention)) {  \
-        attend_tile<size, general>(attention_buffers(BUFFER_ARGUMENT) scalars_of(passed)); \
+/* Waits for the warp's copies, but for the last LATER groups. */
+template <u32 LATER> FORMAT_FUNCTION void await_copies() {
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.wait_group %0;" ::"n"(LATER) : "memory");
+#endif
+    __syncwarp();
+}
+
+/* In the gap after a query. */
+struct alignas(16) row_notes {
+    float scale, sink, slope;
+    u32 output_at;
+};
+
+/* The sizes are rounded up. With BLOCKS, either half of the cache may be quantised. Values that are
+ * narrower are the start of the keys. CLUSTER splits are joined here. A lane holds the scores of
+ * row lane / 4, and the sums of rows lane % 4 * 2 and the next. */
+template <u32 KEYS, u32 VALUES, bool BLOCKS, u32 CLUSTER> struct decoding {
+    static constexpr bool LATENT = VALUES < KEYS;
+    static constexpr u32 WARPS = DECODE_WARPS(KEYS, __CUDA_ARCH__ / 100);
+    static constexpr u32 SLOT = DECODE_SLOT(KEYS), QUERY_PITCH = KEYS * 2 + 16;
+    /* Rows of halves are swizzled, since copies into whole lines are faster. Blocks leave gaps. */
+    static constexpr u32 PITCH = BLOCKS ? SLOT / DECODE_STEP : KEYS * 2;
+    static constexpr u32 WARP_BYTES = LATENT ? SLOT : 2 * SLOT;
+    static constexpr u32 ROW_THREADS = WARPS * 32 / DECODE_ROWS; /* for a query, and an output */
+    static constexpr u32 QUERY_LOADS = (KEYS / 4 + ROW_THREADS - 1) / ROW_THREADS;
+    static constexpr u32 SUMS_PITCH = VALUES * 4 + 16;
+
+    using row_part = part_of_row<VALUES, ROW_THREADS>;
+
+    const attention_job &job;
+    const attend_args &args;
+    cache_copier copier;
+    u32 query_slot, warp, lane;
+    u32 token, first_token, last_token; /* the lane's row's, and the block's */
+
+    token_sight own;
+    u32 start, end; /* of all the rows */
+    bool ragged;
+    bool has_gaps; /* which no row sees, and which may hold anything */
+    float largest, total;
+    float sums[VALUES / 16][4];
+
+    static FORMAT_FUNCTION bool has_blocks(u32 type) {
+        return BLOCKS && type != OUTPUT_F16;
     }
-ATTENTION_KERNEL(attention, 64, false)
-ATTENTION_KERNEL(attention, 128, false)
-ATTENTION_KERNEL(attention, 256, false)
-ATTENTION_KERNEL(attention_general, 64, true)
-ATTENTION_KERNEL(attention_general, 128, true)
-ATTENTION_KERNEL(attention_general, 256, true)
+
+    FORMAT_FUNCTION u32 key_slot(u32 of_warp) const {
+        return query_slot + SLOT + of_warp * WARP_BYTES;
+    }
+
+    /* Keeps what each stage works out from the lane's number from being held through the others. */
+    FORMAT_FUNCTION void start_stage() {
+        lane = pinned(lane);
+        __builtin_assume(lane < 32);
+    }
+
+    FORMAT_FUNCTION u32 query_row() const {
+        return (warp * 32 + lane) / ROW_THREADS;
+    }
+
+    /* The first of the lane's elements of that row's output. */
+    FORMAT_FUNCTION u32 column() const {
+        return lane % ROW_THREADS * 2;
+    }
+
+    FORMAT_FUNCTION cluster_inbox<VALUES, ROW_THREADS> inbox() const {
+        return {key_slot(WARPS) + DECODE_ROWS * SUMS_PITCH};
+    }
+
+    FORMAT_FUNCTION row_notes &notes_of(u32 row) const {
+        return *shared_at<row_notes>(query_slot + row * QUERY_PITCH + KEYS * 2);
+    }
+
+    static FORMAT_FUNCTION u32 unit_in(u32 row, u32 unit) {
+        return row * PITCH + (BLOCKS ? unit : unit ^ row % 8) * 16;
+    }
+
+    /* Of the lane's four scores, within a step. */
+    FORMAT_FUNCTION u32 place_of(u32 i) const {
+        return i / 2 * 8 + lane % 4 * 2 + i % 2;
+    }
+
+    /* Steps are dealt to the splits first, so that a short context is spread over them all. */
+    static FORMAT_FUNCTION u32 round() {
+        return gridDim.z * WARPS * DECODE_STEP;
+    }
+
+    /* The warp's first step from `step` on that the mask does not hide. */
+    FORMAT_FUNCTION u32 skip_hidden(u32 step) const {
+#pragma unroll 1
+        for (; ragged && step < end; step += 32 * round()) {
+            const u32 tried = step + lane * round();
+            bool stops = tried >= end;
+#pragma unroll 1
+            for (u32 each = first_token; each <= last_token; each++)
+                stops |= job.sees_tile(each, min(tried, end - 1));
+            if (const u32 found = __ballot_sync(WHOLE_WARP, stops))
+                return step + (__ffs(found) - 1) * round();
+        }
+        return step;
+    }
+
+    /* Returns the warp's first step. */
+    FORMAT_FUNCTION u32 plan() {
+        job.settle(own);
+        start = warp_smallest(own.start < own.end ? own.start : args.capacity);
+        end = warp_largest(own.start < own.end ? own.end : 0);
+        has_gaps = __any_sync(WHOLE_WARP, own.start != start);
+        ragged = __any_sync(WHOLE_WARP, own.ragged);
+        return skip_hidden(start - (ragged ? start % DECODE_STEP : 0) +
+                           (warp * gridDim.z + blockIdx.z) * DECODE_STEP);
+    }
+
+    /* Where a step's rows start: its keys' in the first 16 lanes, and its values' in the rest. */
+    FORMAT_FUNCTION u32 locate(u32 step) const {
+        const u32 position = step + lane % DECODE_STEP;
+        bool is_seen = !has_gaps && position >= start && position < end;
+#pragma unroll 1
+        for (u32 from = 0; has_gaps && from < 32; from += 4)
+            is_seen |= (position >= __shfl_sync(WHOLE_WARP, own.start, from)) &
+                       (position < __shfl_sync(WHOLE_WARP, own.end, from));
+        return job.locate(lane >= DECODE_STEP, job.page_of(own.sequence, position, is_seen),
+                          position, is_seen);
+    }
+
+    /* Copies the 16-byte units that hold each row, eight lanes to a row. The rest becomes zeros. */
+    template <bool IS_VALUES> FORMAT_FUNCTION void fetch(u32 located) const {
+        if (!(IS_VALUES && LATENT) && __any_sync(WHOLE_WARP, located != ABSENT)) {
+            const u32 to = key_slot(warp) + unit_in(lane / 8, lane % 8);
+            UNROLL
+            for (u32 i = 0; i < DECODE_STEP; i += 4) {
+                const u32 row = __shfl_sync(WHOLE_WARP, located, IS_VALUES * 16 + i + lane / 8);
+                const unsigned char *at = (IS_VALUES ? job.values : job.keys) + row * 2ull;
+                const int skipped = lane % 8 * 16 - (BLOCKS ? (u32)(size_t)at % 16 : 0);
+                const int left = (IS_VALUES ? args.value_bytes : args.key_bytes) - skipped;
+                UNROLL
+                for (int line = 0; line < KEYS * 2; line += 128)
+                    copier.copy((BLOCKS ? to : to ^ i % 8 * 16) + IS_VALUES * SLOT + i * PITCH +
+                                    line,
+                                at + skipped + line, row != ABSENT && line < left);
+            }
+        }
+        end_copies();
+    }
+
+    FORMAT_FUNCTION void prefetch(u32 located) const {
+        const bool is_value = lane >= DECODE_STEP;
+        const u32 last = (is_value ? args.value_bytes : args.key_bytes) - 1;
+        UNROLL
+        for (u32 at = 0; at <= KEYS * 2; at += 128)
+            if (located != ABSENT && at < last + 128)
+                prefetch_line((is_value ? job.values : job.keys) + located * 2ull + min(at, last));
+    }
+
+    /* The shared address where the lane's quantised row starts. */
+    FORMAT_FUNCTION u32 fetched_row(u32 located) const {
+        const bool is_value = !LATENT && lane >= DECODE_STEP;
+        return key_slot(warp) + (LATENT ? lane % DECODE_STEP : lane) * PITCH +
+               ((u32)(size_t)(is_value ? job.values : job.keys) + located * 2) % 16;
+    }
+
+    FORMAT_FUNCTION void stage_query(const float4 (&query)[QUERY_LOADS], float sink) const {
+        float peak = 0;
+        UNROLL
+        for (const float4 &v : query)
+            peak = fmaxf(fmaxf(peak, fmaxf(fabsf(v.x), fabsf(v.y))), fmaxf(fabsf(v.z), fabsf(v.w)));
+        const f16_scaling scaling(warp_reduce<ROW_THREADS>(peak, larger_value()));
+        const u32 row = query_slot + query_row() * QUERY_PITCH;
+        UNROLL
+        for (u32 i = 0; i < QUERY_LOADS; i++) {
+            const u32 at = (i * ROW_THREADS + lane % ROW_THREADS) * 4;
+            const uint2 first = scaling.split(query[i].x, query[i].y);
+            const uint2 second = scaling.split(query[i].z, query[i].w);
+            if (at < KEYS) {
+                *shared_at<uint2>(row + at * 2) = {first.x, second.x};
+                *shared_at<uint2>(row + at * 2 + DECODE_ROWS * QUERY_PITCH) = {first.y, second.y};
+            }
+        }
+        if (lane % ROW_THREADS == 0)
+            *(float2 *)&notes_of(query_row()) = {
+                args.scale * (has_blocks(KEY_TYPE) ? 2 * LOG2_E : LOG2_E) * scaling.undo, sink};
+    }
+
+    /* The lane's line of the four blocks of keys or values that start at an element. */
+    FORMAT_FUNCTION u32 line_at(u32 at) const {
+        const u32 first = key_slot(warp) + unit_in(lane % 8 + lane / 16 * 8, lane / 8 % 2);
+        return BLOCKS ? first + at * 2 : (first ^ at % 64 * 2) + at / 64 * 128;
+    }
+
+    FORMAT_FUNCTION void add_scores(float (&parts)[2][4], u32 at, const u32 (&keys)[4]) const {
+        u32 q[4];
+        load_blocks<false>(q, query_slot + lane % 16 * QUERY_PITCH + lane / 16 * 16 + at * 2);
+        multiply_f16(parts[0], q[0], q[1], q[2], q[3], keys[0], keys[1]);
+        multiply_f16(parts[1], q[0], q[1], q[2], q[3], keys[2], keys[3]);
+    }
+
+    FORMAT_FUNCTION void score_halves(float (&scores)[4]) const {
+        float parts[2][4] = {};
+        UNROLL
+        for (u32 at = 0; at < KEYS; at += 16) {
+            u32 keys[4];
+            load_blocks<false>(keys, line_at(at));
+            add_scores(parts, at, keys);
+        }
+        UNROLL
+        for (u32 i = 0; i < 4; i++)
+            scores[i] = parts[i / 2][i % 2] + parts[i / 2][i % 2 + 2];
+    }
+
+    /* A block's scale multiplies its sum, since a key rounded to a half would cost large scores
+     * their accuracy. */
+    FORMAT_FUNCTION void score_blocks(u32 located, float (&scores)[4]) const {
+        const cached_blocks blocks(KEY_TYPE);
+        const u32 row = fetched_row(located);
+        u32 codes[2], scales[4];
+        UNROLL
+        for (u32 i = 0; i < 4; i++) {
+            scales[i] = __shfl_sync(WHOLE_WARP, row, place_of(i));
+            if (i < 2)
+                codes[i] = __shfl_sync(WHOLE_WARP, row, i * 8 + lane / 4) + lane % 4 * 2;
+            scores[i] = 0;
+        }
+#pragma unroll 2
+        for (u32 block = 0; block < args.key_size / 32; block++) {
+            float parts[2][4] = {};
+            UNROLL
+            for (u32 part = 0; part < 2; part++) {
+                u32 keys[4];
+                UNROLL
+                for (u32 i = 0; i < 4; i++) {
+                    const u32 pair =
+                        load_pair(codes[i / 2] + blocks.codes_at(block, part) + i % 2 * 8);
+                    keys[i] = blocks.halved_steps(__byte_perm(pair, 0, 0x0100), part);
+                }
+                add_scores(parts, block * 32 + part * 16, keys);
+            }
+            UNROLL
+            for (u32 i = 0; i < 4; i++)
+                scores[i] += (parts[i / 2][i % 2] + parts[i / 2][i % 2 + 2]) *
+                             float_from_half(load_pair(scales[i] + blocks.scale_at(block)));
+        }
+    }
+
+#define EACH_SCORE \
+    UNROLL         \
+    for (u32 i = 0; i < 4; i++)
+
+    /* `biases` are the mask's, if it is ragged. */
+    FORMAT_FUNCTION void adjust(u32 step, const u32 (&biases)[2], float (&scores)[4]) const {
+        const float slope = notes_of(lane / 4).slope;
+        if (args.soft_cap != 0) {
+            EACH_SCORE scores[i] = job.capped(scores[i]);
+        }
+        if (ragged) {
+            EACH_SCORE scores[i] =
+                MASKED_SCORE(scores[i], slope, float_from_half(biases[i / 2] >> i % 2 * 16));
+        } else if (args.alibi != 0 && !HAS(WITH_MASK)) {
+            EACH_SCORE scores[i] -= slope * fabsf(int_to_float(step + place_of(i) - own.position));
+        }
+    }
+
+    /* Turns scores into weights. `seen` has a bit for each position from the lane's first. */
+    FORMAT_FUNCTION uint2 weigh(u32 seen, float (&scores)[4], bool is_first) {
+        EACH_SCORE scores[i] = seen >> (i / 2 * 8 + i % 2) & 1 ? scores[i] : NEGATIVE_INFINITY;
+        float peak = fmaxf(fmaxf(scores[0], scores[1]), fmaxf(scores[2], scores[3]));
+        if (is_first) {
+            largest = fmaxf(largest, warp_reduce<4>(peak, larger_value()));
+        } else if (__any_sync(WHOLE_WARP, peak > largest + HEADROOM)) {
+            peak = fmaxf(largest, warp_reduce<4>(peak, larger_value()));
+            const float fade = power_of_two(largest - peak);
+            largest = peak;
+            total *= fade;
+            const float fades[2] = {__shfl_sync(WHOLE_WARP, fade, lane % 4 * 8),
+                                    __shfl_sync(WHOLE_WARP, fade, lane % 4 * 8 + 4)};
+            UNROLL
+            for (u32 i = 0; i < VALUES / 4; i++)
+                sums[i / 4][i % 4] *= fades[i % 2];
+        }
+        EACH_SCORE total += scores[i] = power_of_two(scores[i] - largest);
+        return {pack_f16(scores[0], scores[1]), pack_f16(scores[2], scores[3])};
+    }
+
+    /* The product's rows lane / 4 and lane / 4 + 8 are those elements of 16. */
+    FORMAT_FUNCTION void add_halves(uint2 weights) {
+        UNROLL
+        for (u32 i = 0; i < VALUES / 16; i++) {
+            u32 v[4];
+            load_blocks<true>(v, line_at(i * 16) + WARP_BYTES - SLOT);
+            multiply_f16(sums[i], v[0], v[1], v[2], v[3], weights.x, weights.y);
+        }
+    }
+
+    /* Here they are elements lane / 4 * 2 and the next. The values are halved, since a block that
+     * was saturated may round to more than a half holds. */
+    FORMAT_FUNCTION void add_blocks(u32 located, uint2 weights) {
+        const cached_blocks blocks(VALUE_TYPE);
+        const u32 row = fetched_row(located);
+        u32 rows[4];
+        EACH_SCORE rows[i] = __shfl_sync(WHOLE_WARP, row, DECODE_STEP + place_of(i));
+        UNROLL
+        for (u32 block = 0; block < VALUES / 32; block++) {
+            u32 pairs[4];
+            EACH_SCORE pairs[i] = load_pair(rows[i] + blocks.scale_at(block));
+            const u32 scales[2] = {__byte_perm(pairs[0], pairs[1], 0x5410),
+                                   __byte_perm(pairs[2], pairs[3], 0x5410)};
+            UNROLL
+            for (u32 part = 0; part < 2; part++) {
+                u32 v[4];
+                EACH_SCORE pairs[i] =
+                    load_pair(rows[i] + lane / 4 * 2 + blocks.codes_at(block, part));
+                EACH_SCORE {
+                    const u32 bytes = __byte_perm(pairs[i / 2 * 2], pairs[i / 2 * 2 + 1],
+                                                  i % 2 ? 0x0501 : 0x0400);
+                    v[i] = multiply_halves(blocks.halved_steps(bytes, part), scales[i / 2]);
+                }
+                multiply_f16(sums[block * 2 + part], v[0], v[1], v[2], v[3], weights.x, weights.y);
+            }
+        }
+    }
+
+    /* The first step has been fetched. Each slot is filled again as soon as it has been read. */
+    FORMAT_FUNCTION void attend(u32 step, u32 located) {
+        const bool adjusts = ragged || args.soft_cap != 0 || args.alibi != 0;
+        largest = NO_SCORE;
+        total = 0;
+        UNROLL
+        for (u32 i = 0; i < VALUES / 4; i++)
+            sums[i / 4][i % 4] = 0;
+#pragma unroll 1
+        for (bool is_first = true; step < end; is_first = false) {
+            start_stage();
+            u32 next = step + round(), biases[2] = {};
+            if (ragged) {
+                EACH_SCORE biases[i / 2] |=
+                    (u32)__ldcg(job.biases_of(token) + min(step + place_of(i), end - 1))
+                    << i % 2 * 16;
+                next = skip_hidden(next);
+            }
+            const u32 next_located = next < end ? locate(next) : ABSENT;
+            await_copies<1>();
+            const u32 present = __ballot_sync(WHOLE_WARP, located != ABSENT);
+            const u32 seen =
+                (present & bits_from(own.start - step) & ~bits_from(own.end - step)) >> place_of(0);
+            const float scale = notes_of(lane / 4).scale;
+            float scores[4];
+            if (has_blocks(KEY_TYPE))
+                score_blocks(located, scores);
+            else
+                score_halves(scores);
+            __syncwarp();
+            if (!LATENT)
+                fetch<false>(next_located);
+            EACH_SCORE scores[i] *= scale;
+            if (adjusts)
+                adjust(step, biases, scores);
+            const uint2 weights = weigh(seen, scores, is_first);
+            await_copies<1>();
+            if (present && has_blocks(VALUE_TYPE))
+                add_blocks(located, weights);
+            else if (present)
+                add_halves(weights);
+            __syncwarp();
+            if (LATENT)
+                fetch<false>(next_located);
+            fetch<true>(next_located);
+            step = next;
+            located = next_located;
+        }
+    }
+
+    /* Into the warp's slot: each row's sums, largest score and total weight. */
+    FORMAT_FUNCTION void share_sums() const {
+        const bool pairs = has_blocks(VALUE_TYPE);
+        const u32 first = key_slot(warp) + lane % 4 * 2 * SUMS_PITCH + lane / 4 * (pairs ? 8 : 4);
+        const u32 second = first + (pairs ? 4 : 32);
+        UNROLL
+        for (u32 i = 0; i < VALUES / 4; i++)
+            *shared_at<float>((i % 4 < 2 ? first : second) + i % 2 * SUMS_PITCH + i / 4 * 64) =
+                sums[i / 4][i % 4];
+        const float all = warp_reduce<4>(total, add_values());
+        if (lane % 4 == 0)
+            *shared_at<float2>(key_slot(warp) + lane / 4 * SUMS_PITCH + VALUES * 4) = {largest,
+                                                                                       all};
+    }
+
+    FORMAT_FUNCTION void write_row(const row_part &whole, u32 row, bool writes) const {
+        const row_notes notes = notes_of(query_row());
+        float *to = (float *)job.output + notes.output_at;
+        const float scale =
+            job.finish(row, to, whole.largest, whole.total, notes.sink, writes && column() == 0) *
+            (has_blocks(VALUE_TYPE) ? 2 : 1);
+        UNROLL
+        for (u32 i = 0; i < VALUES / ROW_THREADS; i++) {
+            const u32 at = i / 2 * ROW_THREADS * 2 + column();
+            if (writes && at < args.value_size)
+                to[at + i % 2] = whole.total == 0 ? 0 : whole.sums[i] * scale;
+        }
+    }
+
+    /* A cluster's blocks take the rows in turn, and send each other their parts of them. */
+    FORMAT_FUNCTION void join(u32 row, bool writes) const {
+        row_part part;
+        part.template gather<WARPS, WARP_BYTES>(key_slot(0) + query_row() * SUMS_PITCH, column());
+        if constexpr (CLUSTER > 1) {
+            const u32 rank = blockIdx.z % CLUSTER, owner = query_row() % CLUSTER;
+            const u32 parts = key_slot(WARPS) + (query_row() - owner) * SUMS_PITCH;
+            inbox().send(part, owner, parts + rank * SUMS_PITCH, column());
+            if (owner != rank)
+                return;
+            inbox().await();
+            part.template gather<CLUSTER, SUMS_PITCH>(parts, column());
+        }
+        write_row(part, row, writes);
+    }
+
+    /* What is in memory before the previous kernel ends makes a guess at the first step's rows, and
+     * any guess is harmless. */
+    FORMAT_FUNCTION u32 guess_rows() {
+        own = job.read_sight(token);
+        const u32 step = plan();
+        u32 first = ABSENT;
+#pragma unroll 1
+        for (u32 i = 0; i < args.early_rounds && step + i * round() < end; i++) {
+            const u32 located = locate(step + i * round());
+            prefetch(located);
+            first = i ? first : located;
+        }
+        return first;
+    }
+
+    /* With a guess, the queries, the token's positions and the cache are all asked for at once. A
+     * row past the last counts as the last. */
+    FORMAT_FUNCTION void run() {
+        release_next_kernel();
+        /* Passed between lanes, or else the compiler would read the slow special registers often.
+         */
+        query_slot = warp_largest(shared_address(dynamic_memory));
+        warp = warp_largest(threadIdx.x / 32);
+        lane = __shfl_sync(WHOLE_WARP, threadIdx.x % 32, threadIdx.x);
+        start_stage();
+        const u32 tile = gridDim.x - 1 - blockIdx.x; /* late tokens see the most, so start first */
+        const u32 band_tiles = divide_up(args.band_rows, DECODE_ROWS), band = tile / band_tiles;
+        const u32 first_row = band * args.band_rows + tile % band_tiles * DECODE_ROWS;
+        const u32 last_row = min(first_row + DECODE_ROWS, (band + 1) * args.band_rows) - 1;
+        const u32 row = first_row + query_row(), head = job.head_of(min(row, last_row));
+        token = job.token_of(min(first_row + lane / 4, last_row));
+        first_token = job.token_of(first_row);
+        last_token = job.token_of(last_row);
+        const float *given =
+            (const float *)job.queries + job.query_of(min(row, last_row)) + column() * 2;
+        if (column() == 0) {
+            const u32 heads = gridDim.y * args.heads_per_kv;
+            notes_of(query_row()).slope =
+                args.alibi != 0 ? LOG2_E * alibi_slope(head, heads, args.alibi) : LOG2_E;
+            notes_of(query_row()).output_at = job.output_of(row);
+        }
+        if constexpr (CLUSTER > 1)
+            inbox().open(DECODE_ROWS * (VALUES + 2) * sizeof(float));
+        const u32 guess = __CUDA_ARCH__ >= 900 && args.early_rounds ? guess_rows() : ABSENT;
+        await_previous_kernel();
+        float4 query[QUERY_LOADS];
+        UNROLL
+        for (u32 i = 0; i < QUERY_LOADS; i++)
+            query[i] = (i * ROW_THREADS + lane % ROW_THREADS) * 4 < args.key_size
+                           ? four_floats(given + i * ROW_THREADS * 4)
+                           : float4{};
+        own = job.read_sight(token);
+        const float sink = job.sink_of(head);
+        if (__CUDA_ARCH__ >= 900) {
+            fetch<false>(guess);
+            fetch<true>(guess);
+        }
+        const u32 step = plan(), located = locate(step);
+        if (__any_sync(WHOLE_WARP, located != guess)) {
+            await_copies<0>();
+            fetch<false>(located);
+            fetch<true>(located);
+        }
+        stage_query(query, sink);
+        __syncthreads();
+        attend(step, located);
+        start_stage();
+        share_sums();
+        __syncthreads();
+        join(first_row + query_row(), first_row + query_row() <= last_row);
+    }
+};
+
+/* The bound on threads caps the registers, so that a block fits beside a matvec's. */
+#define DECODING_KERNEL(name, keys, values, blocks, cluster, most_threads)                      \
+    __launch_bounds__(most_threads, 1) name(ATTENTION_PARAMETERS) {                             \
+        const attention_job job = ATTENTION_JOB(cluster);                                       \
+        decoding<keys, values, blocks, cluster>{job, job.args,                                  \
+                                                cache_copier(job.args.options & STREAMS_CACHE)} \
+            .run();                                                                             \
+    }
+#define ALONE(name, keys, values, blocks, most_threads) \
+    extern "C" __global__ void DECODING_KERNEL(name, keys, values, blocks, 1, most_threads)
+#define CLUSTERED(size, cluster, most_threads)                 \
+    extern "C" __global__ void __cluster_dims__(1, 1, cluster) \
+        DECODING_KERNEL(attention_##size##_by_##cluster, size, size, false, cluster, most_threads)
+
+ALONE(attention_64, 64, 64, false, 768)
+ALONE(attention_128, 128, 128, false, 704)
+ALONE(attention_256, 256, 256, false, 384)
+ALONE(attention_latent, 576, 512, false, 256)
+ALONE(attention_quantised_64, 64, 64, true, 768)
+ALONE(attention_quantised_128, 128, 128, true, 640)
+ALONE(attention_quantised_256, 256, 256, true, 384)
+ALONE(attention_quantised_latent, 576, 512, true, 256)
+#if __CUDA_ARCH__ == 900
+CLUSTERED(64, 4, 768)
+CLUSTERED(128, 2, 704)
+CLUSTERED(128, 4, 704)
+CLUSTERED(128, 8, 704)
+CLUSTERED(256, 8, 384)
+#endif

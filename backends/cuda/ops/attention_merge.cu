@@ -1,62 +1,57 @@
-/* Joins a row's splits, where there are no sinks and no log-sum-exp. */
-#include "backends/cuda/ops/basics.cuh"
+/* Joins a row's splits, which are in `queries`. A warp takes a run of the row's elements. Loads are
+ * issued many at a time, since their latency is all that decoding spends here. */
+#include "backends/cuda/ops/attention.cuh"
 
-struct merge_pointers {
-    const float *parts, *sinks;
-    float *log_sums, *output;
-};
-#define MERGE_PARAMETER(name) decltype(merge_pointers::name) name,
-
-/* Every load is issued before
- * any is used, since their latency is all that this takes. A split that saw nothing has a total of
- * zero. */
-extern "C" __global__ void __launch_bounds__(MERGE_WARPS * 32)
-    attention_merge(attention_merge_buffers(MERGE_PARAMETER) SCALARS_PARAMETER(attention_merge)) {
-    const attention_merge_args &args = scalars_of(passed);
-    constexpr u32 EACH_WARP = ATTENTION_MAX_SPLITS / MERGE_WARPS;
-    __shared__ float warp_sums[MERGE_WARPS][MERGE_RUN];
-    const u32 lane = threadIdx.x % 32;
-    const u32 warp = threadIdx.x / 32;
-    const u32 stride = args.head_size + 2;
-    const u32 element = blockIdx.y * MERGE_RUN + lane;
-    const u32 output_at = INDEX(output, blockIdx.x % args.heads, blockIdx.x / args.heads) + element;
-    const float *row = parts + blockIdx.x * args.splits * stride;
+extern "C" __global__ void __launch_bounds__(JOIN_WARPS * 32)
+    attention_merge(ATTENTION_PARAMETERS) {
+    constexpr u32 GROUP = 8;
+    static_assert(MOST_SPLITS == 64 && JOIN_RUN == 64);
     release_next_kernel();
+    const attention_job job = ATTENTION_JOB(1);
+    const attend_args &args = job.args;
+    const u32 lane = threadIdx.x % 32, run = blockIdx.x * JOIN_WARPS + threadIdx.x / 32;
+    const u32 stride = args.value_size / 2 + 1, splits = args.queries_s1 / 2 / stride;
+    const u32 runs = divide_up(args.value_size, JOIN_RUN), row = min(run / runs, args.rows - 1);
+    const u32 element = run % runs * JOIN_RUN + lane * 2, head = job.head_of(row);
+    const float2 *parts = (const float2 *)((const float *)queries + job.query_of(row));
+    const float2 *own = parts + min(element, args.value_size) / 2;
+    float *to = (float *)output + job.output_of(row);
     await_previous_kernel();
 
     /* A lane holds the largest score and the total of splits `lane` and `lane + 32`. */
     float2 ends[2];
     UNROLL
-    for (u32 i = 0; i < 2; i++) {
-        u32 split = lane + i * 32;
-        ends[i] = split < args.splits ? *(const float2 *)(row + split * stride + args.head_size)
-                                      : float2{NEGATIVE_INFINITY, 0};
-    }
-    float values[EACH_WARP];
-    UNROLL
-    for (u32 i = 0; i < EACH_WARP; i++) {
-        u32 split = i * MERGE_WARPS + warp;
-        values[i] =
-            split < args.splits && element < args.head_size ? row[split * stride + element] : 0;
-    }
-
-    float peak = warp_reduce(fmaxf(ends[0].x, ends[1].x), larger_value());
-    float fades[2];
-    UNROLL
     for (u32 i = 0; i < 2; i++)
-        fades[i] = ends[i].y == 0 ? 0.0f : __expf(ends[i].x - peak);
-    float total = warp_reduce(fades[0] * ends[0].y + fades[1] * ends[1].y, add_values());
-    float sum = 0;
-    UNROLL
-    for (u32 i = 0; i < EACH_WARP; i++)
-        sum += values[i] *
-               __shfl_sync(WHOLE_WARP, fades[i * MERGE_WARPS / 32], i * MERGE_WARPS % 32 + warp);
-    warp_sums[warp][lane] = sum;
-    __syncthreads();
-    if (warp || element >= args.head_size)
+        ends[i] =
+            lane + i * 32 < splits ? parts[(lane + i * 32 + 1) * stride - 1] : float2{NO_SCORE, 0};
+    const float sink = job.sink_of(head);
+    float peak = 0, total = 0;
+    float2 sum = {};
+#pragma unroll 1
+    for (u32 first = 0; first < splits; first += 32) {
+        float2 pairs[32];
+        UNROLL
+        for (u32 group = 0; group < 32 && first + group < splits; group += GROUP) {
+            UNROLL
+            for (u32 i = group; i < group + GROUP; i++)
+                pairs[i] = own[min(first + i, splits - 1) * stride];
+        }
+        const float2 end = first ? ends[1] : ends[0];
+        peak = warp_reduce(fmaxf(ends[0].x, ends[1].x), larger_value());
+        const float fade = end.y == 0 ? 0 : power_of_two(end.x - peak);
+        total += warp_reduce(fade * end.y, add_values());
+        UNROLL
+        for (u32 group = 0; group < 32 && first + group < splits; group += GROUP) {
+            UNROLL
+            for (u32 i = group; i < group + GROUP; i++) {
+                const float weight = __shfl_sync(WHOLE_WARP, fade, i);
+                sum = {sum.x + pairs[i].x * weight, sum.y + pairs[i].y * weight};
+            }
+        }
+    }
+    if (run / runs >= args.rows || element >= args.value_size)
         return;
-    UNROLL
-    for (u32 other = 1; other < MERGE_WARPS; other++)
-        sum += warp_sums[other][lane];
-    output[output_at] = total == 0 ? 0.0f : sum / total;
+    const float scale = job.finish(row, to, peak, total, sink, element == 0);
+    to[element] = sum.x * scale;
+    to[element + 1] = sum.y * scale;
 }

@@ -57,12 +57,6 @@ FORMAT_FUNCTION u32 warp_largest(u32 value) {
 FORMAT_FUNCTION void copy_async(u32 to, const void *from) {
     asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(from) : "memory");
 }
-
-FORMAT_FUNCTION void copy_async_or_zero(u32 to, const void *from, bool copies) {
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from),
-                 "r"(copies ? 16 : 0)
-                 : "memory");
-}
 #endif
 
 /* One float from global to shared memory, by the thread's next await_async_floats. */

@@ -1,58 +1,44 @@
-/* Eight elements of a cache's row, of F16, Q8_0 or Q4_0, as halves for the tensor cores. */
+/* Blocks of Q8_0 or Q4_0 in shared memory, as halves for the tensor cores. A block is aligned to
+ * two bytes only, so it is read a pair of codes at a time. */
 #pragma once
 
 #include "backends/cuda/ops/halves.cuh"
 #include "kernels/ops/cached_rows.h"
 
-enum : u32 { HALVES_OF_ONE = 0x3c003c00, HALVES_OF_A_HALF = 0x38003800 };
+FORMAT_FUNCTION u32 load_pair(u32 address) {
+    return *shared_at<const unsigned short>(address);
+}
+
+/* `part` is 0 for a block's first 16 elements, and 1 for the rest. */
+struct cached_blocks {
+    bool is_wide;
+
+    FORMAT_FUNCTION explicit cached_blocks(u32 type) : is_wide(type == OUTPUT_Q8_0) {
+    }
+
+    FORMAT_FUNCTION u32 scale_at(u32 block) const {
+        return block * (is_wide ? 34 : 18);
+    }
+
+    FORMAT_FUNCTION u32 codes_at(u32 block, u32 part) const {
+        return scale_at(block) + 2 + (is_wide ? part * 16 : 0);
+    }
+
+    /* Half of the multiples of the scale that the bytes at the bottom of each half stand for,
+     * exactly. Under 0x6400 a byte counts up from 1,024, and under 0x5400 its top bits from 64. */
+    FORMAT_FUNCTION u32 halved_steps(u32 bytes, u32 part) const {
+        const u32 kept = is_wide ? 0x00ff00ff : part ? 0x00f000f0 : 0x000f000f;
+        const u32 base = is_wide ? 0x64806480 : part ? 0x54005400 : 0x64006400;
+        const u32 less = is_wide ? 0xe080e080 : part ? 0xd080d080 : 0xe008e008;
+        u32 halves;
+        asm("lop3.b32 %0, %1, %2, %3, 0x6a;\nfma.rn.f16x2 %0, %0, %4, %5;"
+            : "=&r"(halves)
+            : "r"(bytes), "r"(kept), "r"(base), "r"(0x38003800), "r"(less));
+        return halves;
+    }
+};
 
 FORMAT_FUNCTION u32 multiply_halves(u32 a, u32 b) {
     asm("mul.rn.f16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
     return a;
 }
-
-/* As loaded, so that many can be in flight. A block is aligned to two bytes only. */
-struct eight_codes {
-    unsigned short pairs[4];
-    unsigned short scale;
-
-    /* Elements from `at`, of the row that starts at `row`. One that is absent has a zero scale. */
-    static FORMAT_FUNCTION eight_codes load(u32 type, const unsigned short *row, u32 at,
-                                            bool present) {
-        eight_codes loaded = {};
-        const unsigned short *block = BLOCK_AT(type, row, at);
-        const unsigned short *codes = block + 1 + (at & (type == OUTPUT_Q8_0 ? 31 : 15)) / 2;
-        if (present) {
-            UNROLL
-            for (u32 i = 0; i < 4; i++)
-                loaded.pairs[i] = codes[i];
-            loaded.scale = *block;
-        }
-        return loaded;
-    }
-
-    /* Their multiples of the scale, exactly. A byte under 0x64 is a half of 1,024 more. */
-    FORMAT_FUNCTION uint4 steps(u32 type, u32 at) const {
-        const bool is_wide = type == OUTPUT_Q8_0;
-        const u32 shift = is_wide ? 0 : at % 32 / 16 * 4;
-        u32 halves[4];
-        UNROLL
-        for (u32 i = 0; i < 4; i++) {
-            const u32 bytes =
-                (pairs[i] >> shift & (is_wide ? 0xffff : 0x0f0f)) ^ (is_wide ? 0x8080 : 0);
-            asm("sub.rn.f16x2 %0, %1, %2;"
-                : "=r"(halves[i])
-                : "r"(__byte_perm(bytes, 0x64, 0x4140)), "r"(is_wide ? 0x64806480 : 0x64086408));
-        }
-        return {halves[0], halves[1], halves[2], halves[3]};
-    }
-
-    /* Half of each value, since a block that was saturated may round to more than a half holds. */
-    FORMAT_FUNCTION uint4 halved(u32 type, u32 at) const {
-        const uint4 whole = steps(type, at);
-        auto scaled = [&](u32 pair) {
-            return multiply_halves(multiply_halves(pair, HALVES_OF_A_HALF), scale * 0x10001u);
-        };
-        return {scaled(whole.x), scaled(whole.y), scaled(whole.z), scaled(whole.w)};
-    }
-};

@@ -162,11 +162,6 @@ typedef struct few_matrix {
 DECLARE_GRID_SCALARS(few_pack)
 DECLARE_GRID_SCALARS(few_tokens)
 
-/* Attention on tensor cores takes a tile of rows, each one head of one token, for one kv head. */
-enum { ATTENTION_WARPS = 4, ATTENTION_ROWS = 16, ATTENTION_STEP = 16 };
-
-enum { PREFILL_THREADS = 256, PREFILL_ROWS = 128, PREFILL_TILE = 64 }; /* a tile is in positions */
-
 /* A few lanes share a row of a recurrent state. */
 enum {
     RECURRENT_ROWS = 16,
@@ -176,8 +171,5 @@ enum {
 
 /* A warp routes a token. */
 enum { ROUTE_WARPS = 4, ROUTE_MOST_EXPERTS = 512 };
-
-/* A thread block merges a run of one row's elements, and each of its warps some of the splits. */
-enum { MERGE_WARPS = 4, MERGE_RUN = 32, ATTENTION_MAX_SPLITS = 64 };
 
 #endif
