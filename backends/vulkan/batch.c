@@ -4,7 +4,25 @@
 #include "backends/common/timing.h"
 #include "platform/error.h"
 
+#include <sched.h>
+
+/* Waking from the driver's wait can take a tenth of a millisecond, which is felt in each token. So
+ * a short wait stays awake, unless the processor shares its power with the GPU. */
+static gpuhal_status poll_briefly(const vulkan_device *device, vulkan_point point) {
+    enum { LONGEST_POLL = 10 * 1000 * 1000 }; /* nanoseconds */
+    if (device->physical.properties.deviceType != VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU)
+        return GPUHAL_OK;
+    for (const uint64_t deadline = ghal_deadline(LONGEST_POLL);; sched_yield()) {
+        uint64_t reached;
+        GHAL_TRY(VULKAN_CALL(device, vkGetSemaphoreCounterValue, point.semaphore, &reached));
+        if (reached >= point.value || ghal_now() >= deadline)
+            return GPUHAL_OK;
+    }
+}
+
 gpuhal_status ghal_vulkan_await(const vulkan_device *device, vulkan_point point, uint64_t timeout) {
+    if (timeout == GPUHAL_FOREVER)
+        GHAL_TRY(poll_briefly(device, point));
     VkSemaphoreWaitInfo info = {VULKAN_TYPE(SEMAPHORE_WAIT_INFO), .semaphoreCount = 1,
                                 .pSemaphores = &point.semaphore, .pValues = &point.value};
     VkResult result = VULKAN_DO(device, vkWaitSemaphores, &info, ghal_driver_timeout(timeout));
