@@ -154,19 +154,19 @@ static void GetDeviceQueue(VkDevice device, uint32_t family, uint32_t index, VkQ
     REAL(GetDeviceQueue)(device, family, 0, queue);
 }
 
-/* A sum over a subgroup becomes its largest value, and OpQuantizeToF16 flushes subnormals. */
+/* Lanes that should trade values all take one lane's, and OpQuantizeToF16 flushes subnormals. */
 static VkResult CreateShaderModule(VkDevice device, const VkShaderModuleCreateInfo *info,
                                    const VkAllocationCallbacks *allocator, VkShaderModule *module) {
     enum { HEADER = 5, BOUND = 3, EXTENDED = 12, UNPACK_HALVES = 62, QUANTIZE = 116 };
-    enum { SUBGROUP_SUM = 350, SUBGROUP_MAX = 358 };
+    enum { SHUFFLE = 345, SHUFFLE_XOR = 346 };
     uint32_t *words = memcpy(malloc(2 * info->codeSize), info->pCode, HEADER * sizeof *words);
     uint32_t *end = words + HEADER;
     for (const uint32_t *at = info->pCode + HEADER; at < info->pCode + info->codeSize / sizeof *at;
          at += *at >> 16) {
         uint32_t *copy = memcpy(end, at, (*at >> 16) * sizeof *at);
         end += *at >> 16;
-        if (fake.has_bad_subgroups && (*at & 0xffff) == SUBGROUP_SUM)
-            *copy += SUBGROUP_MAX - SUBGROUP_SUM;
+        if (fake.has_bad_subgroups && (*at & 0xffff) == SHUFFLE_XOR)
+            *copy -= SHUFFLE_XOR - SHUFFLE;
         if (fake.flushes_halves && (*at & 0xffff) == EXTENDED && at[4] == UNPACK_HALVES) {
             copy[2] = words[BOUND]++;
             memcpy(end, (uint32_t[]){4 << 16 | QUANTIZE, at[1], at[2], copy[2]}, 4 * sizeof *at);

@@ -15,7 +15,7 @@ typedef struct fake_controls {
     bool is_apu;            /* AMD's, with heaps of 4, 8 and 2 MiB; or else a discrete GPU */
     bool is_moltenvk;       /* two GPUs with one UUID, which show only to those who ask */
     bool flushes_halves;    /* subnormal ones, as it unpacks them */
-    bool has_bad_subgroups; /* whose sums are wrong */
+    bool has_bad_subgroups; /* whose shuffles are wrong */
     bool skips_kernels;
     bool dawdles; /* in each submission, and never seems to have finished any */
     atomic_int submissions;

@@ -70,7 +70,7 @@ static void short_rows_take_half_of_a_subgroup(fixture *f) {
     matrix m = matrix_random(f, GPUHAL_TYPE_Q4_K, SHAPE(768, rows, 3), OWN_BUFFER);
     check_route(f, (product){&m, 1, EVERY_FUSION, &m, .slots = 2}, "vulkan_matvec");
     m = matrix_random(f, GPUHAL_TYPE_MXFP4, SHAPE(64 * 17, rows), OWN_BUFFER);
-    check_route(f, (product){&m, 3, FUSE_RESIDUAL_IN_PLACE}, "vulkan_matvec_units");
+    check_route(f, (product){&m, 3, FUSE_RESIDUAL_IN_PLACE}, "vulkan_matvec_mxfp4");
 }
 
 static void a_router_of_floats_has_its_own_kernel(fixture *f) {
@@ -79,6 +79,7 @@ static void a_router_of_floats_has_its_own_kernel(fixture *f) {
     for (size_t t = 0; t < GHAL_COUNT(types); t++) {
         matrix m = matrix_random(f, types[t], SHAPE(t ? 8 * 45 : 8 * 1100, 33), BUFFER_END);
         check_route(f, (product){&m, 1, t ? FUSE_BIAS : 0}, "vulkan_matvec_floats");
+        check_route(f, (product){&m, 1, FUSE_NORM | FUSE_BIAS}, "vulkan_matvec_floats");
     }
 }
 
@@ -97,29 +98,36 @@ static void every_unpacker_has_a_matvec(fixture *f) {
 
 static void rarer_types_take_a_dispatch_each(fixture *f) {
     require_tuned_kernels(f);
-    matrix m = matrix_random(f, GPUHAL_TYPE_MXFP4, SHAPE(768, 101), OWN_BUFFER);
-    matrix gate = matrix_random(f, GPUHAL_TYPE_MXFP4, SHAPE(768, 101), OWN_BUFFER);
+    matrix m = matrix_random(f, GPUHAL_TYPE_IQ4_NL, SHAPE(768, 101), OWN_BUFFER);
+    matrix fp4 = matrix_random(f, GPUHAL_TYPE_MXFP4, SHAPE(768, 101), OWN_BUFFER);
     matrix other = matrix_random(f, GPUHAL_TYPE_Q4_0, SHAPE(768, 64), OWN_BUFFER);
-    check_route(f, (product){&m, 3, EVERY_FUSION, &gate, {&other, &gate}},
+    check_route(f, (product){&m, 3, EVERY_FUSION, &m, {&other, &m}},
                 "vulkan_matvec_units+vulkan_matvec");
+    check_route(f, (product){&fp4, 1, EVERY_FUSION, &fp4, {&other, &fp4}},
+                "vulkan_matvec_mxfp4+vulkan_matvec");
 }
 
-/* op_attention checks the results. */
+/* op_attention and op_cache check the results. */
+static void check_attention_route(fixture *f, uint64_t capacity, bool has_sinks,
+                                  const char *kernels) {
+    gpuhal_view cache = tensor_create(f, GPUHAL_TYPE_F16, SHAPE(128, 1, capacity), PACKED)->view;
+    gpuhal_view position = tensor_create(f, GPUHAL_TYPE_I32, SHAPE(1), PACKED)->view;
+    gpuhal_view sinks = tensor_create(f, GPUHAL_TYPE_F32, SHAPE(1), PACKED)->view;
+    note_kernels(
+        f, GPUHAL_OP_ATTENTION,
+        GPUHAL_DESC(gpuhal_attention_desc, .cache = {cache, cache, position},
+                    .queries = tensor_create(f, GPUHAL_TYPE_F32, SHAPE(128, 1), PACKED)->view,
+                    .output = tensor_create(f, GPUHAL_TYPE_F32, SHAPE(128, 1), PACKED)->view,
+                    .sinks = has_sinks ? sinks : (gpuhal_view){0}));
+    assert_string_equal(noted_kernels(), kernels);
+}
+
 static void attention_is_split_only_for_a_long_cache(fixture *f) {
     require_tuned_kernels(f);
-    for (uint64_t capacity = 512; capacity <= 1024; capacity *= 2) {
-        gpuhal_view cache =
-            tensor_create(f, GPUHAL_TYPE_F16, SHAPE(128, 1, capacity), PACKED)->view;
-        gpuhal_view position = tensor_create(f, GPUHAL_TYPE_I32, SHAPE(1), PACKED)->view;
-        note_kernels(
-            f, GPUHAL_OP_ATTENTION,
-            GPUHAL_DESC(gpuhal_attention_desc, .cache = {cache, cache, position},
-                        .queries = tensor_create(f, GPUHAL_TYPE_F32, SHAPE(128, 1), PACKED)->view,
-                        .output = tensor_create(f, GPUHAL_TYPE_F32, SHAPE(128, 1), PACKED)->view));
-        assert_string_equal(noted_kernels(), capacity == 512
-                                                 ? "vulkan_attention"
-                                                 : "vulkan_attention+portable_attention_merge");
-    }
+    check_attention_route(f, 512, false, "vulkan_attention");
+    check_attention_route(f, 512, true, "vulkan_attention_sinks");
+    check_attention_route(f, 1024, false, "vulkan_attention+portable_attention_merge");
+    check_attention_route(f, 1024, true, "vulkan_attention+portable_attention_merge");
 }
 
 SWEEP(vulkan_tuned, TEST(rows_may_take_several_turns_at_any_alignment),

@@ -20,9 +20,12 @@
 #define MATVEC_GATED 0x1000u
 #define MATVEC_PAIRED 0x2000u /* a workgroup takes two tokens, which share each load of weights */
 #define MATVEC_KEEPS_SUBNORMALS 0x4000u /* the device's own conversion from f16 does */
-#define MATVEC_HALVED 0x8000u           /* half of a subgroup takes a row */
-#define MATVEC_UNITS_SHIFT 16u          /* the units that hold the activations, less one */
-#define MATVEC_TYPE_SHIFT 24u /* matvec_units has its one type here, and a 1 for each matrix */
+#define MATVEC_NORMED 0x8000u
+#define MATVEC_UNITS_SHIFT 16u    /* 4 bits: the units that hold the activations, less one */
+#define MATVEC_HALVINGS_SHIFT 20u /* 2 bits: from a subgroup to the team that takes a row */
+#define MATVEC_TYPE_SHIFT 24u     /* a module of one type has it here, and a 1 for each matrix */
+#define MATVEC_MOST_UNITS 16u
+#define MATVEC_MOST_HALVINGS 2u
 
 #define WITH_BIAS_OF(matrix) (0x10000u << (matrix))
 #define WITH_ODD_TOKEN 0x80000u /* the last pair has only its first */
@@ -40,21 +43,28 @@
     U(end_group[MATRICES - 1u]) U(rows[MATRICES]) U(source_at[MATRICES]) U(bias_at[MATRICES]) \
     U(output_at[MATRICES]) U(output_stride[MATRICES])
 
-#define matvec_floats_buffers(B) B(source) B(input) B(bias) B(output)
+#define matvec_floats_buffers(B) B(source) B(input) B(norm_weight) B(bias) B(output)
 #define matvec_floats_scalars(U, F) \
-    U(options) U(columns) U(source_at) U(input_at) U(bias_at) U(output_at)
+    U(options) U(columns) F(epsilon) U(source_at) U(input_at) U(norm_weight_at) U(bias_at) \
+    U(output_at)
 /* clang-format on */
 
 /* Attention has the portable kernel's signature. A cluster of lanes takes a position,
- * and each of them some chunks of 8 of the head's elements. */
-#define ATTENTION_VARIANT(cluster, chunks) ((cluster) | (chunks) << 8)
+ * and each of them some chunks of 8 of the head's elements. It loads `depth` positions at once. */
+#define ATTENTION_VARIANT(cluster, chunks, depth) ((cluster) | (chunks) << 8 | (depth) << 12)
 #define ATTENTION_MASKED 0x10000u
 #define ATTENTION_PAGED 0x20000u
 #define ATTENTION_SLOPED 0x40000u /* by ALiBi */
-#define ATTENTION_KEY_SHIFT 20u   /* the caches' types */
+#define ATTENTION_CAPPED 0x80000u
+#define ATTENTION_KEY_SHIFT 20u /* the caches' types */
 #define ATTENTION_VALUE_SHIFT 26u
 #define ATTENTION_MOST_CHUNKS 512u /* a workgroup */
 #define ATTENTION_SHARED_SIZE (ATTENTION_MOST_CHUNKS * 40u)
+
+/* The scalars are full, but the kernel with sinks has no splits to count. */
+#define attention_sinks_buffers(B) attention_buffers(B) B(sinks)
+#define attention_sinks_scalars(U, F) attention_scalars(U, F)
+#define SINKS_AT splits
 
 /* The recurrent kernels have the portable ones' signatures too. A cluster of lanes keeps a row of
  * the state, and each of them some quads of it. */

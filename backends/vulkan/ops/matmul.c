@@ -32,8 +32,6 @@ static const ghal_tensor absent;
 
 /* How one product is made. */
 typedef struct layout {
-    uint32_t split_columns;
-    uint32_t splits;
     bool is_direct;         /* the tiles apply its fusions, with no kernel to finish it */
     ghal_tensor sums, gate; /* [rows in whole quads, passes, splits], where they are needed */
 } layout;
@@ -45,6 +43,8 @@ typedef struct batch {
     ghal_matmul matmul;
     uint32_t passes;
     uint32_t tiles; /* with experts, the most that there can be */
+    uint32_t split_columns;
+    uint32_t splits;
     uint64_t scratch_size;
     gpuhal_buffer *scratch;
     ghal_tensor packed, factors, places; /* like a layout's, these are places in `scratch` */
@@ -104,16 +104,14 @@ static void lay_out_product(batch *work, uint32_t index) {
     const ghal_product *product = &matmul->products[index];
     const uint32_t rows = product->output.shape[0];
     layout *own = &work->layouts[index];
-    own->split_columns = split_columns(work);
-    own->splits = (uint32_t)ghal_divide_up(matmul->columns, own->split_columns);
-    own->is_direct = own->splits == 1 && rows % 4 == 0 &&
+    own->is_direct = work->splits == 1 && rows % 4 == 0 &&
                      ghal_tensor_aligned(&product->output, GHAL_WIDE_LOAD) &&
                      ghal_tensor_aligned(&product->bias, GHAL_WIDE_LOAD) &&
                      (index || ghal_tensor_aligned(&matmul->residual, GHAL_WIDE_LOAD));
     if (!own->is_direct)
-        own->sums = reserve(work, (uint32_t)ghal_round_up(rows, 4), work->passes, own->splits);
+        own->sums = reserve(work, (uint32_t)ghal_round_up(rows, 4), work->passes, work->splits);
     if (!index && matmul->gate)
-        own->gate = reserve(work, (uint32_t)ghal_round_up(rows, 4), work->passes, own->splits);
+        own->gate = reserve(work, (uint32_t)ghal_round_up(rows, 4), work->passes, work->splits);
 }
 
 static void lay_out(batch *work) {
@@ -127,6 +125,8 @@ static void lay_out(batch *work) {
         work->tiles = (uint32_t)ghal_min(work->tiles + experts_of(matmul), work->passes);
         work->places = reserve(work, work->tiles * TILE_WORDS + work->passes, 1, 1);
     }
+    work->split_columns = split_columns(work);
+    work->splits = (uint32_t)ghal_divide_up(matmul->columns, work->split_columns);
     for (uint32_t i = 0; i < matmul->product_count; i++)
         lay_out_product(work, i);
 }
@@ -163,8 +163,8 @@ static gpuhal_status pack(const batch *work) {
 }
 
 /* The caller has bound the output and the fusions. */
-static gpuhal_status multiply(const batch *work, const layout *own,
-                              const gpuhal_weight_info *weight, matmul_tiles_launch *launch) {
+static gpuhal_status multiply(const batch *work, const gpuhal_weight_info *weight,
+                              matmul_tiles_launch *launch) {
     const ghal_op *op = work->op;
     const ghal_matmul *matmul = &work->matmul;
     matmul_tiles_args *args = &launch->args;
@@ -172,9 +172,7 @@ static gpuhal_status multiply(const batch *work, const layout *own,
     launch->buffers.packed = in_scratch(work, &work->packed, GPUHAL_ACCESS_READ);
     launch->buffers.factors = in_scratch(work, &work->factors, GPUHAL_ACCESS_READ);
     launch->buffers.places = in_scratch(work, &work->places, GPUHAL_ACCESS_READ);
-    args->source_at =
-        ghal_bind_bytes(op, &launch->buffers.source, weight->segments->buffer,
-                        weight->segments->offset, ghal_wide_span(weight), GPUHAL_ACCESS_READ);
+    args->source_at = ghal_vulkan_bind_weight(op, &launch->buffers.source, weight);
     if (op->queue)
         GHAL_TRY(ghal_bind_codebook(op, &launch->buffers.codebook, weight->type));
     args->options |= ghal_matmul_options(matmul);
@@ -187,14 +185,13 @@ static gpuhal_status multiply(const batch *work, const layout *own,
     args->experts = experts_of(matmul);
     args->row_bytes = (uint32_t)weight->row_size;
     args->scale = weight->scale;
-    args->split_columns = own->split_columns;
+    args->split_columns = work->split_columns;
     return GHAL_LAUNCH_GRID(launch, ghal_vulkan_tiles_kernel(op->info, work->shape, weight->type),
                             work->tiles, (uint32_t)ghal_divide_up(args->rows, work->shape->rows),
-                            own->splits);
+                            work->splits);
 }
 
-static gpuhal_status multiply_to_scratch(const batch *work, const layout *own,
-                                         const gpuhal_weight_info *weight,
+static gpuhal_status multiply_to_scratch(const batch *work, const gpuhal_weight_info *weight,
                                          const ghal_tensor *sums) {
     const uint32_t quads = sums->shape[0] / 4;
     matmul_tiles_launch launch = {
@@ -206,7 +203,7 @@ static gpuhal_status multiply_to_scratch(const batch *work, const layout *own,
         .args = {.split_stride = quads * work->passes,
                  .output_s1 = quads,
                  .output_s2 = quads * work->matmul.slots}};
-    return multiply(work, own, weight, &launch);
+    return multiply(work, weight, &launch);
 }
 
 /* For a launch of either kernel that can end a product. */
@@ -234,7 +231,7 @@ static gpuhal_status multiply_directly(const batch *work, uint32_t index) {
                           &args->output_s1,   &args->output_s2};
     for (size_t i = 0; i < GHAL_COUNT(places); i++)
         *places[i] /= 4;
-    return multiply(work, &work->layouts[index], work->matmul.products[index].weight, &launch);
+    return multiply(work, work->matmul.products[index].weight, &launch);
 }
 
 static gpuhal_status finish(const batch *work, uint32_t index) {
@@ -246,7 +243,7 @@ static gpuhal_status finish(const batch *work, uint32_t index) {
                                             .sums_pitch = own->sums.shape[0],
                                             .slots = work->matmul.slots,
                                             .experts = experts_of(&work->matmul),
-                                            .splits = own->splits,
+                                            .splits = work->splits,
                                             .split_stride = own->sums.strides[2]}};
     BIND_FUSIONS(&launch, work, index);
     GHAL_BIND_ROWS(&launch, ids, &work->matmul.ids, READ);
@@ -264,12 +261,11 @@ static gpuhal_status run_batch(batch *work) {
     if (matmul->ids.buffer)
         GHAL_TRY(group(work));
     if (matmul->gate)
-        GHAL_TRY(multiply_to_scratch(work, layouts, matmul->gate, &layouts->gate));
+        GHAL_TRY(multiply_to_scratch(work, matmul->gate, &layouts->gate));
     for (uint32_t i = 0; i < matmul->product_count; i++)
         GHAL_TRY(layouts[i].is_direct
                      ? multiply_directly(work, i)
-                     : multiply_to_scratch(work, &layouts[i], matmul->products[i].weight,
-                                           &layouts[i].sums));
+                     : multiply_to_scratch(work, matmul->products[i].weight, &layouts[i].sums));
     for (uint32_t i = 0; i < matmul->product_count; i++)
         if (!layouts[i].is_direct)
             GHAL_TRY(finish(work, i));
@@ -310,8 +306,7 @@ static gpuhal_status run(const ghal_op *op, const ghal_matmul *matmul) {
 static bool takes_weight(const ghal_op *op, const ghal_matmul *matmul, const ghal_tile_shape *shape,
                          const gpuhal_weight_info *weight) {
     const uint32_t *grid = op->info->max_workgroup_count;
-    return ghal_weight_loads_wide(weight) && weight->shape[2] == experts_of(matmul) &&
-           ghal_wide_span(weight) + op->info->binding_alignment <= op->info->max_binding_size &&
+    return ghal_vulkan_can_bind(op, weight) && weight->shape[2] == experts_of(matmul) &&
            weight->shape[1] <= ghal_min(grid[0], grid[1]) * ghal_min(shape->rows, FINISH_THREADS) &&
            ghal_vulkan_tiles_kernel(op->info, shape, weight->type);
 }

@@ -7,15 +7,18 @@
 #include "platform/identity.h"
 #include "platform/numbers.h"
 
-extern const ghal_blob ghal_spirv_tuned_matvec, ghal_spirv_tuned_matvec_units;
+extern const ghal_blob ghal_spirv_tuned_matvec, ghal_spirv_tuned_matvec_mxfp4,
+    ghal_spirv_tuned_matvec_units;
 
 GHAL_DECLARE_SIGNATURE(matvec, 0)
 _Static_assert(sizeof(matvec_args) <= GPUHAL_MAX_SCALAR_SIZE,
                "a signature with arrays cannot spill");
 
 enum { THREADS_PER_UNIT = 1024, MOST_ROWS_PER_TEAM = 64 };
+enum { TEAMS_FOR_ONE_BUSY = 4 }; /* at most, where few rows are spread over more units */
 
 static const ghal_kernel sizes[VULKAN_SIZES] = VULKAN_EVERY_SIZE(matvec);
+static const ghal_kernel mxfp4_sizes[VULKAN_SIZES] = VULKAN_EVERY_SIZE(matvec_mxfp4);
 static const ghal_kernel unit_sizes[VULKAN_SIZES] = VULKAN_EVERY_SIZE(matvec_units);
 
 static bool is_common(gpuhal_type type) {
@@ -23,10 +26,14 @@ static bool is_common(gpuhal_type type) {
     return INTEGER_TYPES(IS_TYPE) false;
 }
 
+static const ghal_kernel *sizes_for(const ghal_matmul *matmul) {
+    const gpuhal_type type = matmul->products[0].weight->type;
+    return is_common(type) ? sizes : type == GPUHAL_TYPE_MXFP4 ? mxfp4_sizes : unit_sizes;
+}
+
 static bool takes_weight(const ghal_op *op, const gpuhal_weight_info *weight) {
     return ghal_has_unpacker(weight->type) && weight->scale == 1 &&
-           ghal_weight_loads_wide(weight) &&
-           ghal_wide_span(weight) + op->info->binding_alignment <= op->info->max_binding_size;
+           ghal_vulkan_can_bind(op, weight);
 }
 
 static uint32_t pass_stride(const ghal_tensor *tensor) {
@@ -48,7 +55,8 @@ static bool takes_product(const ghal_op *op, const ghal_matmul *matmul, uint32_t
 }
 
 static uint32_t most_columns(const gpuhal_device_info *info) {
-    return (info->max_shared_size - MATVEC_OTHER_SHARED_SIZE) / INPUT_UNIT_SIZE * INPUT_UNIT;
+    const uint32_t units = (info->max_shared_size - MATVEC_OTHER_SHARED_SIZE) / INPUT_UNIT_SIZE;
+    return (uint32_t)ghal_min(units, MATVEC_MOST_UNITS) * INPUT_UNIT;
 }
 
 static bool takes_input(const gpuhal_device_info *info, const ghal_matmul *matmul) {
@@ -87,13 +95,28 @@ static uint32_t wanted_threads(const gpuhal_device_info *info, const ghal_matmul
     return crowded || is_paired(info, matmul) ? THREADS_PER_UNIT / 2 : THREADS_PER_UNIT;
 }
 
-/* Where half of a subgroup would idle in a row's last turn, and there are rows for it to take. */
-static bool is_halved(const gpuhal_device_info *info, const ghal_matmul *matmul) {
-    const uint32_t lanes = info->subgroup_size;
-    const uint32_t each = is_common(matmul->products[0].weight->type) ? PIECE : UNIT;
-    const uint64_t rows = matmul->products[0].weight->shape[1] * matmul->slots;
-    return lanes >= 8 && (matmul->columns / each - 1) % lanes < lanes / 2 &&
-           rows * lanes > (uint64_t)ghal_vulkan_units(info) * THREADS_PER_UNIT;
+/* A smaller team wastes fewer threads at a row's end and has less to add up. But it takes more
+ * turns, each of which waits for memory, and reads shorter runs, so it has to be clearly ahead. The
+ * costs are in tenths of a turn of all the threads. */
+static uint32_t halvings_of(const gpuhal_device_info *info, const ghal_matmul *matmul) {
+    enum { SMALLEST_TEAM = 4, TURN_COST = 10, WAIT_COST = 8, ROW_COST = 2, LEAD = 20 };
+    const uint32_t each = sizes_for(matmul) == unit_sizes ? UNIT : PIECE;
+    const uint64_t threads = (uint64_t)ghal_vulkan_units(info) * THREADS_PER_UNIT;
+    uint64_t rows = 0, to_beat = UINT64_MAX;
+    for (uint32_t i = 0; i < matmul->product_count; i++)
+        rows += matmul->products[i].weight->shape[1] * matmul->slots;
+    uint32_t best = 0;
+    for (uint32_t halvings = 0, team = info->subgroup_size;
+         halvings <= MATVEC_MOST_HALVINGS && team >= SMALLEST_TEAM; halvings++, team /= 2) {
+        const uint64_t turns = ghal_divide_up(matmul->columns / each, team);
+        const uint64_t cost = rows * team * (turns * TURN_COST + ROW_COST) / threads +
+                              ghal_divide_up(rows * team, threads) * turns * WAIT_COST;
+        if (cost < to_beat) {
+            best = halvings;
+            to_beat = cost - cost / LEAD;
+        }
+    }
+    return best;
 }
 
 static uint64_t bytes_read(const ghal_matmul *matmul, uint32_t index) {
@@ -104,7 +127,7 @@ static uint64_t bytes_read(const ghal_matmul *matmul, uint32_t index) {
 /* Whole waves of workgroups, shared out by the bytes that each product reads. */
 static void share_groups(const ghal_op *op, const ghal_matmul *matmul, uint32_t threads,
                          matvec_args *args) {
-    uint64_t teams = threads / op->info->subgroup_size << is_halved(op->info, matmul);
+    uint64_t teams = threads / op->info->subgroup_size << halvings_of(op->info, matmul);
     uint64_t per_unit = THREADS_PER_UNIT / threads;
     uint64_t passes = ghal_max((uint64_t)matmul->slots * token_groups(op->info, matmul), 1);
     uint64_t wave = ghal_max(ghal_vulkan_units(op->info) * per_unit / passes, 1);
@@ -120,7 +143,8 @@ static void share_groups(const ghal_op *op, const ghal_matmul *matmul, uint32_t 
     for (uint32_t i = 0; i < MATRICES; i++) {
         if (i < matmul->product_count) {
             uint64_t own = ghal_max(left * bytes_read(matmul, i) / ghal_max(bytes, 1), 1);
-            own = ghal_min(own, ghal_divide_up(args->rows[i], teams));
+            own = ghal_min(own,
+                           ghal_divide_up(args->rows[i], ghal_max(teams / TEAMS_FOR_ONE_BUSY, 1)));
             args->groups += (uint32_t)own;
             left -= ghal_min(own, left);
             bytes -= bytes_read(matmul, i);
@@ -130,18 +154,8 @@ static void share_groups(const ghal_op *op, const ghal_matmul *matmul, uint32_t 
     }
 }
 
-static uint32_t bind_weight(const ghal_op *op, gpuhal_binding *binding,
-                            const gpuhal_weight_info *weight) {
-    if (!weight)
-        return ghal_bind_bytes(op, binding, NULL, 0, 0, GPUHAL_ACCESS_READ);
-    return ghal_bind_bytes(op, binding, weight->segments->buffer, weight->segments->offset,
-                           ghal_wide_span(weight), GPUHAL_ACCESS_READ);
-}
-
 static const ghal_kernel *kernel_for(const ghal_op *op, const ghal_matmul *matmul) {
-    return ghal_vulkan_fit(op->info,
-                           is_common(matmul->products[0].weight->type) ? sizes : unit_sizes,
-                           wanted_threads(op->info, matmul));
+    return ghal_vulkan_fit(op->info, sizes_for(matmul), wanted_threads(op->info, matmul));
 }
 
 static gpuhal_status run_part(const ghal_op *op, const ghal_matmul *matmul) {
@@ -152,7 +166,8 @@ static gpuhal_status run_part(const ghal_op *op, const ghal_matmul *matmul) {
         op,
         .variant = (is_common(type) ? 0 : (uint32_t)type << MATVEC_TYPE_SHIFT) |
                    (matmul->gate ? MATVEC_GATED : 0) | (paired ? MATVEC_PAIRED : 0) |
-                   (is_halved(op->info, matmul) ? MATVEC_HALVED : 0) |
+                   (matmul->norm_weight.buffer ? MATVEC_NORMED : 0) |
+                   halvings_of(op->info, matmul) << MATVEC_HALVINGS_SHIFT |
                    (op->info->vendor_id == GHAL_VENDOR_NVIDIA ? MATVEC_KEEPS_SUBNORMALS : 0) |
                    ((matmul->columns << paired) - 1) / INPUT_UNIT << MATVEC_UNITS_SHIFT,
         .args = {.options = ghal_matmul_options(matmul) |
@@ -169,13 +184,14 @@ static gpuhal_status run_part(const ghal_op *op, const ghal_matmul *matmul) {
     GHAL_BIND(&launch, norm_weight, &matmul->norm_weight, READ);
     GHAL_BIND(&launch, residual, &matmul->residual, READ);
     GHAL_BIND_ROWS(&launch, ids, &matmul->ids, READ);
-    args->gate_at = bind_weight(op, &launch.buffers.gate, matmul->gate);
+    args->gate_at = ghal_vulkan_bind_weight(op, &launch.buffers.gate, matmul->gate);
     for (uint32_t i = 0; i < MATRICES; i++) {
         const ghal_product *product = &matmul->products[i];
         if (product->weight)
             launch.variant |= (is_common(type) ? (uint32_t)product->weight->type : 1) << 4 * i;
         args->options |= product->bias.buffer ? WITH_BIAS_OF(i) : 0;
-        args->source_at[i] = bind_weight(op, GHAL_NTH_BINDING(&launch, source, i), product->weight);
+        args->source_at[i] =
+            ghal_vulkan_bind_weight(op, GHAL_NTH_BINDING(&launch, source, i), product->weight);
         args->bias_at[i] =
             ghal_bind(op, GHAL_NTH_BINDING(&launch, bias, i), &product->bias, GPUHAL_ACCESS_READ);
         args->output_at[i] = ghal_bind(op, GHAL_NTH_BINDING(&launch, output, i), &product->output,

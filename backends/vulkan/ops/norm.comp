@@ -7,7 +7,7 @@
 
 DECLARE_INTERFACE(norm)
 READS_QUADS(input) READS_QUADS(weight) WRITES_QUADS(output)
-DEFINE_WORKGROUP_SUM
+DEFINE_WORKGROUP_SUM(float)
 
 #define EACH_KEPT(i, quad)                                                              \
     UNROLL for (uint i = 0u, quad = THREAD; i < NORM_MOST_KEPT; i++, quad += THREADS) \

@@ -1,9 +1,10 @@
 // Fetching a piece of a row with aligned 16-byte loads, and multiplying it by the quantised input.
-// The two are apart so that other work can go between them.
+// The two are apart so that a gate's loads, and a second token, can go between them.
 #include "backends/common/ops/integer_types.h"
 
 float scale_of(uint bits) {
-    return (VARIANT & MATVEC_KEEPS_SUBNORMALS) != 0u ? unpackHalf2x16(bits).x : float_from_half(bits);
+    return (VARIANT & MATVEC_KEEPS_SUBNORMALS) != 0u ? unpackHalf2x16(bits).x
+                                                     : float_from_half(bits);
 }
 
 #define ROW_PIECES (args.columns / PIECE)
@@ -187,8 +188,10 @@ float multiply_centred(unpacker u, fetched f, uint at, uint piece) {
             fetch_large(u, source, row_at + PIECE_OFFSET(u, piece), f); \
     }
 
-void fetch_piece(uint type, uint source, uint row_at, uint piece, inout fetched f) {
+fetched fetch_piece(uint type, uint source, uint row_at, uint piece) {
+    fetched f;
     INTEGER_TYPES(FETCH_CASE)
+    return f;
 }
 
 #define MULTIPLY_CASE(NAME, name)                                 \

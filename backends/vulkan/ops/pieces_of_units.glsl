@@ -9,15 +9,21 @@ uint row_bytes_of(uint type, uint columns) {
     return columns / form.weights * form.bytes;
 }
 
-void fetch_piece(uint type, uint source, uint row_at, uint unit, inout fetched f) {
-    f = fetch_codes(source, row_at, unit * UNIT);
+fetched fetch_piece(uint type, uint source, uint row_at, uint unit) {
+    return fetch_codes(source, row_at, unit * UNIT);
 }
 
 float multiply_piece(uint type, uint row_at, uint unit, fetched f, uint second) {
     uint pair = unit / 2u + second * (args.columns / PIECE), place = pair + unit % 2u * 2u * PITCH;
     vec2 factors = unit % 2u == 0u ? quantised_factors[pair].xy : quantised_factors[pair].zw;
     unpacked_unit u = unpack_codes(f, row_at, unit * UNIT);
-    uvec4 codes[2] = {signed_codes(u.codes[0]), signed_codes(u.codes[1])};
+    // Small codes are signed bytes as they are, and the zero can go with the minimum.
+    bool as_they_are = form.largest_code < 128u && (form.zero == 0u || !form.has_two_scales);
+    uvec4 codes[2] = u.codes;
+    if (as_they_are)
+        u.minimums.y += u.scales.x * float(form.zero);
+    else
+        codes = uvec4[2](signed_codes(codes[0]), signed_codes(codes[1]));
     float scaled;
     if (form.has_two_scales) {
         scaled = u.scales.x * float(dot_run(codes[0], place)) +
@@ -27,5 +33,6 @@ float multiply_piece(uint type, uint row_at, uint unit, fetched f, uint second) 
     } else {
         scaled = u.scales.x * float(dot_two_runs(codes[0], codes[1], place));
     }
-    return form.has_minimums ? factors.x * scaled - u.minimums.y * factors.y : factors.x * scaled;
+    bool subtracts = form.has_minimums || (as_they_are && form.zero != 0u);
+    return subtracts ? factors.x * scaled - u.minimums.y * factors.y : factors.x * scaled;
 }

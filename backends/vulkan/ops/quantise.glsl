@@ -6,7 +6,7 @@
 // Eight planes, each with a run of 16 bytes for every piece: four coarse and then four fine. So a
 // thread's loads are at fixed distances, and an odd pitch puts its neighbours' in other banks.
 // Where neighbours take the two units of a piece, which are two planes apart, an even one does.
-const uint MOST_PIECES = ((VARIANT >> MATVEC_UNITS_SHIFT & 255u) + 1u) * (INPUT_UNIT / PIECE);
+const uint MOST_PIECES = ((VARIANT >> MATVEC_UNITS_SHIFT & 15u) + 1u) * (INPUT_UNIT / PIECE);
 #ifdef OF_UNITS
 const uint PITCH = MOST_PIECES + 2u;
 #else
@@ -29,27 +29,9 @@ int dot_two_runs(uvec4 first, uvec4 second, uint place) {
     return add_dots(sum, second, quantised_runs[place + 5u * PITCH]);
 }
 
-// What a thread reads at once: a chunk of 8 columns, and its norm weights or else a second chunk.
-struct input_turn {
-    mat2x4 first;
-    mat2x4 second;
-};
-
-input_turn read_turn(uint input_at, uint chunk) {
-    input_turn turn = {mat2x4(0.0f), mat2x4(0.0f)};
-    if (chunk < args.columns / 8u) {
-        turn.first = READ_CHUNK(input, input_at, chunk);
-        if (HAS(WITH_WEIGHT))
-            turn.second = READ_CHUNK(norm_weight, args.norm_weight_at, chunk);
-        else if (chunk + THREADS < args.columns / 8u)
-            turn.second = READ_CHUNK(input, input_at, chunk + THREADS);
-    }
-    return turn;
-}
+const bool IS_NORMED = (VARIANT & MATVEC_NORMED) != 0u;
 
 void round_chunk(uint second, uint chunk, mat2x4 x) {
-    if (chunk >= args.columns / 8u)
-        return;
     chunk += second * (args.columns / 8u);
     rounded_chunk rounded = round_among_neighbours(chunk, x);
     int total = rounded.total + subgroupShuffleXor(rounded.total, 2u);
@@ -59,27 +41,28 @@ void round_chunk(uint second, uint chunk, mat2x4 x) {
             chunk % 2u != 0u ? rounded.scale * float(total) : rounded.scale;
 }
 
-// `turn` is read_turn(input_at, RANK). Every thread calls it, and gets the norm's scale. The
-// `second` token of a pair goes after the first, as more pieces.
-float quantise_input(uint second, uint input_at, input_turn turn) {
+// Every thread calls it, and gets the norm's scale. The `second` token of a pair goes after the
+// first, as more pieces.
+float quantise_input(uint second, uint input_at) {
     float squares = 0.0f;
-    for (uint chunk = RANK; chunk < args.columns / 8u;) {
-        mat2x4 x = turn.first;
-        squares += dot(x[0], x[0]) + dot(x[1], x[1]);
-        round_chunk(second, chunk, HAS(WITH_WEIGHT) ? matrixCompMult(x, turn.second) : x);
-        if (!HAS(WITH_WEIGHT))
-            round_chunk(second, chunk += THREADS, turn.second);
-        turn = read_turn(input_at, chunk += THREADS);
+    [[dont_unroll]] for (uint first = 0u; first < args.columns / 8u; first += THREADS) {
+        uint chunk = first + RANK;
+        if (chunk < args.columns / 8u) {
+            mat2x4 x = READ_CHUNK(input, input_at, chunk);
+            squares += dot(x[0], x[0]) + dot(x[1], x[1]);
+            if (IS_NORMED)
+                x = matrixCompMult(x, READ_CHUNK(norm_weight, args.norm_weight_at, chunk));
+            round_chunk(second, chunk, x);
+        }
     }
-    squares = subgroupAdd(squares);
-    if (SUBGROUP_LANE == 0u)
-        subgroup_squares[second][SUBGROUP] = squares;
+    if (IS_NORMED) {
+        squares = lanes_sum(squares, SUBGROUP_SIZE);
+        if (SUBGROUP_LANE == 0u)
+            subgroup_squares[second][SUBGROUP] = squares;
+    }
     barrier();
-    if (!HAS(WITH_WEIGHT))
+    if (!IS_NORMED)
         return 1.0f;
-    squares = 0.0f;
-    for (uint subgroup = SUBGROUP_LANE; subgroup < SUBGROUPS; subgroup += SUBGROUP_SIZE)
-        squares += subgroup_squares[second][subgroup];
-    float variance = subgroupAdd(squares) / float(args.columns) + args.epsilon;
-    return variance == 0.0f ? 0.0f : inversesqrt(variance);
+    ADD_SUBGROUPS(squares, subgroup_squares[second]);
+    return norm_scale_of(squares, args.columns, args.epsilon);
 }

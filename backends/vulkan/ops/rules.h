@@ -40,6 +40,21 @@ const ghal_kernel *ghal_vulkan_cover(const gpuhal_device_info *info,
 #define VULKAN_STRAY(args, name) ((args).name##_at | (args).name##_s3)
 #define VULKAN_STRAY_4D(args, name) (VULKAN_STRAY(args, name) | (args).name##_s1 | (args).name##_s2)
 
+/* Whether a weight is one binding, which can be loaded a quad at a time. */
+static inline bool ghal_vulkan_can_bind(const ghal_op *op, const gpuhal_weight_info *weight) {
+    return ghal_weight_loads_wide(weight) &&
+           ghal_wide_span(weight) + op->info->binding_alignment <= op->info->max_binding_size;
+}
+
+/* Binds such a weight, or none. Returns the byte of the binding at which it starts. */
+static inline uint32_t ghal_vulkan_bind_weight(const ghal_op *op, gpuhal_binding *binding,
+                                               const gpuhal_weight_info *weight) {
+    if (!weight)
+        return ghal_bind_bytes(op, binding, NULL, 0, 0, GPUHAL_ACCESS_READ);
+    return ghal_bind_bytes(op, binding, weight->segments->buffer, weight->segments->offset,
+                           ghal_wide_span(weight), GPUHAL_ACCESS_READ);
+}
+
 /* Whether the device has matrices, and the build has kernels for them. */
 bool ghal_vulkan_has_matrices(const gpuhal_device_info *info);
 

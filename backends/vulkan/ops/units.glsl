@@ -1,6 +1,7 @@
 // A unit of any type that has an unpacker: fetching it with aligned loads, and later making its two
 // runs into codes and factors. TYPE is a constant of the pipeline, so the driver folds each choice.
 // The includer defines it, and weight_quad and weight_word.
+#include "backends/vulkan/ops/fp4.glsl"
 #include "kernels/formats/unpackers.h"
 
 #define OF_TYPE(NAME, value) \
@@ -45,18 +46,21 @@ struct unit_form {
     uint factors_at, halves;
     bool has_two_lows;   // the runs have 16 bytes each, rather than the same
     bool has_packed_high;
-    bool has_table, has_minimums, has_two_scales;
+    bool is_fp4, has_table, has_minimums, has_two_scales;
     bool has_header; // the factors and scales are one aligned quad
 };
 
 unit_form form_of_type() {
     uvec2 block = block_size(), factors = factors_form(), scales = scales_place(0u);
     uvec3 low = low_plane(0u), high = high_plane(0u);
-    bool has_table = levels_table() != uvec4(0u), is_signed = has_table || low.z == 8u;
+    bool is_fp4 = levels_table() == uvec4(mxfp4_LEVELS(LEVELS_TABLE));
+    bool has_table = levels_table() != uvec4(0u) && !is_fp4, is_signed = has_table || low.z == 8u;
+    uvec2 range = is_fp4      ? uvec2(FP4_ZERO, FP4_LARGEST_CODE)
+                  : is_signed ? uvec2(128u, 255u)
+                              : uvec2(levels_zero(), (1u << low.z + high.z) - 1u);
     uvec2 starts = uvec2(low.x, high.x) | block.y | 16u, alignments = starts & -starts;
-    return unit_form(block.x, block.y, is_signed ? 128u : levels_zero(),
-                     is_signed ? 255u : (1u << low.z + high.z) - 1u, low.z, high.z, alignments.x,
-                     alignments.y, factors.x, factors.y, low_plane(1u).x != low.x, high.y == PACKED,
+    return unit_form(block.x, block.y, range.x, range.y, low.z, high.z, alignments.x, alignments.y,
+                     factors.x, factors.y, low_plane(1u).x != low.x, high.y == PACKED, is_fp4,
                      has_table, factors.y == 2u || factors.y == HALVES_ADDED, scales.y == 1u,
                      block.y % 16u == 0u && factors.x == 0u && scales == uvec2(4u, 2u));
 }
@@ -126,9 +130,12 @@ uvec4[2] align_plane(uvec4 quads[3], uint at, uint alignment) {
 #define FUNNEL(words, next, bits) (words >> bits | uvec4(words.yzw, next.x) << 32 - bits)
     SKIP(8u, uvec4(a.zw, b.xy), uvec4(b.zw, c.xy), c.zwzw)
     SKIP(4u, uvec4(a.yzw, b.x), uvec4(b.yzw, c.x), c.yzww)
-    SKIP(2u, FUNNEL(a, b, 16), FUNNEL(b, c, 16), c >> 16)
-    SKIP(1u, FUNNEL(a, b, 8), FUNNEL(b, c, 8), c >> 8)
-    return uvec4[2](a, b);
+    if (alignment > 2u)
+        return uvec4[2](a, b);
+    // A product shifts the next word up, since it can shift it right out.
+    uint shift = at % 4u * 8u, raise = (0x80000000u >> shift) * 2u;
+    return uvec4[2]((a >> shift) + uvec4(a.yzw, b.x) * raise,
+                    (b >> shift) + uvec4(b.yzw, c.x) * raise);
 }
 
 // The bytes from `at % 4`, which is even.
@@ -193,6 +200,8 @@ unpacked_unit unpack_codes(fetched_unit f, uint row_at, uint column) {
         u.scales[i] = both.x;
         u.minimums[i] = form.has_minimums ? both.y : 0.0f;
     }
+    if (form.is_fp4)
+        u.codes = fp4_codes(lows[0]);
     return u;
 }
 
