@@ -70,7 +70,7 @@ static void check_layer(fixture *f, llama_layer l, uint64_t tokens) {
     tensor *wanted = tensor_create(f, GPUHAL_TYPE_F32, SHAPE(WIDTH, tokens), PACKED);
     tensor *found = tensor_create(f, GPUHAL_TYPE_F32, SHAPE(WIDTH, tokens), PACKED);
     gpuhal_command_list *by_hand = fuse_by_hand(f, &l, input, wanted->view);
-    gpuhal_graph *graph = fixture_graph(f, 0);
+    gpuhal_graph *graph = fixture_graph(f, tokens > 1 ? GPUHAL_GRAPH_NO_BAKING : 0);
     record_plain_layer(graph, &l, input, found->view);
     gpuhal_command_list *compiled = fixture_compile(f, graph, NULL);
 
@@ -81,10 +81,12 @@ static void check_layer(fixture *f, llama_layer l, uint64_t tokens) {
         assert_string_equal(ours[i].kernel, theirs[i].kernel);
         assert_non_null(strstr(gpuhal_graph_explain(graph), ours[i].kernel));
     }
-    tensor_download(wanted);
-    for (uint64_t i = 0; i < found->count; i++)
-        found->expected[i] = tensor_get(wanted, i);
-    tensor_check(found, PRECISE_BOUND);
+    assert_int_equal(gpuhal_command_list_native(compiled) != 0,
+                     tokens == 1 && gpuhal_command_list_native(by_hand));
+    assert_ok(gpuhal_queue_fill(f->queue, found->view.buffer, found->view.offset, 0,
+                                found->count * sizeof(float)));
+    assert_ok(gpuhal_queue_submit(f->queue, compiled));
+    check_alike(found, wanted, PRECISE_BOUND);
 }
 
 static void a_layer_of_plain_ops_runs_the_hand_fused_kernels(fixture *f) {

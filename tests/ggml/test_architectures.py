@@ -1,12 +1,15 @@
 """Whole models, and the ways to place one, against ggml's CPU backend."""
 
+import os
 import re
+from unittest import mock
 
 from models import PROMPT, write_adapter, write_model
 from server import DEVICE, ON_CPU, ON_PLUGIN, PluginTest, divergence
 
 # The models are in f32, so this is the cache's rounding and ggml's table for GELU.
 BOUND = 1e-4
+QUANTISED_BOUND = 1e-2  # ggml rounds the queries to Q8_0 too
 
 
 class Models(PluginTest):
@@ -14,10 +17,10 @@ class Models(PluginTest):
         with self.server(*ON_CPU, *options) as server:
             return server.complete(PROMPT, 12)
 
-    def check(self, wanted, *options, **settings):
+    def check(self, wanted, *options, bound=BOUND, **settings):
         """Returns the log."""
         with self.server("-v", *options, **settings) as server:
-            self.assertLess(divergence(wanted, server.complete(PROMPT, 12, wanted)), BOUND)
+            self.assertLess(divergence(wanted, server.complete(PROMPT, 12, wanted)), bound)
             return server.log()
 
     def assert_splits(self, log, count):
@@ -44,6 +47,14 @@ class Models(PluginTest):
         self.assert_splits(self.check(wanted, *ON_PLUGIN, *yarn, "-fa", "on"), 2)
         with self.server(*ON_CPU) as plain:
             self.assertGreater(divergence(wanted, plain.complete(PROMPT, 12, wanted)), 10 * BOUND)
+
+    def test_a_quantised_cache_is_turned_by_the_librarys_transform(self):
+        write_model(self.model, "qwen3")
+        cache = ("-fa", "on", "-ctk", "q8_0", "-ctv", "q8_0")
+        wanted = self.reference(*cache)
+        with mock.patch.dict(os.environ, GPUHAL_EXPLAIN="1"):
+            log = self.check(wanted, *ON_PLUGIN, *cache, bound=QUANTISED_BOUND)
+        self.assertRegex(log, r"hadamard, .*heads\]: portable_head_store")
 
     def test_layers_split_over_two_devices(self):
         write_model(self.model)

@@ -134,7 +134,7 @@ static void wrong_arguments_are_refused(void **state) {
     const uint64_t huge[] = {UINT64_C(1) << 40, UINT64_C(1) << 40, 1, 1, 1};
     assert_invalid(gpuhal_graph_create(NULL, NULL, &graph), "device is NULL");
     assert_invalid(
-        gpuhal_graph_create(s.rig.device, GPUHAL_DESC(gpuhal_graph_desc, .flags = 2), &graph),
+        gpuhal_graph_create(s.rig.device, GPUHAL_DESC(gpuhal_graph_desc, .flags = 4), &graph),
         "unknown flags");
     assert_invalid(gpuhal_graph_temporary(s.graph, GPUHAL_TYPE_F32, 0, huge, &view), "rank is 0");
     assert_invalid(gpuhal_graph_temporary(s.graph, GPUHAL_TYPE_F32, 5, huge, &view), "rank is 5");
