@@ -11,7 +11,7 @@
 /* Any tile or step of a kernel that touches what is seen ends within this many places. */
 enum { REACH = 600 };
 
-typedef enum pattern { CAUSAL, BIASED, SCATTERED, RUNS, UNMASKED } pattern;
+typedef enum pattern { CAUSAL, BIASED, SCATTERED, RUNS, UNMASKED, PIERCED } pattern;
 
 typedef struct mask_case {
     pattern pattern;
@@ -32,6 +32,10 @@ static double mask_value(fixture *f, const mask_case *c, uint64_t token, uint64_
         return token != 1 && random_below(&f->random, 4) == 0 ? 0 : -INFINITY;
     case RUNS: /* as of three conversations in one cache */
         return place % (3 * REACH) < 100 && place / 17 % 3 == token % 3 ? 0 : -INFINITY;
+    case PIERCED: /* most tiles are all zeros, and a few are but for one token's bias */
+        return !is_past || place == 3                         ? -INFINITY
+               : place == 130 + token * 8 && token % 21 == 10 ? 9
+                                                              : 0;
     default:
         return 0;
     }
@@ -86,7 +90,8 @@ static void check_mask(fixture *f, mask_case c) {
                (int)c.heads, (int)c.head_size, (int)c.kv_heads, (int)c.capacity, (int)c.tokens,
                (int)c.gaps);
     c.sequences += !c.sequences;
-    tensor *mask = tensor_create(f, GPUHAL_TYPE_F16, SHAPE(c.capacity, c.tokens), STRIDED);
+    tensor *mask = tensor_create(f, GPUHAL_TYPE_F16, SHAPE(c.capacity, c.tokens),
+                                 c.pattern == PIERCED ? PACKED : STRIDED);
     tensor *sequences = tensor_create(f, GPUHAL_TYPE_I32, SHAPE(c.tokens), PACKED);
     for (uint64_t i = 0; i < mask->count; i++)
         tensor_set(mask, i, mask_value(f, &c, i / c.capacity, i % c.capacity));
@@ -140,6 +145,12 @@ static void prompts_with_narrow_heads_are_masked(fixture *f) {
         check_mask(f, (mask_case){p, 24, 3, 1, 200, 25});
 }
 
+static void a_prompt_finds_a_lone_bias(fixture *f) {
+    require_speed(f);
+    for (uint64_t size = 64; size <= 256; size *= 2)
+        check_mask(f, (mask_case){PIERCED, size, 256 / size, 1, 1600, 130});
+}
+
 static void each_token_reads_its_own_sequence(fixture *f) {
     for (pattern p = CAUSAL; p <= UNMASKED; p++)
         check_mask(f, (mask_case){p, 64, 4, 2, 70, 7, .sequences = 3, .gaps = SWAPPED});
@@ -185,6 +196,6 @@ static void small_cases_are_masked(fixture *f) {
 }
 
 SWEEP(op_mask, TEST(small_cases_are_masked), TEST(every_pattern_matches),
-      TEST(prompts_with_narrow_heads_are_masked), TEST(each_token_reads_its_own_sequence),
-      TEST(hidden_tiles_are_skipped), TEST(model_sized_masks_match),
-      TEST(any_summary_stays_within_the_cache))
+      TEST(prompts_with_narrow_heads_are_masked), TEST(a_prompt_finds_a_lone_bias),
+      TEST(each_token_reads_its_own_sequence), TEST(hidden_tiles_are_skipped),
+      TEST(model_sized_masks_match), TEST(any_summary_stays_within_the_cache))

@@ -2,6 +2,7 @@
 find_package(CUDAToolkit REQUIRED)
 
 gpuhal_test(test_cuda_routes routes.c)
+gpuhal_test(test_cuda_attention_routes attention_routes.c)
 
 add_test(NAME cuda_architectures COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}
          -P ${CMAKE_CURRENT_SOURCE_DIR}/check_architectures.cmake)

@@ -18,7 +18,7 @@ enum {
     UNSPLIT_POSITIONS = 256, /* up to so many, one thread block is quicker than several */
     FEWEST_IN_A_SPLIT = 64,
     MOST_CLUSTER_ROUNDS = 4, /* past so many steps a warp, more blocks are worth a second kernel */
-    EARLY_ROUNDS = 2,        /* the steps that a warp prefetches */
+    DOUBLING_ROUNDS = 12,    /* from so many, a second block on each multiprocessor pays */
     LONG_ROUNDS = 2,         /* past so many, the blocks must be spread evenly */
     STREAMED_POSITIONS = 8192, /* over all kv heads */
     FEWEST_PROMPT_ROUNDS =
@@ -98,9 +98,14 @@ static uint64_t blocks_of(const ghal_attention *attention, const plan *made) {
     return (uint64_t)made->tiles * attention->cache.keys.shape[1] * made->splits;
 }
 
+static bool fills_device(const ghal_op *op, const ghal_attention *attention, const plan *made) {
+    return blocks_of(attention, made) > op->info->compute_units * 3ull / 4;
+}
+
 /* Into as many as `blocks` thread blocks allow, if each then has `fewest` positions. */
 static void split(const ghal_attention *attention, uint64_t blocks, uint32_t fewest, plan *made) {
     const uint64_t most = ghal_min(most_visible(attention) / fewest, MOST_SPLITS);
+    made->splits = 1;
     made->splits = (uint32_t)ghal_max(ghal_min(blocks / blocks_of(attention, made), most), 1);
 }
 
@@ -110,13 +115,15 @@ static uint64_t rounds_of(const ghal_attention *attention, const plan *made) {
                           (uint64_t)made->splits * made->kernel->threads / 32 * DECODE_STEP);
 }
 
-static void prefer_cluster(const ghal_attention *attention, plan *made) {
+/* A cluster stays within one part of the GPU, so large ones cannot fill it. */
+static void prefer_cluster(const ghal_op *op, const ghal_attention *attention, plan *made) {
     for (size_t i = 0; i < GHAL_COUNT(clustered); i++) {
         plan other = *made;
         other.kernel = &clustered[i].kernel;
         other.splits = other.cluster = clustered[i].splits;
         other.shared_size += DECODE_SLOT(class_sizes[clustered[i].size]);
         if (clustered[i].size == class_of(attention) && other.splits <= made->splits &&
+            (other.splits == 2 || !fills_device(op, attention, &other)) &&
             (other.splits == made->splits || rounds_of(attention, &other) <= MOST_CLUSTER_ROUNDS)) {
             *made = other;
             return;
@@ -124,8 +131,7 @@ static void prefer_cluster(const ghal_attention *attention, plan *made) {
     }
 }
 
-/* Tokens that may be of different sequences share no thread block. Blocks of codes take more
- * arithmetic, and narrow heads have fewer bytes in flight, so two blocks share a multiprocessor. */
+/* Tokens that may be of different sequences share no thread block. */
 static plan plan_decoding(const ghal_op *op, const ghal_attention *attention) {
     const size_class size = class_of(attention);
     const uint32_t rows = rows_of(attention), units = op->info->compute_units;
@@ -136,19 +142,23 @@ static plan plan_decoding(const ghal_op *op, const ghal_attention *attention) {
     const uint32_t slots = made.kernel->threads / 32 * (size == LATENT ? 1 : 2) + 1;
     made.shared_size = slots * DECODE_SLOT(class_sizes[size]);
     made.tiles = rows / made.band_rows * (uint32_t)ghal_divide_up(made.band_rows, DECODE_ROWS);
-    const bool doubles = (is_quantised(attention) || size == UP_TO_64 || size == LATENT) &&
-                         2 * (made.shared_size + 1024) <= op->info->max_shared_size;
     if (most_visible(attention) > UNSPLIT_POSITIONS)
-        split(attention, (uint64_t)units << doubles, FEWEST_IN_A_SPLIT, &made);
+        split(attention, units, FEWEST_IN_A_SPLIT, &made);
+    if ((is_quantised(attention) || size == LATENT) &&
+        rounds_of(attention, &made) >= DOUBLING_ROUNDS &&
+        2 * (made.shared_size + 1024) <= op->info->max_shared_size)
+        split(attention, 2ull * units, FEWEST_IN_A_SPLIT, &made);
     if (op->info->compute_major == 9 && !is_quantised(attention))
-        prefer_cluster(attention, &made);
+        prefer_cluster(op, attention, &made);
     const uint64_t blocks = blocks_of(attention, &made), each = ghal_divide_up(blocks, units);
-    made.early_rounds = each <= 2 ? EARLY_ROUNDS : 0;
+    const bool is_long =
+        rounds_of(attention, &made) + fills_device(op, attention, &made) > LONG_ROUNDS;
+    made.early_rounds = each > 2 ? 0 : is_long ? 1 : LONG_ROUNDS;
     if (made.band_rows <= DECODE_ROWS &&
         most_visible(attention) * blocks / made.splits >= STREAMED_POSITIONS)
         made.options = STREAMS_CACHE;
     /* Blocks that start early go wherever there is room, so they ask for enough to leave none. */
-    if (op->info->compute_major >= 9 && each <= 2 && rounds_of(attention, &made) > LONG_ROUNDS)
+    if (op->info->compute_major >= 9 && each <= 2 && is_long)
         made.shared_size =
             (uint32_t)ghal_max(made.shared_size, op->info->max_shared_size / (each + 1) + 512);
     return made;

@@ -58,6 +58,10 @@ struct alignas(16) row_notes {
     u32 output_at;
 };
 
+struct first_step {
+    u32 sequence, step, located;
+};
+
 /* The sizes are rounded up. With BLOCKS, either half of the cache may be quantised. Values that are
  * narrower are the start of the keys. CLUSTER splits are joined here. A lane holds the scores of
  * row lane / 4, and the sums of rows lane % 4 * 2 and the next. */
@@ -158,16 +162,21 @@ template <u32 KEYS, u32 VALUES, bool BLOCKS, u32 CLUSTER> struct decoding {
                            (warp * gridDim.z + blockIdx.z) * DECODE_STEP);
     }
 
+    /* Of the lane's position in a step. */
+    FORMAT_FUNCTION u32 page_of(u32 step) const {
+        const u32 position = step + lane % DECODE_STEP;
+        return job.page_of(own.sequence, position, position < end);
+    }
+
     /* Where a step's rows start: its keys' in the first 16 lanes, and its values' in the rest. */
-    FORMAT_FUNCTION u32 locate(u32 step) const {
+    FORMAT_FUNCTION u32 locate(u32 step, u32 page) const {
         const u32 position = step + lane % DECODE_STEP;
         bool is_seen = !has_gaps && position >= start && position < end;
 #pragma unroll 1
         for (u32 from = 0; has_gaps && from < 32; from += 4)
             is_seen |= (position >= __shfl_sync(WHOLE_WARP, own.start, from)) &
                        (position < __shfl_sync(WHOLE_WARP, own.end, from));
-        return job.locate(lane >= DECODE_STEP, job.page_of(own.sequence, position, is_seen),
-                          position, is_seen);
+        return job.locate(lane >= DECODE_STEP, page, position, is_seen);
     }
 
     /* Copies the 16-byte units that hold each row, eight lanes to a row. The rest becomes zeros. */
@@ -365,8 +374,9 @@ template <u32 KEYS, u32 VALUES, bool BLOCKS, u32 CLUSTER> struct decoding {
         }
     }
 
-    /* The first step has been fetched. Each slot is filled again as soon as it has been read. */
-    FORMAT_FUNCTION void attend(u32 step, u32 located) {
+    /* The first step has been fetched. Each slot is filled again as soon as it has been read.
+     * Pages, which go with no mask, are looked up a step sooner. */
+    FORMAT_FUNCTION void attend(u32 step, u32 located, u32 next_page) {
         const bool adjusts = ragged || args.soft_cap != 0 || args.alibi != 0;
         largest = NO_SCORE;
         total = 0;
@@ -383,7 +393,6 @@ template <u32 KEYS, u32 VALUES, bool BLOCKS, u32 CLUSTER> struct decoding {
                     << i % 2 * 16;
                 next = skip_hidden(next);
             }
-            const u32 next_located = next < end ? locate(next) : ABSENT;
             await_copies<1>();
             const u32 present = __ballot_sync(WHOLE_WARP, located != ABSENT);
             const u32 seen =
@@ -394,6 +403,11 @@ template <u32 KEYS, u32 VALUES, bool BLOCKS, u32 CLUSTER> struct decoding {
                 score_blocks(located, scores);
             else
                 score_halves(scores);
+            u32 next_located = ABSENT;
+            if (next < end) {
+                next_located = locate(next, next_page);
+                next_page = page_of(next + round());
+            }
             __syncwarp();
             if (!LATENT)
                 fetch<false>(next_located);
@@ -462,21 +476,21 @@ template <u32 KEYS, u32 VALUES, bool BLOCKS, u32 CLUSTER> struct decoding {
 
     /* What is in memory before the previous kernel ends makes a guess at the first step's rows, and
      * any guess is harmless. */
-    FORMAT_FUNCTION u32 guess_rows() {
+    FORMAT_FUNCTION first_step guess_rows() {
         own = job.read_sight(token);
-        const u32 step = plan();
-        u32 first = ABSENT;
+        first_step guess = {own.sequence, plan(), ABSENT};
 #pragma unroll 1
-        for (u32 i = 0; i < args.early_rounds && step + i * round() < end; i++) {
-            const u32 located = locate(step + i * round());
+        for (u32 i = 0, step = guess.step; i < args.early_rounds && step < end;
+             i++, step += round()) {
+            const u32 located = locate(step, page_of(step));
             prefetch(located);
-            first = i ? first : located;
+            guess.located = i ? guess.located : located;
         }
-        return first;
+        return guess;
     }
 
-    /* With a guess, the queries, the token's positions and the cache are all asked for at once. A
-     * row past the last counts as the last. */
+    /* With a guess, the queries, the token's positions, their pages and the cache are all asked for
+     * at once. A row past the last counts as the last. */
     FORMAT_FUNCTION void run() {
         release_next_kernel();
         /* Passed between lanes, or else the compiler would read the slow special registers often.
@@ -503,7 +517,9 @@ template <u32 KEYS, u32 VALUES, bool BLOCKS, u32 CLUSTER> struct decoding {
         }
         if constexpr (CLUSTER > 1)
             inbox().open(DECODE_ROWS * (VALUES + 2) * sizeof(float));
-        const u32 guess = __CUDA_ARCH__ >= 900 && args.early_rounds ? guess_rows() : ABSENT;
+        const first_step guess = __CUDA_ARCH__ >= 900 && args.early_rounds
+                                     ? guess_rows()
+                                     : first_step{0, ABSENT, ABSENT};
         await_previous_kernel();
         float4 query[QUERY_LOADS];
         UNROLL
@@ -513,19 +529,24 @@ template <u32 KEYS, u32 VALUES, bool BLOCKS, u32 CLUSTER> struct decoding {
                            : float4{};
         own = job.read_sight(token);
         const float sink = job.sink_of(head);
+        u32 page =
+            job.page_of(guess.sequence, guess.step + lane % DECODE_STEP, guess.located != ABSENT);
         if (__CUDA_ARCH__ >= 900) {
-            fetch<false>(guess);
-            fetch<true>(guess);
+            fetch<false>(guess.located);
+            fetch<true>(guess.located);
         }
-        const u32 step = plan(), located = locate(step);
-        if (__any_sync(WHOLE_WARP, located != guess)) {
+        const u32 step = plan();
+        if (step != guess.step || own.sequence != guess.sequence || guess.located == ABSENT)
+            page = page_of(step);
+        const u32 located = locate(step, page), next_page = page_of(step + round());
+        if (__any_sync(WHOLE_WARP, located != guess.located)) {
             await_copies<0>();
             fetch<false>(located);
             fetch<true>(located);
         }
         stage_query(query, sink);
         __syncthreads();
-        attend(step, located);
+        attend(step, located, next_page);
         start_stage();
         share_sums();
         __syncthreads();
