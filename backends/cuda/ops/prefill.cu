@@ -243,11 +243,11 @@ template <u32 SIZE> struct multiplying_warp : prompt_block<SIZE> {
             }
             const bool rises = weigh(note);
             hold(scores);
-            note = await_keys(); /* its loop keeps the next wait from moving up */
             await_products<0>(sums);
             if (has_weights)
                 release(true);
             keep_weights(rises);
+            note = await_keys();
         }
         release(false);
         if (has_weights) {
