@@ -99,6 +99,19 @@ matrix matrix_quantised(fixture *f, gpuhal_type type, shape dimensions, placemen
     return upload(f, type, dimensions, place, source, NULL);
 }
 
+matrix matrix_changed(fixture *f, gpuhal_type type, shape dimensions,
+                      void (*change)(gpuhal_type type, void *block, uint64_t column, int amount),
+                      int amount) {
+    const gpuhal_type_info *info = gpuhal_type_get_info(type);
+    const uint64_t count = dimensions.n[0] * period_of(dimensions);
+    test_weights *source = random_rows(f, type, dimensions);
+    uint8_t *block = source->data;
+    for (uint64_t i = 0; i < count; i += info->block_weights, block += info->block_bytes)
+        change(type, block, i % dimensions.n[0], amount);
+    host_decode(type, source->data, source->values, count);
+    return upload(f, type, dimensions, OWN_BUFFER, source, NULL);
+}
+
 const float *matrix_row(const matrix *m, uint64_t row) {
     return m->values + row % m->period * m->columns;
 }

@@ -33,6 +33,11 @@ matrix matrix_repeating(fixture *f, gpuhal_type type, shape dimensions, placemen
 matrix matrix_quantised(fixture *f, gpuhal_type type, shape dimensions, placement place,
                         const float *values);
 
+/* As matrix_random, after `change` has had each block, with its first column and `amount`. */
+matrix matrix_changed(fixture *f, gpuhal_type type, shape dimensions,
+                      void (*change)(gpuhal_type type, void *block, uint64_t column, int amount),
+                      int amount);
+
 /* `row` counts through the whole stack. */
 const float *matrix_row(const matrix *m, uint64_t row);
 

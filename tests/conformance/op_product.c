@@ -187,7 +187,9 @@ const tensor *check_product(fixture *f, const product *p) {
         output->expected[i] += tensor_get(o.residual, i);
     for (int i = 0; i < 3; i++)
         if (o.projections[i].weight)
-            tensor_check(o.projections[i].output, p->precise ? PRECISE_BOUND : MATMUL_BOUND);
+            tensor_check(o.projections[i].output, p->bound != 0 ? p->bound
+                                                  : p->precise  ? PRECISE_BOUND
+                                                                : MATMUL_BOUND);
     return output;
 }
 

@@ -30,6 +30,8 @@ typedef struct product {
     uint64_t slots;
     bool input_per_slot;
     const int32_t *ids; /* default: random, valid ones */
+
+    double bound; /* default: the library's promise */
 } product;
 
 /* Returns the first output. */

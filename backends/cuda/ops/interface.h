@@ -83,17 +83,18 @@ enum {
 /* Another: a thread block's warps are two teams, which each take a split of the same rows. */
 #define WITH_TEAMS (1u << 18)
 
-/* In columns. */
-#define TILE_CHUNK(weights, bytes) \
-    ((bytes) > (weights) && (weights) > 1 ? 128u : (weights) > 1 ? 256u : 128u / (bytes))
-/* A chunk's size in shared memory: an odd number of 16-byte units, so that rows fall in different
- * banks, with one to spare where rows may start inside a unit. */
-#define TILE_PITCH(weights, bytes)                        \
-    (((TILE_CHUNK(weights, bytes) / (weights) * (bytes) + \
-       ((weights) > 1 && (bytes) % 16 ? 30u : 0u)) /      \
-          16u |                                           \
-      1u) *                                               \
-     16u)
+/* A chunk of F32, F16 or BF16 is a line. Another's has room to start anywhere in 32 bytes, and a
+ * warp's 16 have a gap after each four. */
+#define TILE_IS_LINE(weights, bytes) ((weights) == 1 && (bytes) > 1)
+#define TILE_CHUNK(weights, bytes) /* in columns */ \
+    (TILE_IS_LINE(weights, bytes) ? 128u / (bytes) : (bytes) >= (weights) ? 128u : 256u)
+#define TILE_CHUNK_BYTES(weights, bytes) (TILE_CHUNK(weights, bytes) / (weights) * (bytes))
+#define TILE_PITCH(weights, bytes) \
+    (TILE_IS_LINE(weights, bytes)  \
+         ? 128u                    \
+         : (TILE_CHUNK_BYTES(weights, bytes) + ((bytes) % 16 ? 61u : 47u)) / 32u * 32u)
+#define TILE_STAGE(weights, bytes) \
+    (16u * TILE_PITCH(weights, bytes) + (TILE_IS_LINE(weights, bytes) ? 0u : 128u))
 
 #define MATMUL_CHUNK(weights) ((weights) > 1 ? 256u : 128u)
 #define MATMUL_PITCH(weights, bytes) \

@@ -74,7 +74,7 @@ static uint32_t packing_of(const gpuhal_weight_info *weight) {
 static bool finishes_itself(const ghal_matmul *matmul, uint32_t index) {
     const ghal_product *product = &matmul->products[index % GATE];
     const bool is_first = product == matmul->products;
-    return product->weight->shape[1] % 4 == 0 &&
+    return product->output.shape[0] % 4 == 0 &&
            ghal_tensor_aligned(&product->output, GHAL_WIDE_LOAD) &&
            ghal_tensor_aligned(&product->bias, GHAL_WIDE_LOAD) &&
            (!is_first || ghal_tensor_aligned(&matmul->residual, GHAL_WIDE_LOAD)) &&

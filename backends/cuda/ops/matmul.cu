@@ -5,8 +5,6 @@
 #include "backends/cuda/ops/basics.cuh"
 
 #if __CUDA_ARCH__ >= 800
-#include "backends/cuda/ops/tile_products.cuh"
-
 #include "backends/cuda/ops/tile_rings.cuh"
 #include "backends/cuda/ops/weight_tiles.cuh"
 
@@ -160,10 +158,16 @@ extern "C" __global__ void __launch_bounds__(MATMUL_PACK_THREADS, 2)
     await_siblings();
 }
 
+/* As activate, in a fifth of the instructions, which the tensor cores would wait for. */
+FORMAT_FUNCTION float activate_quickly(float x, bool gelu) {
+    const float argument = gelu ? 1.5957691216f * x * (1.0f + 0.044715f * x * x) : x;
+    return __fdividef(x, 1.0f + __expf(-argument));
+}
+
 /* What both kernels that write an output make of a product, its bias included. */
 template <class Args>
 FORMAT_FUNCTION float fuse(const Args &args, float product, float gate, float residual) {
-    return (HAS(WITH_GATE) ? product * activate(gate, HAS(WITH_GELU)) : product) + residual;
+    return (HAS(WITH_GATE) ? product * activate_quickly(gate, HAS(WITH_GELU)) : product) + residual;
 }
 
 /* What a thread block needs of each of its tokens. The offsets are in floats. */
@@ -256,13 +260,14 @@ FORMAT_FUNCTION void multiply_tiles(matmul_tiles_buffers(PARAMETER) const matmul
     const u32 stage_bytes = args.tile * MATMUL_LINE, ring_bytes = args.stages * stage_bytes;
     line_ring lines(barriers + team * 8 * MATMUL_BARRIERS, memory + team * ring_bytes, args.stages,
                     stage_bytes, warp - team * warps / 2, warps >> HAS(WITH_TEAMS));
+    const u32 own_row = first_row + (warp - is_second * warps / 2) * 16;
+    const auto bytes_of = [](u32 run) { return run / Decoder::WEIGHTS * Decoder::BYTES; };
     row_ring<Decoder> rows(
-        memory + (ring_bytes << HAS(WITH_TEAMS)), args.depth, warp, columns, [&](u32 row) {
-            row += first_row + (warp - is_second * warps / 2) * 16;
-            const byte_offset index = (byte_offset)expert * args.rows + min(row, args.rows - 1);
-            return (is_second && HAS(WITH_GATE) ? gate : weight) +
-                   (index * args.columns + first_column) / Decoder::WEIGHTS * Decoder::BYTES;
-        });
+        memory + (ring_bytes << HAS(WITH_TEAMS)) + warp * row_ring<Decoder>::STAGE, args.depth,
+        (is_second && HAS(WITH_GATE) ? gate : weight) +
+            ((byte_offset)expert * args.rows + own_row) * bytes_of(args.columns) +
+            bytes_of(first_column),
+        bytes_of(args.columns), args.rows - own_row, bytes_of(columns));
     __syncthreads();
     await_inputs(HAS(WITH_SIBLING));
     lines.start(packed + ((byte_offset)(first_column / STEP) * args.tokens + place) * 8,
@@ -290,11 +295,11 @@ FORMAT_FUNCTION void multiply_tiles(matmul_tiles_buffers(PARAMETER) const matmul
             tile.begin(chunk, steps - step);
 #pragma unroll(Tile::UNROLLS ? STEPS : 1)
         for (u32 i = 0; i < STEPS; i++, step++) {
-            u32 words[4][4];
+            typename Tile::operand words;
             tile.load(i);
             await_products(sums);
             lines.release_last();
-            tile.unpack(words);
+            tile.unpack(i, words);
             if (!PRODUCTS_ARE_ASYNC)
                 lines.refill(step);
             if (!i || !rows.MAY_END_EARLY || step < steps) {

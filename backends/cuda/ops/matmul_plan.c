@@ -16,11 +16,12 @@ typedef struct problem {
     uint32_t tokens, experts;
     uint32_t first, end;
     bool gated;
-    uint32_t pitch; /* of the widest type; the rest is of the first */
+    uint32_t stage; /* a warp's, of the widest type; the rest is of the first */
     uint32_t step;  /* in columns */
     bool is_float;
     double step_bytes;    /* of a row */
-    double unpack_cycles; /* for a step of four warps */
+    double unpack_cycles; /* for a step of four warps, among others */
+    double lone_cycles;   /* and with none to hide their waits */
 } problem;
 
 typedef struct timed_plan {
@@ -32,9 +33,9 @@ static double larger(double a, double b) {
     return a > b ? a : b;
 }
 
-static uint64_t pitch_of(const gpuhal_weight_info *weight) {
+static uint64_t stage_of(const gpuhal_weight_info *weight) {
     const gpuhal_type_info *type = gpuhal_type_get_info(weight->type);
-    return TILE_PITCH(type->block_weights, type->block_bytes);
+    return TILE_STAGE(type->block_weights, type->block_bytes);
 }
 
 static problem problem_of(const ghal_op *op, const ghal_matmul *matmul, uint32_t tokens,
@@ -43,13 +44,14 @@ static problem problem_of(const ghal_op *op, const ghal_matmul *matmul, uint32_t
     const gpuhal_type_info *type = gpuhal_type_get_info(weight->type);
     problem p = {
         op->info, matmul, tokens, (uint32_t)weight->shape[2], first, end, !first && matmul->gate};
-    p.pitch = p.gated ? (uint32_t)pitch_of(matmul->gate) : 0;
+    p.stage = p.gated ? (uint32_t)stage_of(matmul->gate) : 0;
     for (uint32_t i = first; i < end; i++)
-        p.pitch = (uint32_t)ghal_max(p.pitch, pitch_of(matmul->products[i].weight));
+        p.stage = (uint32_t)ghal_max(p.stage, stage_of(matmul->products[i].weight));
     p.step = type->type == GPUHAL_TYPE_F32 ? 32 : 64;
-    p.is_float = TILE_CHUNK(type->block_weights, type->block_bytes) == p.step;
+    p.is_float = TILE_IS_LINE(type->block_weights, type->block_bytes);
     p.step_bytes = (double)p.step * type->block_bytes / type->block_weights;
-    p.unpack_cycles = p.is_float ? 150 : ghal_has_unpacker(type->type) ? 255 : 650;
+    p.unpack_cycles = p.is_float ? 150 : ghal_has_unpacker(type->type) ? 255 : 450;
+    p.lone_cycles = p.is_float ? 250 : ghal_has_unpacker(type->type) ? 395 : 1300;
     return p;
 }
 
@@ -65,8 +67,7 @@ static uint64_t row_tiles(const problem *p, uint32_t warps) {
 static bool share_memory(const problem *p, ghal_tile_plan *plan, uint32_t resident) {
     const uint32_t most =
         (p->info->max_shared_size + RESERVED_SHARED) / resident - RESERVED_SHARED - MATMUL_HEADER;
-    const uint32_t stage = plan->teams * plan->tile * MATMUL_LINE,
-                   chunk = plan->warps * 16 * p->pitch;
+    const uint32_t stage = plan->teams * plan->tile * MATMUL_LINE, chunk = plan->warps * p->stage;
     const uint32_t sums = plan->tile * (plan->warps * 16 + 4) * (uint32_t)sizeof(float);
     plan->depth = MATMUL_MOST_DEPTH;
     while (plan->depth > 2 && plan->depth * chunk + (p->is_float ? plan->depth : 5) * stage > most)
@@ -91,10 +92,13 @@ static double turn_time(const problem *p, const ghal_tile_plan *plan, uint64_t b
         (double)ghal_min(plan->tile, ghal_round_up(p->tokens * 5 / 4 / p->experts, TILE_UNIT));
     const double products = count * (p->info->compute_major == 9 ? 2 : 4);
     const double loads =
-        ((double)blocks * plan->teams * count * MATMUL_LINE + groups * 64 * p->step_bytes) / 45;
-    const double step = larger(larger(groups * larger(products + 56, p->unpack_cycles), loads),
-                               p->unpack_cycles + products * 1.75 + 140);
-    const double waits = plan->stages < 3 || (p->is_float && plan->depth < 3) ? 1.2 : 1;
+        ((double)blocks * plan->teams * count * MATMUL_LINE + groups * 64 * p->step_bytes) / 55;
+    const double step =
+        larger(larger(groups * larger(products + (p->is_float ? 8 : 56), p->unpack_cycles), loads),
+               p->lone_cycles + products * 1.75);
+    const double waits = plan->stages < 3 || (p->is_float && plan->depth < 3) ? 1.2
+                         : plan->stages < 4                                   ? 1.04
+                                                                              : 1;
     return step * waits * plan->split_columns / p->step + 4000 + groups / plan->teams * count * 10;
 }
 
@@ -121,7 +125,7 @@ static double complete_plan(const problem *p, ghal_tile_plan *plan, uint32_t spl
     /* Thread blocks that share a multiprocessor hide each other's ends. */
     const uint64_t turns = each / resident;
     const double time = (double)turns * turn_time(p, plan, resident) -
-                        (resident > 1 ? (double)(turns - 1) * 4000 : 0) +
+                        (resident > 1 ? (double)(turns - 1) * 1000 : 0) +
                         (each % resident ? turn_time(p, plan, each % resident) : 0);
     const double sums = (double)row_tiles(p, 1) * 16 * p->tokens * plan->splits * sizeof(float);
     return time + (plan->splits > 1 ? 4000 + sums / 16 / units : 0);

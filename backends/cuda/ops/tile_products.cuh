@@ -1,4 +1,4 @@
-/* A warp's 16 rows, in registers, by up to 128 tokens in shared memory. A token has a line of 128
+/* A warp's 16 rows by up to 128 tokens in shared memory. A token has a line of 128
  * bytes, whose 16-byte units are swizzled, and which is four products long. ID is the weights'
  * type: F32 is multiplied as TF32, BF16 as it is, and the others as f16. */
 #pragma once
@@ -13,11 +13,7 @@ FORMAT_FUNCTION u32 pack_bf16(float low, float high) {
 
 FORMAT_FUNCTION u32 round_to_tf32(float value) {
     u32 bits;
-#if __CUDA_ARCH__ >= 900
-    asm("cvt.rn.tf32.f32 %0, %1;" : "=r"(bits) : "f"(value));
-#else
     asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(value));
-#endif
     return bits;
 }
 
@@ -25,6 +21,11 @@ FORMAT_FUNCTION u32 round_to_tf32(float value) {
 FORMAT_FUNCTION u32 select_bits(u32 mask, u32 ones, u32 zeros) {
     asm("lop3.b32 %0, %0, %1, %2, 0xe4;" : "+r"(ones) : "r"(zeros), "r"(mask));
     return ones;
+}
+
+/* Tells the compiler that a value is the same in every lane. */
+FORMAT_FUNCTION u32 uniform(u32 value) {
+    return __shfl_sync(WHOLE_WARP, value, 0);
 }
 
 /* Four blocks of 8 lines of 16 bytes. Each lane gives one line's address. */
@@ -50,46 +51,48 @@ constexpr bool PRODUCTS_ARE_ASYNC = true;
     SUMS_OF_64 ", %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47"
 #define SUMS_OF_128 \
     SUMS_OF_96 ", %48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
-#define WGMMA(width, form, operands) \
-    "wgmma.mma_async.sync.aligned.m64n" #width form " {" SUMS_OF_##width "}, " operands ";\n"
-#define FOUR_WGMMAS(width, form, flags)                                                            \
-    asm volatile(                                                                                  \
-        "wgmma.fence.sync.aligned;\n" WGMMA(width, form,                                           \
-                                            "{%64, %65, %66, %67}, %80, 1, 1, 1" flags)            \
-            WGMMA(width, form, "{%68, %69, %70, %71}, %81, 1, 1, 1" flags)                         \
-                WGMMA(width, form, "{%72, %73, %74, %75}, %82, 1, 1, 1" flags) WGMMA(              \
-                    width, form,                                                                   \
-                    "{%76, %77, %78, %79}, %83, 1, 1, 1" flags) "wgmma.commit_group.sync.aligned;" \
-        : SUMS_16(0), SUMS_16(16), SUMS_16(32), SUMS_16(48)                                        \
-        : ROW_WORDS(0), ROW_WORDS(1), ROW_WORDS(2), ROW_WORDS(3), "l"(tile | FORM),                \
-          "l"((tile + 2) | FORM), "l"((tile + 4) | FORM), "l"((tile + 6) | FORM)                   \
-        : "memory")
-#define WGMMAS_FOR_TYPE(width)                          \
-    if (ID == ID_F32)                                   \
-        FOUR_WGMMAS(width, "k8.f32.tf32.tf32", "");     \
-    else if (ID == ID_BF16)                             \
-        FOUR_WGMMAS(width, "k16.f32.bf16.bf16", ", 0"); \
-    else                                                \
-        FOUR_WGMMAS(width, "k16.f32.f16.f16", ", 0")
+#define WGMMA(width, form, operands, ...)                                             \
+    asm volatile("wgmma.mma_async.sync.aligned.m64n" #width form " {" SUMS_OF_##width \
+                 "}, " operands                                                       \
+                 : SUMS_16(0), SUMS_16(16), SUMS_16(32), SUMS_16(48)                  \
+                 : "l"(describe(lines, k)), __VA_ARGS__                               \
+                 : "memory")
+#define WGMMAS(width)                                                                              \
+    asm volatile("wgmma.fence.sync.aligned;" ::: "memory");                                        \
+    UNROLL                                                                                         \
+    for (u32 k = 0; k < 4; k++)                                                                    \
+        if constexpr (ID == ID_F32)                                                                \
+            WGMMA(width, "k8.f32.tf32.tf32", "%65, %64, 1, 1, 1;", "l"(describe(rows, k)));        \
+        else if constexpr (ID == ID_BF16)                                                          \
+            WGMMA(width, "k16.f32.bf16.bf16", "%65, %64, 1, 1, 1, 0, 0;", "l"(describe(rows, k))); \
+        else if constexpr (ID == ID_F16)                                                           \
+            WGMMA(width, "k16.f32.f16.f16", "%65, %64, 1, 1, 1, 0, 0;", "l"(describe(rows, k)));   \
+        else                                                                                       \
+            WGMMA(width, "k16.f32.f16.f16", "{%65, %66, %67, %68}, %64, 1, 1, 1, 0;",              \
+                  ROW_WORDS(k));                                                                   \
+    asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory")
 
-/* Starts the lines' four products. Four warps run this together. */
-template <u32 ID>
-FORMAT_FUNCTION void start_products(float (&sums)[64], const u32 (&rows)[4][4], u32 lines,
-                                    u32 tokens) {
-    constexpr byte_offset FORM = 64ull << 32 | 1ull << 62; /* eight swizzled lines at a time */
-    const u32 tile = lines >> 4;
+/* Product `k` of swizzled lines, which go eight at a time. */
+FORMAT_FUNCTION byte_offset describe(u32 lines, u32 k) {
+    return ((lines >> 4) + 2 * k) | 64ull << 32 | 1ull << 62;
+}
+
+/* Starts the lines' four products. Four warps run this together. Float weights stay in shared
+ * memory, and `rows` is then the address of those warps' lines. */
+template <u32 ID, class Rows>
+FORMAT_FUNCTION void start_products(float (&sums)[64], const Rows &rows, u32 lines, u32 tokens) {
     if (tokens > 96) {
-        WGMMAS_FOR_TYPE(128);
+        WGMMAS(128);
     } else if (tokens > 64) {
-        WGMMAS_FOR_TYPE(96);
+        WGMMAS(96);
     } else if (tokens > 32) {
-        WGMMAS_FOR_TYPE(64);
+        WGMMAS(64);
     } else {
-        WGMMAS_FOR_TYPE(32);
+        WGMMAS(32);
     }
 }
 
-/* The sums and the rows' registers are not to be touched before this. */
+/* The sums and the rows are not to be touched before this. */
 FORMAT_FUNCTION void await_products(float (&sums)[64]) {
     asm volatile("wgmma.wait_group.sync.aligned 0;"
                  : SUMS_16(0), SUMS_16(16), SUMS_16(32), SUMS_16(48)::"memory");

@@ -3,11 +3,7 @@
 #pragma once
 
 #include "backends/cuda/ops/ring.cuh"
-
-/* Tells the compiler that a value is the same in every lane. */
-FORMAT_FUNCTION u32 uniform(u32 value) {
-    return __shfl_sync(WHOLE_WARP, value, 0);
-}
+#include "backends/cuda/ops/tile_products.cuh"
 
 /* The packed input, a step to a stage, which a team of warps reads. Each stage is filled by a warp
  * of its own, and has two barriers: one for when it is full, and one for when the team has done
@@ -28,10 +24,10 @@ struct line_ring {
         const u32 lane = threadIdx.x % 32, arrivals = lane % 2               ? warps
                                                       : __CUDA_ARCH__ >= 900 ? 1
                                                                              : 32;
-        if (warp == 0 && lane < MATMUL_BARRIERS)
-            asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(barriers + lane * 8),
-                         "r"(arrivals)
-                         : "memory");
+        if (warp != 0 || lane >= MATMUL_BARRIERS)
+            return;
+        asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(barriers + lane * 8), "r"(arrivals)
+                     : "memory");
 #if __CUDA_ARCH__ >= 900
         asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 #endif
@@ -108,68 +104,85 @@ struct line_ring {
     }
 };
 
-/* A warp's own 16 rows, a chunk to a stage, as the 16-byte units that hold them. */
+/* A warp's own 16 rows, a chunk to a stage, as the 16-byte units that hold them. A copy is several
+ * times slower unless each of the cache's 32-byte sectors lands in one piece. */
 template <class Decoder> struct row_ring {
-    static constexpr u32 BYTES =
-        TILE_CHUNK(Decoder::WEIGHTS, Decoder::BYTES) / Decoder::WEIGHTS * Decoder::BYTES;
+    static constexpr u32 BYTES = TILE_CHUNK_BYTES(Decoder::WEIGHTS, Decoder::BYTES);
     static constexpr u32 PITCH = TILE_PITCH(Decoder::WEIGHTS, Decoder::BYTES);
-    static constexpr u32 MOST_LEAD = Decoder::WEIGHTS > 1 && Decoder::BYTES % 16 ? 15 : 0;
-    static constexpr bool MAY_END_EARLY =
-        Decoder::WEIGHTS < 256 && BYTES > Decoder::BYTES * 64 / Decoder::WEIGHTS;
-    /* A quad copies the rows that it unpacks, but floats are copied in whole lines of the cache. */
-    static constexpr u32 LANES = Decoder::WEIGHTS == 1 ? 8 : 4, ROWS = LANES / 2;
+    static constexpr u32 STAGE = TILE_STAGE(Decoder::WEIGHTS, Decoder::BYTES);
+    static constexpr bool IS_LINE = TILE_IS_LINE(Decoder::WEIGHTS, Decoder::BYTES);
+    static constexpr bool MAY_END_EARLY = Decoder::WEIGHTS < 256 && !IS_LINE;
+    /* Hopper's tensor cores read lines in place, so a stage is refilled one step later. */
+    static constexpr u32 LAG = IS_LINE && PRODUCTS_ARE_ASYNC;
+    static constexpr u32 LANES = IS_LINE ? 8 : 4; /* that copy a row */
 
-    const unsigned char *from[ROWS];
-    u32 first, depth, current = 0;
-    int bytes_left;
+    const unsigned char *from; /* the first row's next chunk */
+    u32 row_bytes, first, depth, current = 0;
+    int rows, bytes_left;
 
-    template <class RowAt>
-    FORMAT_FUNCTION row_ring(u32 memory, u32 depth, u32 warp, u32 columns, RowAt row_at)
-        : first(memory + warp * depth * 16 * PITCH), depth(depth),
-          bytes_left(columns / Decoder::WEIGHTS * Decoder::BYTES) {
-        UNROLL
-        for (u32 r = 0; r < ROWS; r++)
-            from[r] = row_at((r * 32 + threadIdx.x % 32) / LANES) + threadIdx.x % LANES * 16;
+    FORMAT_FUNCTION row_ring(u32 memory, u32 depth, const unsigned char *from, u32 row_bytes,
+                             int rows, u32 bytes)
+        : from(from), row_bytes(row_bytes), first(memory), depth(depth), rows(rows),
+          bytes_left(bytes) {
 #pragma unroll 1
-        for (u32 stage = 0; stage < depth; stage++)
+        for (u32 stage = 0; stage < depth - LAG; stage++)
             refill();
+    }
+
+    FORMAT_FUNCTION u32 after(u32 stage) const {
+        return stage + 1 == depth ? 0 : stage + 1;
+    }
+
+    /* Four rows in turn start in different banks. Lines are swizzled instead. */
+    FORMAT_FUNCTION u32 place_of(u32 stage, u32 row) const {
+        return first + stage * (blockDim.x / 32 * STAGE) +
+               (IS_LINE ? row * PITCH : row % 4 * (STAGE / 4) + row / 4 * PITCH);
+    }
+
+    static FORMAT_FUNCTION u32 lead_of(u32 address) {
+        return IS_LINE ? 0 : address & (Decoder::BYTES % 16 && Decoder::WEIGHTS > 1 ? 31 : 16);
     }
 
     /* Fills the current stage, which the warp has done with, and moves on. */
     FORMAT_FUNCTION void refill() {
-        const u32 lane = threadIdx.x % 32;
-        const u32 to = first + (current * 16 + lane / LANES) * PITCH + lane % LANES * 16;
+        const u32 lane = threadIdx.x % 32, own = lane % LANES * 16;
+        const u32 size = MAY_END_EARLY ? min(bytes_left, (int)BYTES) : BYTES;
         __syncwarp();
         UNROLL
-        for (u32 r = 0; r < ROWS; r++) {
-            const u32 lead = (u32)(size_t)from[r] & MOST_LEAD;
-            const int size = MAY_END_EARLY ? min(bytes_left, (int)BYTES) : BYTES;
-            const int end = size + lead - lane % LANES * 16;
+        for (u32 i = 0; i < LANES / 2; i++) {
+            const u32 row = i * 32 / LANES + lane / LANES;
+            const unsigned char *start = from + row * row_bytes;
+            const u32 lead = lead_of((u32)(size_t)start),
+                      to = place_of(current, row) + (IS_LINE ? own ^ row % 8 * 16 : own);
             UNROLL
-            for (int at = 0; at < (int)(BYTES + MOST_LEAD); at += LANES * 16)
-                if (bytes_left > 0 && at < end)
-                    asm volatile("cp.async.cg.shared.global.L2::256B [%0], [%1], 16;" ::"r"(
-                                     to + r * 32 / LANES * PITCH + at),
-                                 "l"(from[r] - lead + at)
-                                 : "memory");
-            from[r] += BYTES;
+            for (u32 at = 0; at < PITCH; at += LANES * 16)
+                if (bytes_left > 0 && (int)row < rows && at + own + 16 > lead &&
+                    at + own < size + lead)
+                    asm volatile(
+                        "cp.async.cg.shared.global.L2::256B [%0], [%1], 16;" ::"r"(to + at),
+                        "l"(start + (int)(own - lead) + at)
+                        : "memory");
         }
         asm volatile("cp.async.commit_group;" ::: "memory");
+        from += BYTES;
         bytes_left -= BYTES;
-        current = current + 1 == depth ? 0 : current + 1;
+        current = after(current);
     }
 
-    /* Gives the addresses of the quad's two rows in the current stage. */
-    FORMAT_FUNCTION void await(u32 (&rows)[2]) const {
+    /* Gives the addresses of the quad's two rows in the oldest stage. */
+    FORMAT_FUNCTION void await(u32 (&places)[2]) {
         static_assert(MATMUL_MOST_DEPTH == 4);
         asm volatile("{ .reg .pred two, three; setp.eq.u32 two, %0, 2; setp.eq.u32 three, %0, 3;\n"
-                     "@two cp.async.wait_group 1; @three cp.async.wait_group 2;\n"
-                     "cp.async.wait_group 3; }" ::"r"(depth)
+                     "@two cp.async.wait_group %1; @three cp.async.wait_group %2;\n"
+                     "cp.async.wait_group %3; }" ::"r"(depth),
+                     "n"(1 - LAG), "n"(2 - LAG), "n"(3 - LAG)
                      : "memory");
         __syncwarp();
         UNROLL
-        for (u32 r = 0; r < 2; r++)
-            rows[r] = first + (current * 16 + threadIdx.x % 32 / 4 + r * 8) * PITCH +
-                      (((u32)(size_t)from[r] - depth * BYTES) & MOST_LEAD);
+        for (u32 r = 0; r < 2; r++) {
+            const u32 row = threadIdx.x % 32 / 4 + r * 8;
+            places[r] = place_of(LAG ? after(current) : current, row) +
+                        lead_of((u32)(size_t)from + row * row_bytes - depth * BYTES);
+        }
     }
 };

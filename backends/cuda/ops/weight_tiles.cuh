@@ -2,60 +2,72 @@
  * quad of lanes has two rows, 8 apart. A kind of tile has
  *     begin(rows, steps)     for each chunk: the addresses of the two rows, and the steps left
  *     load(step)             for each step of the chunk
- *     unpack(words)          for the step's four products, once the last step's are done
+ *     unpack(step, words)    for the step's four products, once the last step's are done
  * A quad's lanes take 2, 4 or 8 neighbouring columns in turns, and the input is packed to match. */
 #pragma once
 
 #include "backends/cuda/ops/decoders.cuh"
 #include "backends/cuda/ops/halves.cuh"
+#include "backends/cuda/ops/tile_products.cuh"
 #include "backends/cuda/ops/unpackers.cuh"
 
-/* F16, BF16 and F32 need no unpacking. */
-template <class Decoder> struct float_tile {
-    static constexpr bool UNROLLS = true;
+/* F16, BF16 and F32 need no unpacking. The tensor cores drop the low bits of F32. */
+struct float_tile {
+    static constexpr bool UNROLLS = false;
     u32 line;
-
-    FORMAT_FUNCTION void begin(const u32 (&rows)[2], u32) {
-        constexpr u32 PITCH = TILE_PITCH(1, Decoder::BYTES);
-        const u32 lane = threadIdx.x % 32;
-        line = rows[0] + (lane % 16 - lane / 4) * PITCH + lane / 16 * 16;
-    }
 
     FORMAT_FUNCTION void load(u32) {
     }
 
-    FORMAT_FUNCTION void unpack(u32 (&words)[4][4]) const {
-        UNROLL
-        for (u32 k = 0; k < 4; k++) {
-            load_blocks(words[k], line + k * 32);
-            UNROLL
-            for (u32 i = 0; i < 4; i++) /* the tensor cores would round F32 towards zero */
-                words[k][i] =
-                    Decoder::BYTES == 4 ? round_to_tf32(float_from_bits(words[k][i])) : words[k][i];
-        }
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+    typedef u32 operand;
+
+    FORMAT_FUNCTION void begin(const u32 (&rows)[2], u32) {
+        line = uniform(rows[0] - threadIdx.x / 32 % 4 * 16 * MATMUL_LINE);
+        asm volatile(
+            "fence.proxy.async.shared::cta;\nbar.sync %0, 128;" ::"r"(1 + threadIdx.x / 128)
+            : "memory");
     }
+
+    FORMAT_FUNCTION void unpack(u32, operand &lines) const {
+        lines = line;
+    }
+#else
+    typedef u32 operand[4][4];
+
+    FORMAT_FUNCTION void begin(const u32 (&rows)[2], u32) {
+        const u32 lane = threadIdx.x % 32;
+        line = rows[0] + (lane % 16 - lane / 4) * MATMUL_LINE + (lane / 16 ^ lane % 8) * 16;
+    }
+
+    FORMAT_FUNCTION void unpack(u32, operand &words) const {
+        UNROLL
+        for (u32 k = 0; k < 4; k++)
+            load_blocks(words[k], line ^ k * 32);
+    }
+#endif
 };
 
 /* Any type, through its decoder. */
 template <class Decoder> struct decoded_tile {
+    typedef u32 operand[4][4];
     static constexpr bool UNROLLS = false;
-    u32 rows[2], column;
+    u32 rows[2];
 
     FORMAT_FUNCTION void begin(const u32 (&chunk)[2], u32) {
         for (u32 r = 0; r < 2; r++)
             rows[r] = chunk[r] - shared_address(dynamic_memory);
     }
 
-    FORMAT_FUNCTION void load(u32 step) {
-        column = step * 64;
+    FORMAT_FUNCTION void load(u32) {
     }
 
-    FORMAT_FUNCTION void unpack(u32 (&words)[4][4]) const {
+    FORMAT_FUNCTION void unpack(u32 step, operand &words) const {
         UNROLL
         for (u32 part = 0; part < 4; part++) {
             const u32 half = part / 2, r = part % 2;
             float values[8];
-            Decoder::decode(dynamic_memory + rows[r], column + half * 32, threadIdx.x % 4 * 8,
+            Decoder::decode(dynamic_memory + rows[r], step * 64 + half * 32, threadIdx.x % 4 * 8,
                             values);
             UNROLL
             for (u32 i = 0; i < 4; i++)
@@ -69,6 +81,7 @@ template <class Decoder> struct decoded_tile {
  * A factor is a whole multiple of an f16, so one that is subnormal is exact. MXFP4's have more
  * range than that, and are taken relative to the largest in the row so far. */
 template <class U> struct unpacked_tile {
+    typedef u32 operand[4][4];
     static constexpr bool UNROLLS = true;
     static constexpr bool IS_FP4 = U::HALVES == HALVES_EXPONENT;
     static constexpr bool HAS_MINIMUMS = U::HALVES == 2 || U::HALVES == HALVES_ADDED;
@@ -137,34 +150,43 @@ template <class U> struct unpacked_tile {
         }
     }
 
-    /* The word at a constant `offset` from `base`, turned right by `shift` bits. */
-    static FORMAT_FUNCTION u32 word_at(u32 base, u32 offset, u32 shift) {
+    /* The word at a constant `offset` from `base`. The sums are of addresses, since nvcc 13.0 never
+     * finishes with one pointer and many indices. */
+    static FORMAT_FUNCTION u32 word_at(u32 base, u32 offset) {
         const u32 start = base + offset % 4, lead = ALIGNMENT < 4 ? start : offset % 4;
-        const u32 *from = shared_at<u32>(ALIGNMENT < 4 ? start & ~3u : base) + offset / 4;
-        const byte_offset next = from[ALIGNMENT < 4 || offset % 4];
-        return (u32)((next << 32 | from[0]) >> (lead * 8 + shift) % 32);
+        const u32 at = (ALIGNMENT < 4 ? start & ~3u : base) + offset / 4 * 4;
+        const u32 word = *shared_at<u32>(at);
+        return ALIGNMENT < 4 || lead ? __funnelshift_r(word, *shared_at<u32>(at + 4), lead * 8)
+                                     : word;
     }
 
-    /* Moves the step's codes to where those of a block's first step are. */
+    static constexpr __device__ u32 low_at(u32 run) {
+        return block_of(run) + U::low(run % BLOCK_RUNS).at;
+    }
+
+    static constexpr __device__ u32 high_at(u32 run) {
+        return block_of(run) + U::high(run % BLOCK_RUNS).at;
+    }
+
+    /* A word that the step before had is kept. */
     FORMAT_FUNCTION void load(u32 step) {
-        const plane low = U::low(step % STRIDE_STEPS * 4), high = U::high(step % STRIDE_STEPS * 4);
+        const u32 lane = threadIdx.x % 4;
         UNROLL
         for (u32 r = 0; r < 2; r++) {
             row &own = rows[r];
-            const u32 block = own.chunk + step / STRIDE_STEPS * STRIDE, lane = threadIdx.x % 4;
             UNROLL
-            for (u32 run = 0; run < 4; run++) {
-                const u32 high_at = block_of(run) + U::high(run % BLOCK_RUNS).at;
-                own.low[run] = word_at(block + low.at - U::low(0).at,
-                                       block_of(run) + U::low(run % BLOCK_RUNS).at,
-                                       low.shift - U::low(0).shift);
+            for (u32 i = 0; i < 4; i++) {
+                const u32 run = step * 4 + i;
+                if (!step || low_at(run) != low_at(run - 4))
+                    own.low[i] = word_at(own.chunk, low_at(run));
                 if (U::high(0).shift == PACKED) /* the product moves a bit to each byte */
-                    own.high[run] =
-                        (*shared_at<unsigned short>(block - lane * 4 + high_at) >> lane * 4 & 15) *
+                    own.high[i] =
+                        (*shared_at<unsigned short>(own.chunk - lane * 4 + high_at(run)) >>
+                             lane * 4 &
+                         15) *
                         0x00204081;
-                else if (HIGH_BITS)
-                    own.high[run] = word_at(block + high.at - U::high(0).at, high_at,
-                                            high.shift - U::high(0).shift);
+                else if (HIGH_BITS && (!step || high_at(run) != high_at(run - 4)))
+                    own.high[i] = word_at(own.chunk, high_at(run));
             }
             UNROLL
             for (u32 i = 0; i < FACTORS / 2; i++)
@@ -184,7 +206,7 @@ template <class U> struct unpacked_tile {
     static FORMAT_FUNCTION u32 pair_of(const row &own, u32 run, u32 pair) {
         constexpr u32 LOW = ((1u << LOW_BITS) - 1) * 0x01010101u;
         constexpr u32 HIGH = ((1u << HIGH_BITS) - 1) * 0x01010101u << LOW_BITS % 8;
-        const u32 low = own.low[run], shift = U::low(run % BLOCK_RUNS).shift;
+        const u32 low = own.low[run % 4], shift = U::low(run % BLOCK_RUNS).shift;
         u32 bytes = LOW_BITS == 8 ? low ^ 0x80808080 : low & LOW << shift;
         u32 excess = shift, picks = 0x0504 + pair * 0x0202;
         if (IS_FP4) {
@@ -196,7 +218,7 @@ template <class U> struct unpacked_tile {
                             ((low >> 1 & 0x44444444) | 0x32103210) >> pair * 16);
             excess = 0, picks = 0x0604 + shift / 4 * 0x0101;
         } else if (HIGH_BITS) {
-            const u32 high = own.high[run], from = U::high(run % BLOCK_RUNS).shift % PACKED;
+            const u32 high = own.high[run % 4], from = U::high(run % BLOCK_RUNS).shift % PACKED;
             const u32 top = from > LOW_BITS ? high >> (from - LOW_BITS) : high << (LOW_BITS - from);
             bytes = select_bits(LOW, low >> shift, top & HIGH);
             excess = 0;
@@ -217,14 +239,14 @@ template <class U> struct unpacked_tile {
         return both;
     }
 
-    FORMAT_FUNCTION void unpack(u32 (&words)[4][4]) const {
+    FORMAT_FUNCTION void unpack(u32 step, operand &words) const {
         UNROLL
         for (u32 i = 0; i < 16; i++) {
             const row &own = rows[i % 2];
             const u32 run = i / 4, at = run / U::RUNS_PER_SCALE * (1 + HAS_MINIMUMS);
             asm("fma.rn.f16x2 %0, %1, %2, %3;"
                 : "=r"(words[i / 4][i % 4])
-                : "r"(pair_of(own, run, i / 2 % 2)), "r"(factor(own, at)),
+                : "r"(pair_of(own, step * 4 + run, i / 2 % 2)), "r"(factor(own, at)),
                   "r"(HAS_MINIMUMS ? factor(own, at + 1) : 0x80008000));
         }
     }
@@ -232,7 +254,7 @@ template <class U> struct unpacked_tile {
 
 template <class Decoder> struct tile_for { typedef decoded_tile<Decoder> type; };
 #define FLOAT_TILE(name) \
-    template <> struct tile_for<name##_decoder> { typedef float_tile<name##_decoder> type; };
+    template <> struct tile_for<name##_decoder> { typedef float_tile type; };
 #define UNPACKED_TILE(NAME, name) \
     template <> struct tile_for<name##_decoder> { typedef unpacked_tile<name##_unpacker> type; };
 FLOAT_TILE(f32)
