@@ -43,15 +43,15 @@ def add_experts(tensors, block, spec, rng):
         tensors[f"{block}.ffn_{name}_exps.weight"] = stack(*sizes, EXPERTS)
 
 
-def write_model(path, architecture="llama", kv_heads=1):
+def write_model(path, architecture="llama", kv_heads=1, head_size=32):
     keys = {}
     spec = Spec(
         architecture,
         layers=4,
         heads=2,
         kv_heads=2 if architecture == "gpt2" else kv_heads,
-        head_size=32,
-        rotated=32,
+        head_size=head_size,
+        rotated=head_size,
         vocabulary=len(TOKENS),
         rope_factors=architecture == "llama",
         tied=architecture == "gemma2",

@@ -49,7 +49,7 @@ class Models(PluginTest):
             self.assertGreater(divergence(wanted, plain.complete(PROMPT, 12, wanted)), 10 * BOUND)
 
     def test_a_quantised_cache_is_turned_by_the_librarys_transform(self):
-        write_model(self.model, "qwen3")
+        write_model(self.model, "qwen3", head_size=64)
         cache = ("-fa", "on", "-ctk", "q8_0", "-ctv", "q8_0")
         wanted = self.reference(*cache)
         with mock.patch.dict(os.environ, GPUHAL_EXPLAIN="1"):
