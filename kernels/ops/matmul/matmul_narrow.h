@@ -1,4 +1,4 @@
-/* Tiles of 32 tokens, for experts, and where wider ones would leave the GPU idle. */
+/* Tiles of 32 tokens, for experts and for small batches. */
 #include "tiles.h"
 
 #define SIDE 4u
