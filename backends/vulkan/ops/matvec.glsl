@@ -94,15 +94,19 @@ void multiply_matrix(uint matrix, uint first_group, uint end_group) {
     uint rows_before = known ? expert * rows : 0u;
     // Neighbouring rows go to different workgroups, so that the last round is spread over all.
     uint groups = end_group - first_group;
-    [[dont_unroll]] for (uint row = TEAM * groups + gl_WorkGroupID.x - first_group; row < rows;
-                         row += TEAMS * groups) {
+    // All the teams go round together, which spares the sums a check of which lanes are active.
+    [[dont_unroll]] for (uint first = gl_WorkGroupID.x - first_group; first < rows;
+                         first += TEAMS * groups) {
+        uint row = first + TEAM * groups;
+        bool is_row = row < rows;
         float bias = 0.0f, residual = 0.0f;
-        if (HAS(WITH_BIAS_OF(matrix)))
+        if (HAS(WITH_BIAS_OF(matrix)) && is_row)
             bias = read_bias(matrix, args.bias_at[matrix] + rows_before + row);
-        if (matrix == 0u && HAS(WITH_RESIDUAL) && writes)
+        if (matrix == 0u && HAS(WITH_RESIDUAL) && is_row && writes)
             residual = read_f32(residual, args.residual_at + pass * args.residual_stride + row);
         vec2 sums[2] = {vec2(0.0f), vec2(0.0f)}, totals = vec2(0.0f);
-        [[dont_unroll]] for (uint piece = TEAM_LANE; piece < ROW_PIECES; piece += TEAM_SIZE)
+        [[dont_unroll]] for (uint piece = is_row ? TEAM_LANE : ROW_PIECES; piece < ROW_PIECES;
+                             piece += TEAM_SIZE)
             multiply_turn(matrix, (rows_before + row) * row_bytes, piece, sums);
         EACH_TOKEN (t) {
             vec2 both = IS_GATED(matrix) ? lanes_sum(sums[t], TEAM_SIZE)
@@ -112,7 +116,7 @@ void multiply_matrix(uint matrix, uint first_group, uint end_group) {
         float value = totals.x + bias;
         if (IS_GATED(matrix))
             value *= activate(totals.y, HAS(WITH_GELU));
-        if (writes)
+        if (is_row && writes)
             write_output(matrix, args.output_at[matrix] + pass * args.output_stride[matrix] + row,
                          (known ? value : 0.0f) + residual);
     }
