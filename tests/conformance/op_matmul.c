@@ -148,8 +148,9 @@ static void experts_take_fusions_and_ids_outside_the_stack(fixture *f) {
     }
 }
 
-/* As when a few conversations decode together. The longer rows go round a GPU's rings. */
+/* As when a few conversations decode together. The longer rows are split among workgroups. */
 static void a_few_tokens_match_in_every_type(fixture *f) {
+    static const uint64_t token_counts[] = {1, 3, 7, 13, 32};
     require_gpu(f);
     for (size_t t = 0; t < WEIGHT_TYPE_COUNT; t++) {
         const gpuhal_type type = weight_types[t];
@@ -158,7 +159,8 @@ static void a_few_tokens_match_in_every_type(fixture *f) {
         matrix wide = matrix_random(f, type, SHAPE(41 * 256 + unit, 37), OWN_BUFFER);
         matrix gate = matrix_random(f, type, SHAPE(41 * 256 + unit, 37), BUFFER_END);
         matrix other = matrix_random(f, GPUHAL_TYPE_Q8_0, SHAPE(41 * 256 + unit, 5), OWN_BUFFER);
-        for (uint64_t tokens = 3; tokens <= 32; tokens += tokens == 3 ? 10 : 19) {
+        for (size_t i = 0; i < GHAL_COUNT(token_counts); i++) {
+            const uint64_t tokens = token_counts[i];
             check_product(f, &(product){&tall, tokens, .zero_token = true});
             check_product(
                 f, &(product){&wide, tokens, EVERY_FUSION, &gate, {&other, &gate}, .gaps = PADDED});
@@ -234,13 +236,15 @@ static void model_sized_matvecs_match_for_every_type(fixture *f) {
     matrix vocabulary = matrix_random(f, GPUHAL_TYPE_Q6_K, SHAPE(4096, 70001), BUFFER_END);
     check_product_both_ways(f, (product){&vocabulary, 1, FUSE_NORM});
     check_product(f, &(product){&vocabulary, 3});
+    check_product(f, &(product){&vocabulary, 14, FUSE_NORM});
     for (size_t t = 0; t < 3; t++) { /* as wide as Llama 3 70B's down projection */
         matrix m = matrix_random(f, common_types[t], SHAPE(28672, 601), BUFFER_END);
         check_product(f, &(product){&m, 1, FUSE_RESIDUAL_IN_PLACE});
     }
     for (size_t t = 0; t < WEIGHT_TYPE_COUNT; t++) {
         matrix m = matrix_random(f, weight_types[t], SHAPE(4096, 2051), BUFFER_END);
-        check_product(f, &(product){&m, 1});
+        for (uint64_t tokens = 1; tokens <= 9; tokens *= 3)
+            check_product(f, &(product){&m, tokens});
     }
 }
 

@@ -1,110 +1,237 @@
 /* Lays out the matmul for a few tokens. It is tried before matmul.c's rule and matvec.c's. */
 #include "backends/cuda/ops/rules.h"
 
+#include "backends/cuda/ops/few_tokens.h"
 #include "platform/error.h"
 
 extern const ghal_blob ghal_cuda_few_tokens_code;
 
-GHAL_DECLARE_LAUNCH(few_pack)
-GHAL_DECLARE_LAUNCH(few_tokens)
+GHAL_DECLARE_LAUNCH(few_rows)
 
-/* For fewer, a matvec for each token is quicker. */
-enum { FEWEST_TOKENS = 3, MOST_TOKENS = 32, MOST_COLUMNS = 1 << 20, SPARE_BYTES = 16 };
+enum {
+    MOST_TOKENS = 32,
+    MOST_COLUMNS = 1 << 18,
+    MOST_ROWS = 3 << 17,
+    MOST_TILES = 1024,       /* of a thread block whose record is in scratch memory */
+    RECORD_BUDGET = 1024,    /* or else its bytes of shared memory, for each warp */
+    SPARE_BYTES = 32,        /* lanes may read past a row's end */
+    BLOCK_OVERHEAD = 1024,   /* the shared memory that CUDA keeps for each thread block */
+    LEFT_TO_OTHERS = 4096,   /* for small kernels to wait beside this one */
+    FLOATS_TILED = 32 << 20, /* past so many bytes, matmul.c is quicker for over 16 tokens */
+    FLOATS_REREAD = 8 << 20, /* up to so many bytes, a matvec for each token is quicker */
+};
 
 #define KERNEL(name, threads) \
     { name, NULL, &ghal_cuda_few_tokens_code, threads }
 #define IN_WIDTHS(name) \
-    { KERNEL(name, FEW_MOST_WARPS * 16), KERNEL(name, FEW_MOST_WARPS * 32) }
-static const ghal_kernel pack_kernel = KERNEL("few_pack", FEW_PACK_THREADS);
-static const ghal_kernel kernels[][2] = {IN_WIDTHS("few_tokens_8"), IN_WIDTHS("few_tokens_16"),
+    { KERNEL(name, 4 * 32), KERNEL(name, 8 * 32), KERNEL(name, 12 * 32), KERNEL(name, 16 * 32) }
+static const ghal_kernel kernels[][4] = {IN_WIDTHS("few_tokens_8"), IN_WIDTHS("few_tokens_16"),
                                          IN_WIDTHS("few_tokens_32")};
+static const ghal_kernel pack_kernel = KERNEL("few_pack", FEW_SMALL_THREADS);
+static const ghal_kernel finish_kernel = KERNEL("few_finish", FEW_SMALL_THREADS);
 
-/* A warp's 16 rows of a chunk, for the widest type. Zero if one has no unpacker. */
-static uint32_t stage_size(const ghal_matmul *matmul) {
-    uint64_t size = 0;
-    for (uint32_t i = 0; i < matmul->product_count; i++) {
-        const gpuhal_type_info *type = gpuhal_type_get_info(matmul->products[i].weight->type);
-        if (!ghal_has_unpacker(type->type))
-            return 0;
-        size = ghal_max(size, (uint64_t)16 * MATMUL_PITCH(type->block_weights, type->block_bytes));
-    }
-    return (uint32_t)size;
+typedef struct layout {
+    uint32_t octets; /* a group has so many times 8 tokens */
+    uint32_t groups, warps, blocks, codebook_size, shared_size;
+    few_rows_args args;
+} layout;
+
+static uint32_t divide_up(uint64_t value, uint64_t by) {
+    return (uint32_t)ghal_divide_up(value, ghal_max(by, 1));
 }
 
-static uint32_t shared_size(const ghal_matmul *matmul, uint32_t warps) {
-    return warps * FEW_STAGES * stage_size(matmul) + SPARE_BYTES;
+static uint32_t tiles_of(const ghal_matmul *matmul, uint32_t index) {
+    return index < matmul->product_count ? divide_up(matmul->products[index].weight->shape[1],
+                                                     FEW_TILE_ROWS >> (!index && matmul->gate))
+                                         : 0;
+}
+
+/* Gives each thread block the fewest tiles with which `room` blocks, or a multiple, are enough. */
+static void share_tiles(const ghal_matmul *matmul, uint32_t room, uint32_t most, layout *plan) {
+    const uint32_t all = tiles_of(matmul, 0) + tiles_of(matmul, 1) + tiles_of(matmul, 2);
+    room *= divide_up(all, (uint64_t)room * most);
+    for (plan->args.tiles = divide_up(all, room);; plan->args.tiles++) {
+        plan->blocks = 0;
+        for (uint32_t i = 0; i < MAX_MATRICES; i++) {
+            plan->blocks += divide_up(tiles_of(matmul, i), plan->args.tiles);
+            plan->args.matrices[i].end_block = (unsigned short)plan->blocks;
+        }
+        if (plan->blocks <= room || plan->args.tiles == most)
+            return;
+    }
+}
+
+/* False if a matrix lacks room for two stages. */
+static bool fit_ring(const ghal_matmul *matmul, layout *plan) {
+    const uint64_t ring =
+        plan->shared_size - ghal_min(plan->args.ring_at + SPARE_BYTES, plan->shared_size);
+    for (uint32_t i = 0; i < matmul->product_count; i++) {
+        const gpuhal_type_info *type = gpuhal_type_get_info(matmul->products[i].weight->type);
+        const uint32_t chunk = FEW_CHUNK_COLUMNS / type->block_weights * type->block_bytes;
+        /* An odd number of 16-byte units, so that rows fall in different banks, with one to spare
+         * where rows may start inside a unit. */
+        const uint32_t pitch = ((plan->args.chunks * chunk +
+                                 (type->block_bytes % 16 && type->block_weights > 1 ? 30 : 0)) /
+                                    16 |
+                                1) *
+                               16;
+        few_weight *matrix = &plan->args.matrices[i];
+        matrix->chunk_bytes = (unsigned short)chunk;
+        matrix->pitch = (unsigned short)pitch;
+        matrix->stages = (unsigned char)ghal_min(ring / FEW_TILE_ROWS / pitch, FEW_MOST_STAGES);
+        if (matrix->stages < 2)
+            return false;
+    }
+    return true;
+}
+
+/* Splits the columns among thread blocks of at most `warps`, and gives a multiprocessor as many
+ * blocks as fit. They take all its shared memory, or the GPU would put too many on some. */
+static bool fit(const ghal_op *op, const ghal_matmul *matmul, uint32_t warps, layout *plan) {
+    few_rows_args *args = &plan->args;
+    const uint32_t chunks = divide_up(matmul->columns, FEW_CHUNK_COLUMNS);
+    const uint32_t token_bytes = (uint32_t)ghal_min(matmul->tokens, (uint64_t)8 * plan->octets) * 4;
+    args->splits = 1 + (chunks - 1) / warps;
+    args->chunks = divide_up(chunks, args->splits);
+    plan->warps = 4 * divide_up(args->chunks, 4);
+    const uint32_t most =
+        args->splits > 1 ? MOST_TILES : RECORD_BUDGET * plan->warps / token_bytes / FEW_TILE_ROWS;
+    for (uint32_t together = FEW_WARPS(plan->octets) / plan->warps; together; together--) {
+        const uint32_t room = op->info->compute_units * together /
+                              (uint32_t)ghal_max((uint64_t)args->splits * plan->groups, 1);
+        share_tiles(matmul, room ? room : 1, most, plan);
+        args->record_at = FEW_WARPS_AT + plan->warps * FEW_WARP_BYTES(plan->octets);
+        args->codebook_at =
+            args->record_at + (args->splits > 1 ? 0 : token_bytes * FEW_RECORD_FLOATS(args->tiles));
+        args->ring_at = 128 * divide_up(args->codebook_at + plan->codebook_size, 128);
+        plan->shared_size =
+            (uint32_t)(op->info->max_shared_size - LEFT_TO_OTHERS) / together / 128 * 128 -
+            BLOCK_OVERHEAD;
+        if (fit_ring(matmul, plan))
+            return true;
+    }
+    return false;
+}
+
+#define CODEBOOK_SIZE(NAME, name, bytes) type == GPUHAL_TYPE_##NAME ? (bytes):
+#define IS_TYPE(NAME, ...) || type == GPUHAL_TYPE_##NAME
+
+/* False for a type that the kernel lacks, where another is quicker, or where it does not fit. */
+static bool lay_out(const ghal_op *op, const ghal_matmul *matmul, layout *plan) {
+    *plan = (layout){matmul->tokens <= 8 ? 1 : matmul->tokens <= 16 ? 2 : 4};
+    bool beats_matvec = matmul->tokens > FEW_UNPACKED_TOKENS;
+    for (uint32_t i = 0; i < matmul->product_count; i++) {
+        const gpuhal_weight_info *weight = matmul->products[i].weight;
+        const gpuhal_type type = weight->type;
+        if (weight->shape[1] > MOST_ROWS)
+            return false;
+        if (ghal_has_unpacker(type)) {
+            beats_matvec |= matmul->tokens > 1;
+        } else if (false FEW_FLOAT_TYPES(IS_TYPE)) {
+            if (plan->octets == 4 && weight->size > FLOATS_TILED)
+                return false;
+            beats_matvec |= weight->size * (matmul->tokens - 1) > FLOATS_REREAD;
+        } else if (false FEW_OTHER_TYPES(IS_TYPE)) {
+            beats_matvec = true;
+            plan->octets = 1;
+            plan->codebook_size =
+                (uint32_t)ghal_max(FEW_OTHER_TYPES(CODEBOOK_SIZE) 0, plan->codebook_size);
+        } else {
+            return false;
+        }
+    }
+    plan->groups = divide_up(matmul->tokens, (uint64_t)8 * plan->octets);
+    /* Splits of 8 warps, where those of 16 would leave some idle. */
+    const uint32_t chunks = divide_up(matmul->columns, FEW_CHUNK_COLUMNS);
+    for (uint32_t warps = chunks % 16 == 8 ? 8 : FEW_WARPS(plan->octets);
+         beats_matvec && warps >= 4; warps /= 2)
+        if (fit(op, matmul, warps, plan))
+            return true;
+    return false;
 }
 
 static bool takes(const ghal_op *op, const ghal_matmul *matmul) {
-    return matmul->tokens >= FEWEST_TOKENS && matmul->tokens <= MOST_TOKENS &&
-           op->info->compute_major >= 8 && !matmul->precise && !matmul->ids.buffer &&
-           matmul->columns % INTEGER_LANE_COLUMNS == 0 && matmul->columns <= MOST_COLUMNS &&
-           stage_size(matmul) &&
+    layout plan;
+    return matmul->tokens <= MOST_TOKENS && op->info->compute_major >= 8 && !matmul->precise &&
+           !matmul->ids.buffer && matmul->columns % INTEGER_LANE_COLUMNS == 0 &&
+           matmul->columns <= MOST_COLUMNS &&
            (!matmul->gate || matmul->gate->type == matmul->products[0].weight->type) &&
-           shared_size(matmul, FEW_MOST_WARPS / 2) <= op->info->max_shared_size &&
-           ghal_cuda_can_bind(op, matmul);
+           ghal_cuda_can_bind(op, matmul) && lay_out(op, matmul, &plan);
 }
 
-static uint32_t bind_products(few_tokens_launch *launch, const ghal_matmul *matmul) {
-    uint32_t blocks = 0;
-    for (uint32_t i = 0; i < MAX_MATRICES; i++) {
-        const ghal_product *product = &matmul->products[i];
-        const gpuhal_weight_info *weight = product->weight;
-        if (weight) {
-            blocks += (uint32_t)ghal_divide_up(weight->shape[1], !i && matmul->gate ? 16 : 32);
-            launch->args.matrices[i] = (few_matrix){weight->type, (uint32_t)weight->shape[1],
-                                                    product->output.strides[2], weight->scale};
-        }
-        launch->args.matrices[i].end_block = blocks;
-        launch->args.options |= product->bias.buffer ? WITH_BIAS_OF(i) : 0;
-        *GHAL_NTH_BINDING(launch, weight, i) = ghal_cuda_weight_binding(matmul, weight);
-        *GHAL_NTH_BINDING(launch, bias, i) = ghal_cuda_binding(&product->bias, GPUHAL_ACCESS_READ);
-        *GHAL_NTH_BINDING(launch, output, i) =
-            ghal_cuda_binding(&product->output, GPUHAL_ACCESS_WRITE);
+static void bind_product(few_rows_launch *launch, const ghal_matmul *matmul, uint32_t index) {
+    const ghal_product *product = &matmul->products[index];
+    const gpuhal_weight_info *weight = product->weight;
+    few_weight *matrix = &launch->args.matrices[index];
+    if (weight) {
+        matrix->type = (unsigned char)weight->type;
+        matrix->rows = (uint32_t)weight->shape[1];
+        matrix->output_stride = product->output.strides[2];
+        matrix->scale = weight->scale;
     }
-    return blocks;
+    launch->args.options |= product->bias.buffer ? WITH_BIAS_OF(index) : 0;
+    *GHAL_NTH_BINDING(launch, weight, index) = ghal_cuda_weight_binding(matmul, weight);
+    *GHAL_NTH_BINDING(launch, bias, index) = ghal_cuda_binding(&product->bias, GPUHAL_ACCESS_READ);
+    *GHAL_NTH_BINDING(launch, output, index) =
+        ghal_cuda_binding(&product->output, GPUHAL_ACCESS_WRITE);
 }
 
-static gpuhal_status multiply(const ghal_op *op, const ghal_matmul *matmul, uint32_t size_class,
-                              const ghal_tensor *packed, const ghal_tensor *scales) {
-    few_tokens_launch launch = {
-        op,
-        .buffers = {ghal_cuda_binding(packed, GPUHAL_ACCESS_READ),
-                    ghal_cuda_binding(scales, GPUHAL_ACCESS_READ),
-                    ghal_cuda_binding(&matmul->residual, GPUHAL_ACCESS_READ),
-                    ghal_cuda_weight_binding(matmul, matmul->gate)},
-        .args = {.options = ghal_matmul_options(matmul) | (matmul->gate ? WITH_GATE_WEIGHT : 0) |
-                            (matmul->residual.buffer ? WITH_RESIDUAL : 0),
-                 .columns = matmul->columns,
-                 .tokens = matmul->tokens,
-                 .residual_stride = matmul->residual.strides[2],
-                 .gate_scale = matmul->gate ? matmul->gate->scale : 1}};
-    const uint32_t blocks = bind_products(&launch, matmul);
-    /* A multiprocessor runs one wide thread block, or two narrow ones. */
-    const bool is_wide = blocks <= op->info->compute_units &&
-                         shared_size(matmul, FEW_MOST_WARPS) <= op->info->max_shared_size;
-    launch.args.ring_size = FEW_STAGES * stage_size(matmul);
-    launch.shared_size = shared_size(matmul, is_wide ? FEW_MOST_WARPS : FEW_MOST_WARPS / 2);
-    return GHAL_LAUNCH_GRID(&launch, &kernels[size_class][is_wide], blocks, 1, 1);
+/* It holds the packed input, and then the records. */
+static gpuhal_status bind_scratch(few_rows_launch *launch, uint32_t blocks) {
+    few_rows_args *args = &launch->args;
+    uint64_t size = 0;
+    if (args->options & WITH_PACKED_INPUT)
+        size = ghal_divide_up(args->columns, FEW_CHUNK_COLUMNS) * divide_up(args->tokens, 8) *
+               FEW_PACKED_BYTES;
+    if (args->splits > 1) {
+        args->record_at = (uint32_t)size;
+        size +=
+            sizeof(float) * FEW_RECORD_FLOATS(args->tiles) * args->tokens * blocks * args->splits;
+    }
+    launch->buffers.scratch = (gpuhal_binding){.size = size, .access = GPUHAL_ACCESS_READ_WRITE};
+    return size ? ghal_op_scratch(launch->op, size, &launch->buffers.scratch.buffer) : GPUHAL_OK;
 }
 
 static gpuhal_status run(const ghal_op *op, const ghal_matmul *matmul) {
-    const uint32_t size_class = (matmul->tokens > 8) + (matmul->tokens > 16);
-    ghal_tensor packed =
-        ghal_tensor_packed(NULL, 0, FEW_PADDED(matmul->columns), 8 << size_class, 1);
-    ghal_tensor scales = ghal_tensor_packed(NULL, packed.span, matmul->tokens, 1, 1);
-    GHAL_TRY(ghal_op_scratch(op, packed.span + scales.span, &packed.buffer));
-    scales.buffer = packed.buffer;
-    few_pack_launch launch = {
+    layout plan;
+    lay_out(op, matmul, &plan);
+    few_rows_launch launch = {
         op,
         .buffers = {ghal_cuda_binding(&matmul->input, GPUHAL_ACCESS_READ),
                     ghal_cuda_binding(&matmul->norm_weight, GPUHAL_ACCESS_READ),
-                    ghal_cuda_binding(&packed, GPUHAL_ACCESS_WRITE),
-                    ghal_cuda_binding(&scales, GPUHAL_ACCESS_WRITE)},
-        .args = {ghal_matmul_options(matmul), matmul->columns, matmul->input.strides[2],
-                 matmul->norm_epsilon}};
-    GHAL_TRY(GHAL_LAUNCH_GRID(&launch, &pack_kernel, matmul->tokens, 1, 1));
-    return multiply(op, matmul, size_class, &packed, &scales);
+                    ghal_cuda_binding(&matmul->residual, GPUHAL_ACCESS_READ),
+                    ghal_cuda_weight_binding(matmul, matmul->gate)},
+        .args = plan.args};
+    few_rows_args *args = &launch.args;
+    args->options = ghal_matmul_options(matmul) | (matmul->gate ? WITH_GATE_WEIGHT : 0) |
+                    (matmul->residual.buffer ? WITH_RESIDUAL : 0) |
+                    (matmul->tokens > FEW_UNPACKED_TOKENS ? WITH_PACKED_INPUT : 0) |
+                    (plan.codebook_size ? WITH_CODEBOOK : 0);
+    args->columns = matmul->columns;
+    args->tokens = matmul->tokens;
+    args->input_stride = matmul->input.strides[2];
+    args->residual_stride = matmul->residual.strides[2];
+    args->gate_scale = matmul->gate ? matmul->gate->scale : 1;
+    args->epsilon = matmul->norm_epsilon;
+    for (uint32_t i = 0; i < MAX_MATRICES; i++)
+        bind_product(&launch, matmul, i);
+    GHAL_TRY(bind_scratch(&launch, plan.blocks));
+
+    if (args->options & WITH_PACKED_INPUT)
+        GHAL_TRY(GHAL_LAUNCH_GRID(
+            &launch, &pack_kernel,
+            divide_up(args->columns, FEW_SMALL_THREADS / 32 * FEW_CHUNK_COLUMNS), args->tokens, 1));
+    launch.shared_size = plan.shared_size;
+    GHAL_TRY(GHAL_LAUNCH_GRID(&launch, &kernels[plan.octets / 2][plan.warps / 4 - 1], plan.blocks,
+                              args->splits, plan.groups));
+    if (args->splits == 1)
+        return GPUHAL_OK;
+    /* A thread finishes four rows of a token. */
+    const uint32_t rows =
+        args->tiles * FEW_TILE_ROWS >> (matmul->gate && matmul->product_count == 1);
+    launch.shared_size = 0;
+    return GHAL_LAUNCH_GRID(&launch, &finish_kernel, plan.blocks,
+                            divide_up(rows / 4 * args->tokens, FEW_SMALL_THREADS), 1);
 }
 
 GHAL_DEFINE_RULE(cuda_few_tokens, matmul, takes, run)

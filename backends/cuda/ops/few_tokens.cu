@@ -1,266 +1,325 @@
-/* Matmul for 3 to 32 tokens, on Ampere and later, which costs little more than reading the weights.
- * One kernel packs the input as f16. In the other a warp streams 16 rows through its own ring in
- * shared memory, a chunk of columns at a time, unpacks them to f16 and multiplies. A thread block
- * has two such tiles of rows, whose columns its warps share out. */
-#include "backends/cuda/ops/halves.cuh"
+/* Matmul for up to 32 tokens, on Ampere and later, which costs little more than reading the
+ * weights.
+ *
+ * A warp keeps a chunk of the input's columns in registers, as f16. Tiles of rows arrive in the
+ * thread block's ring, each warp multiplies its chunk of them on the tensor cores, and the warps'
+ * sums are added up. Where the columns are more than one thread block holds, they are split among
+ * several, and few_finish adds those up. */
+#include "backends/cuda/ops/basics.cuh"
 
 #if __CUDA_ARCH__ >= 800
-#include "backends/cuda/ops/integer_formats.cuh"
+#include "backends/cuda/ops/few_input.cuh"
+#include "backends/cuda/ops/few_ring.cuh"
+#include "backends/cuda/ops/row_halves.cuh"
 
-/* Where a lane's eight columns are among a chunk's 16-byte units, for run j's first or second half.
- * A warp's lanes read them in order. */
-FORMAT_FUNCTION u32 unit_of(u32 j, u32 half, u32 lane) {
-    return (j * 2 + half) * 32 + lane;
+/* What a warp needs to multiply its thread block's tiles. Global addresses are numbers here, and go
+ * only to assembly: nvcc 13.0 never finishes a function that has both such a pointer and a
+ * codebook. */
+struct few_task {
+    size_t packed, record;
+    u32 record_floats;
+    u32 own, first_sums, codebook; /* shared addresses: the warp's memory, and the first warp's */
+    u32 warps;                     /* that have a chunk */
+    u32 columns;     /* from the warp's first to the row's end, or 0 without a chunk */
+    u32 tokens;      /* of this group */
+    u32 top, bottom; /* where the lane's two rows' chunks are in a stage */
+};
+
+/* Such as one of a lane's four sums, for each 8 tokens. */
+template <u32 COUNT> struct alignas(4 * COUNT) floats { float of[COUNT]; };
+
+template <class Codes, u32 OCTETS>
+FORMAT_FUNCTION void multiply_tile(const few_task &task, const held_input<OCTETS> &x, u32 stage,
+                                   floats<OCTETS> (&out)[4]) {
+    const u32 lane = threadIdx.x % 4;
+    const row_halves<Codes> top({stage + task.top, lane, task.codebook}, task.columns);
+    const row_halves<Codes> bottom({stage + task.bottom, lane, task.codebook}, task.columns);
+    float sums[OCTETS][4] = {};
+    UNROLL
+    for (u32 i = 0; i < 8; i++) {
+        const uint4 a = top.eight(i / 2, i % 2), b = bottom.eight(i / 2, i % 2);
+        UNROLL
+        for (u32 n = 0; n < OCTETS; n++)
+            multiply_f16(sums[n], a.x, b.x, a.y, b.y, x.eights[n][i].x, x.eights[n][i].y);
+        UNROLL
+        for (u32 n = 0; n < OCTETS; n++)
+            multiply_f16(sums[n], a.z, b.z, a.w, b.w, x.eights[n][i].z, x.eights[n][i].w);
+    }
+    UNROLL
+    for (u32 i = 0; i < 4 * OCTETS; i++)
+        out[i % 4].of[i / 4] = sums[i / 4][i % 4] * (i % 4 < 2 ? top.undo : bottom.undo) *
+                               (i % 2 ? x.undo[i / 4].y : x.undo[i / 4].x);
 }
 
-/* A token a thread block, where `scales` undoes its scaling. Each 8 tokens are packed twice: for
- * the formats whose lanes take neighbouring runs, and for those that alternate. */
-extern "C" __global__ void __launch_bounds__(FEW_PACK_THREADS)
-    few_pack(few_pack_buffers(BUFFER_PARAMETER) SCALARS_PARAMETER(few_pack)) {
-    const few_pack_args &args = scalars_of(passed);
-    const u32 token = blockIdx.x, quads = args.columns / 4, padded = FEW_PADDED(args.columns) / 4;
-    const float4 *from =
-        (const float4 *)((const float *)input + (byte_offset)token * args.input_stride);
-    auto weighted = [&](float4 v, u32 i) {
-        const float4 w = HAS(WITH_WEIGHT) ? ((const float4 *)norm_weight)[i] : float4{1, 1, 1, 1};
-        return float4{v.x * w.x, v.y * w.y, v.z * w.z, v.w * w.w};
+/* Adds up sum number `at` of each warp's 128 for a tile, into the record. */
+template <u32 OCTETS> FORMAT_FUNCTION void add_warps(const few_task &task, u32 tile, u32 at) {
+    typedef floats<OCTETS> sums;
+    const u32 from = task.first_sums + (tile % 2 * 128 + at) * sizeof(sums);
+    sums total = *shared_at<sums>(from);
+    auto add = [&](u32 warp) {
+        const sums own = *shared_at<sums>(from + warp * FEW_WARP_BYTES(OCTETS));
+        UNROLL
+        for (u32 n = 0; n < OCTETS; n++)
+            total.of[n] += own.of[n];
     };
-    release_next_kernel();
-    await_previous_kernel();
-    float squares = 0, peak = 0;
-#pragma unroll 4
-    for (u32 i = threadIdx.x; i < quads; i += FEW_PACK_THREADS) {
-        const float4 v = from[i], x = weighted(v, i);
-        squares += v.x * v.x + v.y * v.y + v.z * v.z + v.w * v.w;
-        peak = fmaxf(fmaxf(peak, fmaxf(fabsf(x.x), fabsf(x.y))), fmaxf(fabsf(x.z), fabsf(x.w)));
+    /* They come in fours, and those without a chunk leave zeros. */
+    UNROLL
+    for (u32 warp = 1; warp < FEW_WARPS(OCTETS); warp++) {
+        if (warp % 4 == 0 && warp >= task.warps)
+            break;
+        add(warp);
     }
-    __shared__ float2 parts[FEW_PACK_THREADS / 32];
-    const float2 own = {warp_reduce(squares, add_values()),
-                        __uint_as_float(warp_largest(__float_as_uint(peak)))};
-    if (threadIdx.x % 32 == 0)
-        parts[threadIdx.x / 32] = own;
-    __syncthreads();
-    const float2 part = parts[threadIdx.x % (FEW_PACK_THREADS / 32)];
-    const f16_scaling scaling(__uint_as_float(warp_largest(__float_as_uint(part.y))));
-    uint2 *to = (uint2 *)packed + token / 8 * padded * 16;
-#pragma unroll 4
-    for (u32 i = threadIdx.x; i < padded; i += FEW_PACK_THREADS) {
-        const float4 x = i < quads ? weighted(from[i], i) : float4{};
-        const float f = scaling.factor;
-        const uint2 halves = {pack_f16(x.x * f, x.y * f), pack_f16(x.z * f, x.w * f)};
-        const u32 run = i / 4 % 16, half = i / 2 % 2, lane = token % 8 * 4;
-        uint2 *chunk = to + i / 64 * 2 * FEW_CHUNK + i % 2;
-        chunk[2 * unit_of(run % 4, half, lane + run / 4)] = halves;
-        chunk[2 * unit_of(run / 2 % 4, half, lane + run / 8 * 2 + run % 2) + padded * 8] = halves;
-    }
-    const float variance =
-        warp_reduce<FEW_PACK_THREADS / 32>(part.x, add_values()) / args.columns + args.epsilon;
-    if (threadIdx.x == 0)
-        write_f32(scales, token,
-                  scaling.undo * (!HAS(WITH_WEIGHT) ? 1
-                                  : variance == 0   ? 0
-                                                    : rsqrtf(variance)));
+    const u32 token = at % 4 * 2 + at / 32 % 2,
+              row = tile * FEW_TILE_ROWS + at / 4 % 8 + at / 64 * 8;
+    UNROLL
+    for (u32 n = 0; n < OCTETS; n++)
+        if (8 * n + token < task.tokens)
+            asm volatile("st.f32 [%0], %1;" ::"l"(
+                             task.record + ((8 * n + token) * task.record_floats + row) * 4ull),
+                         "f"(total.of[n])
+                         : "memory");
 }
 
-/* A lane's 64 weights of one row of a chunk, as pairs of f16 that are to be multiplied by `undo`.
+/* A tile's sums are added up after the next is multiplied, so the warps seldom wait for each other.
+ * They take turns at that, four at a time.
+ *
+ * It is out of line, so that the compiler takes each type's apart. */
+template <class Codes, u32 OCTETS>
+__device__ __noinline__ void multiply_tiles(const few_task task, few_ring ring) {
+    const held_input<OCTETS> x(*shared_at<warp_memory<OCTETS>>(task.own), task.packed,
+                               task.columns ? task.tokens : 0, Codes::ALTERNATES);
+    u32 duty = threadIdx.x;
+#pragma unroll 1
+    for (u32 tile = 0; tile <= ring.tiles; tile++) {
+        floats<OCTETS> sums[4] = {};
+        if (tile < ring.tiles) {
+            const u32 stage = ring.await(tile);
+            if (task.columns)
+                multiply_tile<Codes>(task, x, stage, sums);
+        }
+        ring.await_all_done(tile - 1);
+        if (tile && duty < 128)
+            add_warps<OCTETS>(task, tile - 1, duty);
+        duty += (duty < 128 ? blockDim.x : 0) - 128;
+        UNROLL
+        for (u32 i = 0; i < 4; i++)
+            shared_at<floats<OCTETS>>(task.own)[tile % 2 * 128 + i * 32 + threadIdx.x % 32] =
+                sums[i];
+        ring.done();
+    }
+}
+
+template <class Codes> FORMAT_FUNCTION void fill_codebook(u32 at) {
+    if constexpr (Codes::ENTRIES != 0) {
+#pragma unroll 4
+        for (u32 i = threadIdx.x; i < Codes::ENTRIES; i += blockDim.x)
+            ((decltype(Codes::entry(0)) *)(dynamic_memory + at))[i] = Codes::entry(i);
+        __syncthreads();
+    }
+}
+
+#define FEW_COMMON_TYPES(X) UNPACKED_TYPES(X) FEW_FLOAT_TYPES(X)
+
+/* Calls `visit` with the type's codes. To save compiling, the rarer have only the narrowest kernel.
  */
-template <class U> struct row_halves {
-    typedef integer_format<U> format;
-    static constexpr bool HAS_MINIMUMS = U::HALVES == 2 || U::HALVES == HALVES_ADDED;
-    static constexpr bool IS_SIGNED = format::TOP_ALIGNED || format::LOW_BITS == 8 || U::TABLE.x;
+#define CODES_CASE(NAME, name, ...) \
+    case ID_##NAME:                 \
+        return visit(name##_codes{});
+template <u32 OCTETS, class Visit> FORMAT_FUNCTION void with_codes(u32 type, Visit visit) {
+    switch (type) { FEW_COMMON_TYPES(CODES_CASE) }
+    if constexpr (OCTETS == 1)
+        switch (type) { FEW_OTHER_TYPES(CODES_CASE) }
+}
 
-    format own;
-    u32 scales[4], offsets[4];
-    float undo;
+/* A bit for each type whose lanes alternate. */
+#define ALTERNATING_BIT(NAME, name, ...) | (byte_offset)name##_codes::ALTERNATES << ID_##NAME
+constexpr byte_offset ALTERNATING_TYPES =
+    0 FEW_COMMON_TYPES(ALTERNATING_BIT) FEW_OTHER_TYPES(ALTERNATING_BIT);
 
-    FORMAT_FUNCTION row_halves(u32 chunk, bool is_there) {
-        const u32 lane = threadIdx.x % 4;
-        own = {chunk + lane / format::BLOCK_LANES * format::STEP,
-               format::run_of(lane % format::BLOCK_LANES, 0)};
-        float2 factors[4];
-        float peak = 0;
+/* A thread block's rows. */
+struct few_rows {
+    u32 index, gated, first, count;
+
+    FORMAT_FUNCTION explicit few_rows(const few_rows_args &args) {
+        const u32 ends[] = {args.matrices[0].end_block, args.matrices[1].end_block};
+        index = (blockIdx.x >= ends[0]) + (blockIdx.x >= ends[1]);
+        gated = !index && HAS(WITH_GATE_WEIGHT);
+        const u32 most = args.tiles * FEW_TILE_ROWS >> gated;
+        first = (blockIdx.x - (index == 0 ? 0 : index == 1 ? ends[0] : ends[1])) * most;
+        count = min(most, args.matrices[index].rows - first);
+    }
+};
+
+#define NTH(name) (rows.index == 0 ? name##0 : rows.index == 1 ? name##1 : name##2)
+
+FORMAT_FUNCTION float *record_of(const few_rows_args &args, unsigned char *scratch, u32 token,
+                                 u32 split) {
+    return (float *)(scratch + args.record_at) +
+           ((split * gridDim.x + blockIdx.x) * args.tokens + token) * FEW_RECORD_FLOATS(args.tiles);
+}
+
+/* COUNT neighbouring outputs. `at` counts such runs through a group's tokens, and is small enough
+ * to divide as a float. */
+template <u32 COUNT> struct few_outputs {
+    u32 token, row;
+    float residuals[COUNT], biases[COUNT];
+
+    FORMAT_FUNCTION few_outputs(const few_rows &rows, u32 at) {
+        const u32 runs = divide_up(rows.count, COUNT);
+        token = (u32)__fdividef(at + 0.5f, runs);
+        row = (at - token * runs) * COUNT;
+    }
+
+    FORMAT_FUNCTION void load(few_rows_buffers(BUFFER_PARAMETER) const few_rows_args &args,
+                              const few_rows &rows, u32 first_token) {
         UNROLL
-        for (u32 j = 0; j < 4; j++) {
-            const u32 first = j - j % format::SUMMED;
-            const float2 d = is_there || U::WEIGHTS == FEW_CHUNK ? own.factors(first) : float2{};
-            const int2 small = own.small_factors(lane, first);
-            factors[j] = {d.x * small.x, HAS_MINIMUMS ? -d.y * small.y : 0};
-            /* No code or small factor exceeds 128. */
-            const float most = U::WEIGHTS == FEW_CHUNK ? 128 : 1;
-            peak = fmaxf(peak, fmaxf(fabsf(d.x) * (128 * most), fabsf(d.y) * most));
-        }
-        const f16_scaling scaling(U::WEIGHTS == FEW_CHUNK ? peak
-                                                          : warp_reduce<4>(peak, larger_value()));
-        undo = scaling.undo;
-        UNROLL
-        for (u32 j = 0; j < 4; j++) {
-            const u32 excess = U::TABLE.x ? 0 : format::excess(j);
-            const float scale = factors[j].x * scaling.factor / (1 << excess);
-            scales[j] = pack_f16(scale, scale);
-            offsets[j] = pack_f16(factors[j].y * scaling.factor, factors[j].y * scaling.factor);
+        for (u32 i = 0; i < COUNT; i++) {
+            const bool is_there = i == 0 || row + i < rows.count;
+            const u32 own = rows.first + row + i;
+            residuals[i] =
+                is_there && !rows.index && HAS(WITH_RESIDUAL)
+                    ? read_f32(residual, (first_token + token) * args.residual_stride + own)
+                    : 0;
+            biases[i] = is_there && HAS(WITH_BIAS_OF(rows.index)) ? read_f32(NTH(bias), own) : 0;
         }
     }
 
-    /* A byte under 0x64 is the f16 1024 + byte, from which the zero comes off exactly. */
-    FORMAT_FUNCTION u32 pair(u32 j, u32 bytes, u32 picks) const {
-        const u32 zero = 0x6400 + (IS_SIGNED ? 128 : U::ZERO << format::excess(j));
-        u32 bits = __byte_perm(IS_SIGNED ? bytes ^ 0x80808080 : bytes, 0x64, picks);
-        asm("sub.f16x2 %0, %0, %1;" : "+r"(bits) : "r"(zero * 0x10001));
-        asm("fma.rn.f16x2 %0, %0, %1, %2;" : "+r"(bits) : "r"(scales[j]), "r"(offsets[j]));
-        return bits;
-    }
-
-    FORMAT_FUNCTION void unpack(u32 j, u32 (&pairs)[8]) const {
-        constexpr bool LOOKS_UP = U::TABLE.x != 0;
-        const sixteen_bytes low = own.low_plane(LOOKS_UP ? j - j % 2 : j), high = own.high_plane(j);
+    /* Applies the fusions, from the token's record in the first of `splits`. */
+    FORMAT_FUNCTION void store(few_rows_buffers(BUFFER_PARAMETER) const few_rows_args &args,
+                               const few_rows &rows, u32 first_token, const float *record,
+                               u32 splits) const {
+        typedef floats<COUNT> run;
+        const few_weight &matrix = args.matrices[rows.index];
+        const u32 at = rows.gated ? row + row / 8 * 8 : row;
+        float sums[COUNT] = {}, gates[COUNT] = {}, squares = 0;
+#pragma unroll 4
+        for (u32 split = 0; split < splits; split++) {
+            const run own = *(const run *)(record + at);
+            const run other = rows.gated ? *(const run *)(record + at + 8) : run{};
+            UNROLL
+            for (u32 i = 0; i < COUNT; i++)
+                sums[i] += own.of[i], gates[i] += other.of[i];
+            squares += HAS(WITH_WEIGHT) ? record[args.tiles * FEW_TILE_ROWS] : 0;
+            record += gridDim.x * args.tokens * FEW_RECORD_FLOATS(args.tiles);
+        }
+        const float variance = __fdividef(squares, args.columns) + args.epsilon;
+        const float factor = 0x1p24f * (!HAS(WITH_WEIGHT) ? 1
+                                        : variance == 0   ? 0
+                                                          : rsqrtf(variance));
         UNROLL
-        for (u32 i = 0; i < 4; i++) {
-            if constexpr (LOOKS_UP) {
-                const uint2 levels = format::levels(low.words[i]);
-                pairs[2 * i] = pair(j, levels.x, j % 2 ? 0x4341 : 0x4240);
-                pairs[2 * i + 1] = pair(j, levels.y, j % 2 ? 0x4341 : 0x4240);
-            } else {
-                const u32 codes = own.codes(j, low.words[i], high.words[i]);
-                pairs[2 * i] = pair(j, codes, 0x4140);
-                pairs[2 * i + 1] = pair(j, codes, 0x4342);
-            }
+        for (u32 i = 0; i < COUNT; i++) {
+            float value = sums[i] * factor * matrix.scale + biases[i];
+            if (rows.gated)
+                value *= activate(gates[i] * factor * args.gate_scale, HAS(WITH_GELU));
+            if (i == 0 || row + i < rows.count)
+                write_f32(NTH(output),
+                          (first_token + token) * matrix.output_stride + rows.first + row + i,
+                          value + residuals[i]);
         }
     }
 };
 
-/* Leaves the sums of a warp's rows in its ring, by token and row. Out of line, since the compiler
- * takes minutes over a kernel with every type's. */
-template <class U, u32 OCTETS>
-__device__ __noinline__ void multiply_rows(u32 columns, const unsigned char *weight, u32 first_row,
-                                           u32 rows, const uint4 *packed, u32 ring) {
-    __builtin_assume(__isGlobal(packed));
-    constexpr u32 CHUNK_BYTES = FEW_CHUNK / U::WEIGHTS * U::BYTES;
-    constexpr u32 PITCH = MATMUL_PITCH(U::WEIGHTS, U::BYTES), UNITS = PITCH / 16;
-    constexpr u32 LEAD = U::BYTES % 16 ? 15 : 0;
-    const u32 lane = threadIdx.x % 32, stride = blockDim.x / 64;
-    const u32 chunks = divide_up(columns, FEW_CHUNK);
-    const u32 row_bytes = columns / U::WEIGHTS * U::BYTES;
-    first_row = min(first_row, rows - 1);
-    weight += (byte_offset)first_row * row_bytes;
-    const u32 lead = (u32)(size_t)weight & LEAD;
-    weight -= lead;
-    auto start_of = [&](u32 row, u32 chunk) {
-        return lead + min(row, rows - 1 - first_row) * row_bytes + chunk * CHUNK_BYTES;
-    };
-    auto fetch = [&](u32 chunk, u32 stage) {
-        const u32 size = U::WEIGHTS == FEW_CHUNK
-                             ? CHUNK_BYTES
-                             : min(CHUNK_BYTES, row_bytes - chunk * CHUNK_BYTES);
-        UNROLL
-        for (u32 first = 0; first < 16 * UNITS; first += 32) {
-            const u32 unit = first + lane, start = start_of(unit / UNITS, chunk);
-            if (chunk < chunks && unit < 16 * UNITS && unit % UNITS * 16 < size + (start & LEAD))
-                copy_async(ring + (stage * 16 * UNITS + unit) * 16,
-                           weight + ((start & ~LEAD) + unit % UNITS * 16));
-        }
-        asm volatile("cp.async.commit_group;" ::: "memory");
-    };
-
-#pragma unroll 1
-    for (u32 stage = 0; stage < FEW_STAGES; stage++)
-        fetch(threadIdx.x / 64 + stage * stride, stage);
-    float sums[OCTETS][4] = {};
-    await_previous_kernel();
-#pragma unroll 1
-    for (u32 chunk = threadIdx.x / 64, stage = 0; chunk < chunks; chunk += stride) {
-        const uint4 *inputs = packed + (integer_format<U>::ALTERNATES * chunks + chunk) * FEW_CHUNK;
-        asm volatile("cp.async.wait_group %0;" ::"n"(FEW_STAGES - 1) : "memory");
-        __syncwarp();
-        const bool is_there = chunk * FEW_CHUNK + lane % 4 * 64 < columns;
-        auto row_at = [&](u32 row) {
-            return ring + (stage * 16 + row) * PITCH + (start_of(row, chunk) & LEAD);
-        };
-        const row_halves<U> top(row_at(lane / 4), is_there), bottom(row_at(lane / 4 + 8), is_there);
-        constexpr u32 CHAINS = OCTETS == 1 ? 2 : 1;
-        float parts[OCTETS][CHAINS][4] = {};
-        UNROLL
-        for (u32 j = 0; j < 4; j++) {
-            u32 a[8], b[8];
-            top.unpack(j, a);
-            bottom.unpack(j, b);
-            UNROLL
-            for (u32 step = 0; step < 2 * OCTETS; step++) {
-                const u32 n = step % OCTETS, i = step / OCTETS * 4;
-                const uint4 x = inputs[n * chunks * 2 * FEW_CHUNK + unit_of(j, i / 4, lane)];
-                multiply_f16(parts[n][0], a[i], b[i], a[i + 1], b[i + 1], x.x, x.y);
-                multiply_f16(parts[n][CHAINS - 1], a[i + 2], b[i + 2], a[i + 3], b[i + 3], x.z,
-                             x.w);
-            }
-        }
-        UNROLL
-        for (u32 i = 0; i < OCTETS * CHAINS * 4; i++)
-            sums[i / 4 / CHAINS][i % 4] +=
-                parts[i / 4 / CHAINS][i / 4 % CHAINS][i % 4] * (i % 4 < 2 ? top.undo : bottom.undo);
-        __syncwarp();
-        fetch(chunk + FEW_STAGES * stride, stage);
-        stage = (stage + 1) % FEW_STAGES;
-    }
-    UNROLL
-    for (u32 i = 0; i < OCTETS * 4; i++)
-        shared_at<float>(ring)[(i / 4 * 8 + lane % 4 * 2 + i % 2) * 16 + lane / 4 + i % 4 / 2 * 8] =
-            sums[i / 4][i % 4];
-}
+#define BUFFERS few_rows_buffers(BUFFER_ARGUMENT)
 
 template <u32 OCTETS>
-FORMAT_FUNCTION void multiply_few(few_tokens_buffers(BUFFER_PARAMETER)
-                                      const few_tokens_args &args) {
-    const u32 index =
-        (blockIdx.x >= args.matrices[0].end_block) + (blockIdx.x >= args.matrices[1].end_block);
-    const few_matrix &matrix = args.matrices[index];
-    const bool gated = !index && HAS(WITH_GATE_WEIGHT);
-    const u32 block_rows = gated ? 16 : 32;
-    const u32 first_row =
-        (blockIdx.x - (index ? args.matrices[index - 1].end_block : 0)) * block_rows;
-    const u32 warp = threadIdx.x / 32;
-    const unsigned char *weight = gated && warp % 2 ? gate
-                                  : index == 0      ? weight0
-                                  : index == 1      ? weight1
-                                                    : weight2;
-    const u32 ring = shared_address(dynamic_memory) + warp * args.ring_size;
+FORMAT_FUNCTION void multiply_few(few_rows_buffers(BUFFER_PARAMETER) const few_rows_args &args) {
+    const u32 memory = shared_address(dynamic_memory), first_token = blockIdx.z * 8 * OCTETS;
+    few_ring::prepare(memory);
     release_next_kernel();
-#define MULTIPLY_CASE(NAME, name)                                                         \
-    case ID_##NAME:                                                                       \
-        multiply_rows<name##_unpacker, OCTETS>(args.columns, weight,                      \
-                                               first_row + warp % 2 * (block_rows - 16),  \
-                                               matrix.rows, (const uint4 *)packed, ring); \
-        break;
-    switch (matrix.type) { UNPACKED_TYPES(MULTIPLY_CASE) }
+    const few_rows rows(args);
+    const few_weight &matrix = args.matrices[rows.index];
+    const u32 first_chunk = blockIdx.y * args.chunks;
+    const u32 warps =
+        min(args.chunks, (args.columns + FEW_CHUNK_COLUMNS - 1) / FEW_CHUNK_COLUMNS - first_chunk);
+    const u32 row_bytes = args.columns / 64 * matrix.chunk_bytes / 4;
+    const u32 skipped = first_chunk * matrix.chunk_bytes;
+    const byte_offset start = (byte_offset)rows.first * row_bytes + skipped;
+    const few_source source = {
+        NTH(weight) + start, (rows.gated ? gate : NTH(weight) + 8 * row_bytes) + start,
+        row_bytes,           min(warps * matrix.chunk_bytes, row_bytes - skipped),
+        4 - rows.gated,      rows.count};
+    few_ring ring(memory, memory + args.ring_at, matrix.stages, matrix.pitch, source);
+    ring.fetch();
 
+    /* The shuffle tells the compiler that the whole warp agrees. */
+    const u32 warp = __shfl_sync(WHOLE_WARP, threadIdx.x / 32, 0), chunk = first_chunk + warp;
+    const bool is_packed = OCTETS > 1 || HAS(WITH_PACKED_INPUT);
+    float *own_record = (float *)(dynamic_memory + args.record_at);
+    float *record =
+        args.splits > 1 ? record_of(args, scratch, first_token, blockIdx.y) : own_record;
+    few_task task;
+    task.packed = is_packed ? (size_t)packed_at(args, scratch, chunk, first_token) : 0;
+    task.record = (size_t)record;
+    task.record_floats = FEW_RECORD_FLOATS(args.tiles);
+    task.first_sums = memory + FEW_WARPS_AT;
+    task.own = task.first_sums + warp * FEW_WARP_BYTES(OCTETS);
+    task.codebook = memory + args.codebook_at;
+    task.warps = warps;
+    task.columns = warp < warps ? args.columns - chunk * FEW_CHUNK_COLUMNS : 0;
+    task.tokens = min(args.tokens - first_token, 8 * OCTETS);
+    task.top = pinned(ring.place_of(source, threadIdx.x % 32 / 4) + warp * matrix.chunk_bytes);
+    task.bottom =
+        pinned(ring.place_of(source, threadIdx.x % 32 / 4 + 8) + warp * matrix.chunk_bytes);
+    if (OCTETS == 1 && HAS(WITH_CODEBOOK))
+        with_codes<1>(matrix.type,
+                      [&](auto codes) { fill_codebook<decltype(codes)>(args.codebook_at); });
+    if (!is_packed)
+        stage_input(*shared_at<warp_memory<1>>(task.own), args, chunk,
+                    ALTERNATING_TYPES >> matrix.type & 1, (const float *)input,
+                    (const float *)norm_weight);
+    with_codes<OCTETS>(matrix.type,
+                       [&](auto codes) { multiply_tiles<decltype(codes), OCTETS>(task, ring); });
+
+    /* The first outputs' residuals load while the last warps finish. */
+    constexpr u32 COUNT = OCTETS == 1 ? 1 : 4;
+    few_outputs<COUNT> outputs(rows, threadIdx.x);
+    if (args.splits == 1 && outputs.token < task.tokens)
+        outputs.load(BUFFERS args, rows, first_token);
+    const auto *all = shared_at<warp_memory<OCTETS>>(task.first_sums);
+#pragma unroll 1
+    for (u32 token = warp; HAS(WITH_WEIGHT) && token < task.tokens; token += blockDim.x / 32) {
+        const u32 other = threadIdx.x % 16;
+        record[token * task.record_floats + args.tiles * FEW_TILE_ROWS] =
+            warp_reduce<16>(other < warps ? all[other].squares[token] : 0, add_values());
+    }
+    if (args.splits > 1)
+        return;
     __syncthreads();
-    const unsigned char *bias = index == 0 ? bias0 : index == 1 ? bias1 : bias2;
-    unsigned char *output = index == 0 ? output0 : index == 1 ? output1 : output2;
-    for (u32 at = threadIdx.x; at < args.tokens * block_rows; at += blockDim.x) {
-        const u32 token = at / block_rows, place = at % block_rows, row = first_row + place;
-        if (row >= matrix.rows)
-            continue;
-        float value = !index && HAS(WITH_RESIDUAL)
-                          ? read_f32(residual, token * args.residual_stride + row)
-                          : 0;
-        auto total = [&](u32 tile) {
-            float sum = 0;
-            for (u32 other = tile; other < blockDim.x / 32; other += 2)
-                sum += ((const float *)(dynamic_memory +
-                                        other * args.ring_size))[token * 16 + place % 16];
-            return sum * read_f32(scales, token);
-        };
-        const float product =
-            total(place / 16) * matrix.scale + (HAS(WITH_BIAS_OF(index)) ? read_f32(bias, row) : 0);
-        value += gated ? product * activate(total(1) * args.gate_scale, HAS(WITH_GELU)) : product;
-        write_f32(output, token * matrix.output_stride + row, value);
+#pragma unroll 1
+    for (u32 next = threadIdx.x + blockDim.x; outputs.token < task.tokens; next += blockDim.x) {
+        outputs.store(BUFFERS args, rows, first_token,
+                      own_record + outputs.token * task.record_floats, 1);
+        outputs = few_outputs<COUNT>(rows, next);
+        if (outputs.token < task.tokens)
+            outputs.load(BUFFERS args, rows, first_token);
     }
 }
 
-#define FEW_KERNEL(tokens)                                                                        \
-    extern "C" __global__ void __launch_bounds__(FEW_MOST_WARPS * 32, 1)                          \
-        few_tokens_##tokens(few_tokens_buffers(BUFFER_PARAMETER) SCALARS_PARAMETER(few_tokens)) { \
-        multiply_few<tokens / 8>(few_tokens_buffers(BUFFER_ARGUMENT) scalars_of(passed));         \
+/* The registers leave room for few_pack or few_finish to wait beside it. */
+#if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1204
+#define FEW_BOUNDS(octets, registers) __maxnreg__(registers)
+#else
+#define FEW_BOUNDS(octets, registers) __launch_bounds__(FEW_WARPS(octets) * 32, 1)
+#endif
+#define FEW_KERNEL(tokens, registers)                                                         \
+    extern "C" __global__ void FEW_BOUNDS(tokens / 8, registers)                              \
+        few_tokens_##tokens(few_rows_buffers(BUFFER_PARAMETER) SCALARS_PARAMETER(few_rows)) { \
+        multiply_few<tokens / 8>(BUFFERS scalars_of(passed));                                 \
     }
-FEW_KERNEL(8)
-FEW_KERNEL(16)
-FEW_KERNEL(32)
+FEW_KERNEL(8, 104)
+FEW_KERNEL(16, 120)
+FEW_KERNEL(32, 216)
+
+extern "C" __global__ void __launch_bounds__(FEW_SMALL_THREADS)
+    few_finish(few_rows_buffers(BUFFER_PARAMETER) SCALARS_PARAMETER(few_rows)) {
+    const few_rows_args &args = scalars_of(passed);
+    const few_rows rows(args);
+    few_outputs<4> outputs(rows, blockIdx.y * FEW_SMALL_THREADS + threadIdx.x);
+    release_next_kernel();
+    await_previous_kernel();
+    if (outputs.token >= args.tokens)
+        return;
+    outputs.load(BUFFERS args, rows, 0);
+    outputs.store(BUFFERS args, rows, 0, record_of(args, scratch, outputs.token, 0), args.splits);
+}
 #endif

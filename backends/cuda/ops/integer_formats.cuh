@@ -23,14 +23,15 @@ FORMAT_FUNCTION int dot_signed(u32 weights, uint2 activations, int sum) {
                      __dp2a_lo((int)activations.x, (int)weights, sum));
 }
 
-template <class U> struct integer_format {
+/* WIDEST is the most alignment that a caller's blocks may be taken to have. */
+template <class U, u32 WIDEST = 16> struct integer_format {
     static constexpr u32 BYTES = U::BYTES, BLOCK_RUNS = U::WEIGHTS / 16;
     static constexpr u32 LOW_BITS = U::low(0).bits, HIGH_BITS = U::high(0).bits;
     /* A lane takes two small blocks whole. Rows are whole pairs, which are better aligned. */
     static constexpr bool PAIRED = U::WEIGHTS == 32;
     static constexpr u32 STEP = PAIRED ? 2 * BYTES : BYTES;
     static constexpr u32 BLOCK_LANES = PAIRED ? 1 : BLOCK_RUNS / 4;
-    static constexpr u32 ALIGNMENT = (STEP | 16) & -(STEP | 16);
+    static constexpr u32 ALIGNMENT = (STEP | WIDEST) & -(STEP | WIDEST);
     /* A lane takes all the runs of a plane of bit pairs, so two lanes take 128 columns in turns. */
     static constexpr bool ALTERNATES = LOW_BITS == 2 || HIGH_BITS == 2;
     static constexpr u32 RUN_STEP = ALTERNATES ? 2 : 1;

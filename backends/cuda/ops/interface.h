@@ -96,10 +96,6 @@ enum {
 #define TILE_STAGE(weights, bytes) \
     (16u * TILE_PITCH(weights, bytes) + (TILE_IS_LINE(weights, bytes) ? 0u : 128u))
 
-#define MATMUL_CHUNK(weights) ((weights) > 1 ? 256u : 128u)
-#define MATMUL_PITCH(weights, bytes) \
-    (((MATMUL_CHUNK(weights) / (weights) * (bytes) + ((bytes) % 16 ? 30u : 0u)) / 16u | 1u) * 16u)
-
 /* What the input is packed as: for weights that go straight to the tensor cores, or in f16 for
  * lanes that take 4 or 8 neighbouring columns. */
 enum { PACK_F32, PACK_BF16, PACK_F16, PACK_FOURS, PACK_EIGHTS, PACKINGS };
@@ -137,31 +133,6 @@ DECLARE_GRID_SCALARS(matmul_group)
 DECLARE_GRID_SCALARS(matmul_pack)
 DECLARE_GRID_SCALARS(matmul_tiles)
 DECLARE_GRID_SCALARS(matmul_finish)
-
-/* Matmul for a few tokens. Its chunks are laid out as the larger one's. */
-enum { FEW_PACK_THREADS = 1024, FEW_MOST_WARPS = 16, FEW_CHUNK = 256, FEW_STAGES = 2 };
-#define FEW_PADDED(columns) (((columns) + FEW_CHUNK - 1) / FEW_CHUNK * FEW_CHUNK)
-
-typedef struct few_matrix {
-    u32 type, rows, output_stride;
-    float scale;
-    u32 end_block;
-} few_matrix;
-
-/* clang-format off */
-#define few_pack_buffers(B) B(input) B(norm_weight) B(packed) B(scales)
-#define few_pack_scalars(U, F) U(options) U(columns) U(input_stride) F(epsilon)
-
-/* Each warp has a ring of chunks, in ring_size bytes. */
-#define few_tokens_buffers(B) \
-    B(packed) B(scales) B(residual) B(gate) B(weight0) B(bias0) B(output0) B(weight1) B(bias1) \
-    B(output1) B(weight2) B(bias2) B(output2)
-#define few_tokens_scalars(U, F) \
-    few_matrix matrices[MAX_MATRICES]; \
-    U(options) U(columns) U(tokens) U(residual_stride) U(ring_size) F(gate_scale)
-/* clang-format on */
-DECLARE_GRID_SCALARS(few_pack)
-DECLARE_GRID_SCALARS(few_tokens)
 
 /* A few lanes share a row of a recurrent state. */
 enum {
