@@ -9,6 +9,8 @@
         if (i * STEP_LANES < args.size)
 
 KERNEL(delta_step) {
+    if (THREADS != PORTABLE_THREADS) /* the host never runs it */
+        return;
     u32 rows = args.head_size * args.heads;
     u32 each_group = PORTABLE_THREADS / STEP_LANES;
     u32 sequence = GROUP / (rows / each_group);
