@@ -168,6 +168,29 @@ static void a_few_tokens_match_in_every_type(fixture *f) {
     }
 }
 
+/* One expert gets no token, and one gets more than a GPU takes at a time. */
+static void a_few_tokens_are_grouped_by_expert(fixture *f) {
+    enum { SLOTS = 8, MOST_TOKENS = 32 };
+    static const gpuhal_type types[] = {GPUHAL_TYPE_Q6_K, GPUHAL_TYPE_MXFP4, GPUHAL_TYPE_IQ3_S};
+    static const uint64_t token_counts[] = {5, 17, MOST_TOKENS};
+    require_gpu(f);
+    int32_t ids[SLOTS * MOST_TOKENS];
+    for (size_t i = 0; i < GHAL_COUNT(ids); i++)
+        ids[i] = i % 3 ? (int32_t)random_below(&f->random, 41) - 2 : 7;
+    for (size_t t = 0; t < GHAL_COUNT(types); t++) {
+        const shape n = SHAPE(t == 1 ? 1088 : 768, 139, 40);
+        matrix m = matrix_random(f, types[t], n, BUFFER_END);
+        matrix gate = matrix_random(f, types[t], n, OWN_BUFFER);
+        for (size_t i = 0; i < GHAL_COUNT(token_counts); i++) {
+            product p = {&m, token_counts[i], .slots = SLOTS, .input_per_slot = true, ids};
+            check_product(f, &p);
+            p = (product){&m,      token_counts[i], EVERY_FUSION, &gate,
+                          {&gate}, .slots = SLOTS,  .ids = ids};
+            check_product(f, &p);
+        }
+    }
+}
+
 /* Enough for each size of a GPU's tiles. One expert gets no token, and one gets several tiles. */
 static void a_prompt_is_grouped_by_expert(fixture *f) {
     enum { SLOTS = 3, MOST_TOKENS = 150 };
@@ -273,7 +296,7 @@ SWEEP(op_matmul, TEST(every_type_matches_at_every_batch_size),
       TEST(each_fusion_works_alone), TEST(fusions_combine_on_strided_views),
       TEST(further_projections_may_differ_in_type_and_rows), TEST(inputs_may_be_huge_tiny_or_zero),
       TEST(each_slot_uses_its_expert), TEST(experts_take_fusions_and_ids_outside_the_stack),
-      TEST(a_few_tokens_match_in_every_type), TEST(a_prompt_is_grouped_by_expert),
-      TEST(weights_in_several_segments_match), TEST(very_long_rows_match),
-      TEST(fusions_apply_once_to_rows_in_parts), TEST(model_sized_layers_match),
-      TEST(model_sized_matvecs_match_for_every_type))
+      TEST(a_few_tokens_match_in_every_type), TEST(a_few_tokens_are_grouped_by_expert),
+      TEST(a_prompt_is_grouped_by_expert), TEST(weights_in_several_segments_match),
+      TEST(very_long_rows_match), TEST(fusions_apply_once_to_rows_in_parts),
+      TEST(model_sized_layers_match), TEST(model_sized_matvecs_match_for_every_type))

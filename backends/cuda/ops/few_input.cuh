@@ -131,9 +131,11 @@ struct packed_octet {
 };
 static_assert(sizeof(packed_octet) == FEW_PACKED_BYTES);
 
+/* An experts' group has the octet that its first pair numbers. */
 FORMAT_FUNCTION packed_octet *packed_at(const few_rows_args &args, unsigned char *scratch,
-                                        u32 chunk, u32 token) {
-    return (packed_octet *)scratch + (chunk * divide_up(args.tokens, 8) + token / 8);
+                                        u32 chunk, u32 octet) {
+    return (packed_octet *)scratch +
+           (chunk * (HAS(WITH_IDS) ? args.tokens : (args.tokens + 7) / 8) + octet);
 }
 
 /* Gives anything unless it `loads`. The address is no pointer: see few_task. */
@@ -193,31 +195,37 @@ template <u32 OCTETS> struct held_input {
     }
 };
 
-/* A warp takes a chunk of a token. With 32 registers, it fits beside the widest product. */
-extern "C" __global__ void __launch_bounds__(FEW_SMALL_THREADS, __CUDA_ARCH__ == 900 ? 16 : 1)
-    few_pack(few_rows_buffers(BUFFER_PARAMETER) SCALARS_PARAMETER(few_rows)) {
-    const few_rows_args &args = scalars_of(passed);
+/* A warp takes a chunk of a token, which becomes number `place` of an octet. */
+FORMAT_FUNCTION void pack_chunk(const few_rows_args &args, const float *token,
+                                const float *norm_weight, unsigned char *scratch, u32 octet,
+                                u32 place) {
     const u32 chunk = (blockIdx.x * FEW_SMALL_THREADS + threadIdx.x) / 32;
     const chunk_reader reader(args, chunk);
-    release_next_kernel();
     if (HAS(WITH_WEIGHT))
-        reader.prefetch((const float *)norm_weight);
+        reader.prefetch(norm_weight);
     await_previous_kernel();
     if (chunk * FEW_CHUNK_COLUMNS >= args.columns)
         return;
-    const u32 token = blockIdx.y;
     float4 weights[2] = {}, v[2] = {};
-    reader.read(v, (const float *)input + token * args.input_stride, true);
-    reader.read(weights, (const float *)norm_weight, HAS(WITH_WEIGHT));
-    packed_octet *to = packed_at(args, scratch, chunk, token);
-    to->squares[token % 8] =
-        HAS(WITH_WEIGHT) ? warp_reduce(weigh_token(v, weights), add_values()) : 0;
+    reader.read(v, token, true);
+    reader.read(weights, norm_weight, HAS(WITH_WEIGHT));
+    packed_octet *to = packed_at(args, scratch, chunk, octet);
+    to->squares[place] = HAS(WITH_WEIGHT) ? warp_reduce(weigh_token(v, weights), add_values()) : 0;
     uint2 halves[2];
-    to->undo[token % 8] = round_token(v, halves);
+    to->undo[place] = round_token(v, halves);
     UNROLL
     for (u32 i = 0; i < 4; i++) {
-        const uint2 place = reader.holder(i % 2, i / 2);
-        ((uint2 *)&to->eights[i / 2][place.y][token % 8 * 4 + place.x])[threadIdx.x % 2] =
+        const uint2 holder = reader.holder(i % 2, i / 2);
+        ((uint2 *)&to->eights[i / 2][holder.y][place * 4 + holder.x])[threadIdx.x % 2] =
             halves[i % 2];
     }
+}
+
+/* With 32 registers, it fits beside the widest product. */
+extern "C" __global__ void __launch_bounds__(FEW_SMALL_THREADS, __CUDA_ARCH__ == 900 ? 16 : 1)
+    few_pack(few_rows_buffers(BUFFER_PARAMETER) SCALARS_PARAMETER(few_rows)) {
+    const few_rows_args &args = scalars_of(passed);
+    release_next_kernel();
+    pack_chunk(args, (const float *)input + blockIdx.y * args.input_stride,
+               (const float *)norm_weight, scratch, blockIdx.y / 8, blockIdx.y % 8);
 }

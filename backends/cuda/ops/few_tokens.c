@@ -12,13 +12,14 @@ enum {
     MOST_TOKENS = 32,
     MOST_COLUMNS = 1 << 18,
     MOST_ROWS = 3 << 17,
-    MOST_TILES = 1024,       /* of a thread block whose record is in scratch memory */
-    RECORD_BUDGET = 1024,    /* or else its bytes of shared memory, for each warp */
-    SPARE_BYTES = 32,        /* lanes may read past a row's end */
-    BLOCK_OVERHEAD = 1024,   /* the shared memory that CUDA keeps for each thread block */
-    LEFT_TO_OTHERS = 4096,   /* for small kernels to wait beside this one */
-    FLOATS_TILED = 32 << 20, /* past so many bytes, matmul.c is quicker for over 16 tokens */
-    FLOATS_REREAD = 8 << 20, /* up to so many bytes, a matvec for each token is quicker */
+    MOST_TILES = 1024,         /* of a thread block whose record is in scratch memory */
+    RECORD_BUDGET = 1024,      /* or else its bytes of shared memory, for each warp */
+    SPARE_BYTES = 32,          /* lanes may read past a row's end */
+    BLOCK_OVERHEAD = 1024,     /* the shared memory that CUDA keeps for each thread block */
+    LEFT_TO_OTHERS = 4096,     /* for small kernels to wait beside this one */
+    EXPERTS_REREAD = 20 << 20, /* up to so many bytes, a matvec for each slot is quicker */
+    FLOATS_TILED = 32 << 20,   /* past so many bytes, matmul.c is quicker for over 16 tokens */
+    FLOATS_REREAD = 8 << 20,   /* up to so many bytes, a matvec for each token is quicker */
 };
 
 #define KERNEL(name, threads) \
@@ -28,16 +29,27 @@ enum {
 static const ghal_kernel kernels[][4] = {IN_WIDTHS("few_tokens_8"), IN_WIDTHS("few_tokens_16"),
                                          IN_WIDTHS("few_tokens_32")};
 static const ghal_kernel pack_kernel = KERNEL("few_pack", FEW_SMALL_THREADS);
+static const ghal_kernel experts_kernel = KERNEL("few_pack_experts", FEW_SMALL_THREADS);
 static const ghal_kernel finish_kernel = KERNEL("few_finish", FEW_SMALL_THREADS);
 
 typedef struct layout {
-    uint32_t octets; /* a group has so many times 8 tokens */
-    uint32_t groups, warps, blocks, codebook_size, shared_size;
+    uint32_t octets;              /* a group has so many times 8 tokens */
+    uint32_t groups, busy_groups; /* the most, and as many as may be expected to have tokens */
+    uint32_t warps, blocks, codebook_size, shared_size;
     few_rows_args args;
 } layout;
 
 static uint32_t divide_up(uint64_t value, uint64_t by) {
     return (uint32_t)ghal_divide_up(value, ghal_max(by, 1));
+}
+
+static uint32_t pairs_of(const ghal_matmul *matmul) {
+    return matmul->tokens * matmul->slots;
+}
+
+/* From one pair of a token and a slot to the next. */
+static uint32_t pair_stride(const ghal_matmul *matmul, const ghal_tensor *tensor) {
+    return tensor->strides[matmul->slots > 1 ? 1 : 2];
 }
 
 static uint32_t tiles_of(const ghal_matmul *matmul, uint32_t index) {
@@ -90,7 +102,8 @@ static bool fit_ring(const ghal_matmul *matmul, layout *plan) {
 static bool fit(const ghal_op *op, const ghal_matmul *matmul, uint32_t warps, layout *plan) {
     few_rows_args *args = &plan->args;
     const uint32_t chunks = divide_up(matmul->columns, FEW_CHUNK_COLUMNS);
-    const uint32_t token_bytes = (uint32_t)ghal_min(matmul->tokens, (uint64_t)8 * plan->octets) * 4;
+    const uint32_t token_bytes =
+        (uint32_t)ghal_min(pairs_of(matmul), (uint64_t)8 * plan->octets) * 4;
     args->splits = 1 + (chunks - 1) / warps;
     args->chunks = divide_up(chunks, args->splits);
     plan->warps = 4 * divide_up(args->chunks, 4);
@@ -98,7 +111,7 @@ static bool fit(const ghal_op *op, const ghal_matmul *matmul, uint32_t warps, la
         args->splits > 1 ? MOST_TILES : RECORD_BUDGET * plan->warps / token_bytes / FEW_TILE_ROWS;
     for (uint32_t together = FEW_WARPS(plan->octets) / plan->warps; together; together--) {
         const uint32_t room = op->info->compute_units * together /
-                              (uint32_t)ghal_max((uint64_t)args->splits * plan->groups, 1);
+                              (uint32_t)ghal_max((uint64_t)args->splits * plan->busy_groups, 1);
         share_tiles(matmul, room ? room : 1, most, plan);
         args->record_at = FEW_WARPS_AT + plan->warps * FEW_WARP_BYTES(plan->octets);
         args->codebook_at =
@@ -111,6 +124,19 @@ static bool fit(const ghal_op *op, const ghal_matmul *matmul, uint32_t warps, la
             return true;
     }
     return false;
+}
+
+static void count_groups(const ghal_matmul *matmul, layout *plan) {
+    plan->groups = plan->busy_groups = divide_up(matmul->tokens, (uint64_t)8 * plan->octets);
+    if (!matmul->ids.buffer)
+        return;
+    const uint64_t experts = matmul->products[0].weight->shape[2];
+    double unused = (double)experts;
+    for (uint32_t i = 0; i < matmul->tokens; i++)
+        unused *= 1 - (double)ghal_min(matmul->slots, experts) / (double)experts;
+    plan->octets = 1;
+    plan->groups = (uint32_t)ghal_min(pairs_of(matmul), experts + 1 + pairs_of(matmul) / 8);
+    plan->busy_groups = (uint32_t)ghal_max(experts - (uint64_t)unused, pairs_of(matmul) / 8);
 }
 
 #define CODEBOOK_SIZE(NAME, name, bytes) type == GPUHAL_TYPE_##NAME ? (bytes):
@@ -140,21 +166,42 @@ static bool lay_out(const ghal_op *op, const ghal_matmul *matmul, layout *plan) 
             return false;
         }
     }
-    plan->groups = divide_up(matmul->tokens, (uint64_t)8 * plan->octets);
+    count_groups(matmul, plan);
     /* Splits of 8 warps, where those of 16 would leave some idle. */
     const uint32_t chunks = divide_up(matmul->columns, FEW_CHUNK_COLUMNS);
-    for (uint32_t warps = chunks % 16 == 8 ? 8 : FEW_WARPS(plan->octets);
+    for (uint32_t warps = plan->octets == 1 && chunks % 16 == 8 ? 8 : FEW_WARPS(plan->octets);
          beats_matvec && warps >= 4; warps /= 2)
         if (fit(op, matmul, warps, plan))
-            return true;
+            return !matmul->ids.buffer || plan->args.splits == 1;
     return false;
+}
+
+static bool has_even_pairs(const ghal_matmul *matmul, const ghal_tensor *tensor) {
+    return !tensor->buffer ||
+           tensor->strides[2] == (uint64_t)matmul->slots * pair_stride(matmul, tensor);
+}
+
+static bool takes_experts(const ghal_matmul *matmul) {
+    const gpuhal_weight_info *first = matmul->products[0].weight;
+    const uint64_t pairs = (uint64_t)matmul->tokens * matmul->slots;
+    for (uint32_t i = 0; i < matmul->product_count; i++) {
+        const ghal_product *product = &matmul->products[i];
+        if (product->weight->shape[2] != first->shape[2] || !ghal_bias_is_packed(product) ||
+            !has_even_pairs(matmul, &product->output))
+            return false;
+    }
+    return matmul->tokens > 1 && pairs <= FEW_MOST_PAIRS &&
+           first->shape[2] < (1 << FEW_EXPERT_BITS) - 1 &&
+           has_even_pairs(matmul, &matmul->residual) &&
+           (matmul->tokens > FEW_UNPACKED_TOKENS ||
+            first->row_size * first->shape[1] * pairs > EXPERTS_REREAD);
 }
 
 static bool takes(const ghal_op *op, const ghal_matmul *matmul) {
     layout plan;
     return matmul->tokens <= MOST_TOKENS && op->info->compute_major >= 8 && !matmul->precise &&
-           !matmul->ids.buffer && matmul->columns % INTEGER_LANE_COLUMNS == 0 &&
-           matmul->columns <= MOST_COLUMNS &&
+           (!matmul->ids.buffer || takes_experts(matmul)) &&
+           matmul->columns % INTEGER_LANE_COLUMNS == 0 && matmul->columns <= MOST_COLUMNS &&
            (!matmul->gate || matmul->gate->type == matmul->products[0].weight->type) &&
            ghal_cuda_can_bind(op, matmul) && lay_out(op, matmul, &plan);
 }
@@ -166,7 +213,7 @@ static void bind_product(few_rows_launch *launch, const ghal_matmul *matmul, uin
     if (weight) {
         matrix->type = (unsigned char)weight->type;
         matrix->rows = (uint32_t)weight->shape[1];
-        matrix->output_stride = product->output.strides[2];
+        matrix->output_stride = pair_stride(matmul, &product->output);
         matrix->scale = weight->scale;
     }
     launch->args.options |= product->bias.buffer ? WITH_BIAS_OF(index) : 0;
@@ -176,13 +223,18 @@ static void bind_product(few_rows_launch *launch, const ghal_matmul *matmul, uin
         ghal_cuda_binding(&product->output, GPUHAL_ACCESS_WRITE);
 }
 
-/* It holds the packed input, and then the records. */
+/* It holds the packed input, and then the records or the experts' groups. */
 static gpuhal_status bind_scratch(few_rows_launch *launch, uint32_t blocks) {
     few_rows_args *args = &launch->args;
     uint64_t size = 0;
     if (args->options & WITH_PACKED_INPUT)
         size = ghal_divide_up(args->columns, FEW_CHUNK_COLUMNS) * divide_up(args->tokens, 8) *
                FEW_PACKED_BYTES;
+    if (args->options & WITH_IDS) {
+        size = ghal_divide_up(args->columns, FEW_CHUNK_COLUMNS) * args->tokens * FEW_PACKED_BYTES;
+        args->groups_at = (uint32_t)size;
+        size += args->tokens * sizeof(few_group);
+    }
     if (args->splits > 1) {
         args->record_at = (uint32_t)size;
         size +=
@@ -200,17 +252,23 @@ static gpuhal_status run(const ghal_op *op, const ghal_matmul *matmul) {
         .buffers = {ghal_cuda_binding(&matmul->input, GPUHAL_ACCESS_READ),
                     ghal_cuda_binding(&matmul->norm_weight, GPUHAL_ACCESS_READ),
                     ghal_cuda_binding(&matmul->residual, GPUHAL_ACCESS_READ),
-                    ghal_cuda_weight_binding(matmul, matmul->gate)},
+                    ghal_cuda_weight_binding(matmul, matmul->gate),
+                    .ids = ghal_cuda_binding(&matmul->ids, GPUHAL_ACCESS_READ)},
         .args = plan.args};
     few_rows_args *args = &launch.args;
+    const bool has_ids = matmul->ids.buffer;
     args->options = ghal_matmul_options(matmul) | (matmul->gate ? WITH_GATE_WEIGHT : 0) |
                     (matmul->residual.buffer ? WITH_RESIDUAL : 0) |
-                    (matmul->tokens > FEW_UNPACKED_TOKENS ? WITH_PACKED_INPUT : 0) |
+                    (matmul->tokens > FEW_UNPACKED_TOKENS || has_ids ? WITH_PACKED_INPUT : 0) |
                     (plan.codebook_size ? WITH_CODEBOOK : 0);
     args->columns = matmul->columns;
-    args->tokens = matmul->tokens;
+    args->tokens = pairs_of(matmul);
+    args->slots = (unsigned short)matmul->slots;
+    args->experts = (unsigned short)matmul->products[0].weight->shape[2];
+    args->ids_stride = matmul->ids.strides[1];
+    args->input_slot_stride = matmul->input.strides[1];
     args->input_stride = matmul->input.strides[2];
-    args->residual_stride = matmul->residual.strides[2];
+    args->residual_stride = pair_stride(matmul, &matmul->residual);
     args->gate_scale = matmul->gate ? matmul->gate->scale : 1;
     args->epsilon = matmul->norm_epsilon;
     for (uint32_t i = 0; i < MAX_MATRICES; i++)
@@ -218,9 +276,10 @@ static gpuhal_status run(const ghal_op *op, const ghal_matmul *matmul) {
     GHAL_TRY(bind_scratch(&launch, plan.blocks));
 
     if (args->options & WITH_PACKED_INPUT)
-        GHAL_TRY(GHAL_LAUNCH_GRID(
-            &launch, &pack_kernel,
-            divide_up(args->columns, FEW_SMALL_THREADS / 32 * FEW_CHUNK_COLUMNS), args->tokens, 1));
+        GHAL_TRY(
+            GHAL_LAUNCH_GRID(&launch, has_ids ? &experts_kernel : &pack_kernel,
+                             divide_up(args->columns, FEW_SMALL_THREADS / 32 * FEW_CHUNK_COLUMNS),
+                             args->tokens + has_ids, 1));
     launch.shared_size = plan.shared_size;
     GHAL_TRY(GHAL_LAUNCH_GRID(&launch, &kernels[plan.octets / 2][plan.warps / 4 - 1], plan.blocks,
                               args->splits, plan.groups));

@@ -4,11 +4,11 @@
  * A warp keeps a chunk of the input's columns in registers, as f16. Tiles of rows arrive in the
  * thread block's ring, each warp multiplies its chunk of them on the tensor cores, and the warps'
  * sums are added up. Where the columns are more than one thread block holds, they are split among
- * several, and few_finish adds those up. */
+ * several, and few_finish adds those up. Experts take the narrowest kernel, without splits. */
 #include "backends/cuda/ops/basics.cuh"
 
 #if __CUDA_ARCH__ >= 800
-#include "backends/cuda/ops/few_input.cuh"
+#include "backends/cuda/ops/few_experts.cuh"
 #include "backends/cuda/ops/few_ring.cuh"
 #include "backends/cuda/ops/row_halves.cuh"
 
@@ -136,9 +136,12 @@ template <u32 OCTETS, class Visit> FORMAT_FUNCTION void with_codes(u32 type, Vis
 constexpr byte_offset ALTERNATING_TYPES =
     0 FEW_COMMON_TYPES(ALTERNATING_BIT) FEW_OTHER_TYPES(ALTERNATING_BIT);
 
-/* A thread block's rows. */
+/* A thread block's rows and tokens. */
 struct few_rows {
     u32 index, gated, first, count;
+    u32 tokens, octet = 0, skipped = 0; /* the last is the rows of the experts before its own */
+    bool is_known = true, is_listed = false;
+    uint2 pairs;
 
     FORMAT_FUNCTION explicit few_rows(const few_rows_args &args) {
         const u32 ends[] = {args.matrices[0].end_block, args.matrices[1].end_block};
@@ -147,6 +150,28 @@ struct few_rows {
         const u32 most = args.tiles * FEW_TILE_ROWS >> gated;
         first = (blockIdx.x - (index == 0 ? 0 : index == 1 ? ends[0] : ends[1])) * most;
         count = min(most, args.matrices[index].rows - first);
+        tokens = args.tokens;
+    }
+
+    /* Only the narrowest kernel takes them a group at a time. */
+    FORMAT_FUNCTION void find_group(const few_rows_args &args, const unsigned char *scratch) {
+        octet = blockIdx.z;
+        tokens = min(args.tokens - 8 * octet, 8);
+        if (!HAS(WITH_IDS))
+            return;
+        await_previous_kernel();
+        const uint4 group = __ldcg((const uint4 *)(scratch + args.groups_at) + blockIdx.z);
+        is_listed = true;
+        is_known = __shfl_sync(WHOLE_WARP, group.x, 0) < args.experts;
+        skipped = is_known ? __shfl_sync(WHOLE_WARP, group.x, 0) * args.matrices[index].rows : 0;
+        tokens = __shfl_sync(WHOLE_WARP, group.y, 0);
+        pairs = {__shfl_sync(WHOLE_WARP, group.z, 0), __shfl_sync(WHOLE_WARP, group.w, 0)};
+        octet = pairs.x % 256;
+    }
+
+    /* Among all of the op's. */
+    FORMAT_FUNCTION u32 place_of(u32 token) const {
+        return is_listed ? __byte_perm(pairs.x, pairs.y, token) % 256 : 8 * octet + token;
     }
 };
 
@@ -171,23 +196,24 @@ template <u32 COUNT> struct few_outputs {
     }
 
     FORMAT_FUNCTION void load(few_rows_buffers(BUFFER_PARAMETER) const few_rows_args &args,
-                              const few_rows &rows, u32 first_token) {
+                              const few_rows &rows) {
         UNROLL
         for (u32 i = 0; i < COUNT; i++) {
             const bool is_there = i == 0 || row + i < rows.count;
             const u32 own = rows.first + row + i;
             residuals[i] =
                 is_there && !rows.index && HAS(WITH_RESIDUAL)
-                    ? read_f32(residual, (first_token + token) * args.residual_stride + own)
+                    ? read_f32(residual, rows.place_of(token) * args.residual_stride + own)
                     : 0;
-            biases[i] = is_there && HAS(WITH_BIAS_OF(rows.index)) ? read_f32(NTH(bias), own) : 0;
+            biases[i] = is_there && HAS(WITH_BIAS_OF(rows.index))
+                            ? read_f32(NTH(bias), rows.skipped + own)
+                            : 0;
         }
     }
 
     /* Applies the fusions, from the token's record in the first of `splits`. */
     FORMAT_FUNCTION void store(few_rows_buffers(BUFFER_PARAMETER) const few_rows_args &args,
-                               const few_rows &rows, u32 first_token, const float *record,
-                               u32 splits) const {
+                               const few_rows &rows, const float *record, u32 splits) const {
         typedef floats<COUNT> run;
         const few_weight &matrix = args.matrices[rows.index];
         const u32 at = rows.gated ? row + row / 8 * 8 : row;
@@ -211,9 +237,10 @@ template <u32 COUNT> struct few_outputs {
             float value = sums[i] * factor * matrix.scale + biases[i];
             if (rows.gated)
                 value *= activate(gates[i] * factor * args.gate_scale, HAS(WITH_GELU));
+            value = rows.is_known ? value : 0;
             if (i == 0 || row + i < rows.count)
                 write_f32(NTH(output),
-                          (first_token + token) * matrix.output_stride + rows.first + row + i,
+                          rows.place_of(token) * matrix.output_stride + rows.first + row + i,
                           value + residuals[i]);
         }
     }
@@ -223,17 +250,21 @@ template <u32 COUNT> struct few_outputs {
 
 template <u32 OCTETS>
 FORMAT_FUNCTION void multiply_few(few_rows_buffers(BUFFER_PARAMETER) const few_rows_args &args) {
-    const u32 memory = shared_address(dynamic_memory), first_token = blockIdx.z * 8 * OCTETS;
+    const u32 memory = shared_address(dynamic_memory);
     few_ring::prepare(memory);
     release_next_kernel();
-    const few_rows rows(args);
+    few_rows rows(args);
+    if (OCTETS == 1)
+        rows.find_group(args, scratch);
+    if (!rows.tokens)
+        return;
     const few_weight &matrix = args.matrices[rows.index];
     const u32 first_chunk = blockIdx.y * args.chunks;
     const u32 warps =
         min(args.chunks, (args.columns + FEW_CHUNK_COLUMNS - 1) / FEW_CHUNK_COLUMNS - first_chunk);
     const u32 row_bytes = args.columns / 64 * matrix.chunk_bytes / 4;
     const u32 skipped = first_chunk * matrix.chunk_bytes;
-    const byte_offset start = (byte_offset)rows.first * row_bytes + skipped;
+    const byte_offset start = (byte_offset)(rows.skipped + rows.first) * row_bytes + skipped;
     const few_source source = {
         NTH(weight) + start, (rows.gated ? gate : NTH(weight) + 8 * row_bytes) + start,
         row_bytes,           min(warps * matrix.chunk_bytes, row_bytes - skipped),
@@ -246,9 +277,9 @@ FORMAT_FUNCTION void multiply_few(few_rows_buffers(BUFFER_PARAMETER) const few_r
     const bool is_packed = OCTETS > 1 || HAS(WITH_PACKED_INPUT);
     float *own_record = (float *)(dynamic_memory + args.record_at);
     float *record =
-        args.splits > 1 ? record_of(args, scratch, first_token, blockIdx.y) : own_record;
+        args.splits > 1 ? record_of(args, scratch, 8 * rows.octet, blockIdx.y) : own_record;
     few_task task;
-    task.packed = is_packed ? (size_t)packed_at(args, scratch, chunk, first_token) : 0;
+    task.packed = is_packed ? (size_t)packed_at(args, scratch, chunk, rows.octet) : 0;
     task.record = (size_t)record;
     task.record_floats = FEW_RECORD_FLOATS(args.tiles);
     task.first_sums = memory + FEW_WARPS_AT;
@@ -256,7 +287,7 @@ FORMAT_FUNCTION void multiply_few(few_rows_buffers(BUFFER_PARAMETER) const few_r
     task.codebook = memory + args.codebook_at;
     task.warps = warps;
     task.columns = warp < warps ? args.columns - chunk * FEW_CHUNK_COLUMNS : 0;
-    task.tokens = min(args.tokens - first_token, 8 * OCTETS);
+    task.tokens = rows.tokens;
     task.top = pinned(ring.place_of(source, threadIdx.x % 32 / 4) + warp * matrix.chunk_bytes);
     task.bottom =
         pinned(ring.place_of(source, threadIdx.x % 32 / 4 + 8) + warp * matrix.chunk_bytes);
@@ -274,7 +305,7 @@ FORMAT_FUNCTION void multiply_few(few_rows_buffers(BUFFER_PARAMETER) const few_r
     constexpr u32 COUNT = OCTETS == 1 ? 1 : 4;
     few_outputs<COUNT> outputs(rows, threadIdx.x);
     if (args.splits == 1 && outputs.token < task.tokens)
-        outputs.load(BUFFERS args, rows, first_token);
+        outputs.load(BUFFERS args, rows);
     const auto *all = shared_at<warp_memory<OCTETS>>(task.first_sums);
 #pragma unroll 1
     for (u32 token = warp; HAS(WITH_WEIGHT) && token < task.tokens; token += blockDim.x / 32) {
@@ -287,11 +318,10 @@ FORMAT_FUNCTION void multiply_few(few_rows_buffers(BUFFER_PARAMETER) const few_r
     __syncthreads();
 #pragma unroll 1
     for (u32 next = threadIdx.x + blockDim.x; outputs.token < task.tokens; next += blockDim.x) {
-        outputs.store(BUFFERS args, rows, first_token,
-                      own_record + outputs.token * task.record_floats, 1);
+        outputs.store(BUFFERS args, rows, own_record + outputs.token * task.record_floats, 1);
         outputs = few_outputs<COUNT>(rows, next);
         if (outputs.token < task.tokens)
-            outputs.load(BUFFERS args, rows, first_token);
+            outputs.load(BUFFERS args, rows);
     }
 }
 
@@ -319,7 +349,7 @@ extern "C" __global__ void __launch_bounds__(FEW_SMALL_THREADS)
     await_previous_kernel();
     if (outputs.token >= args.tokens)
         return;
-    outputs.load(BUFFERS args, rows, 0);
-    outputs.store(BUFFERS args, rows, 0, record_of(args, scratch, outputs.token, 0), args.splits);
+    outputs.load(BUFFERS args, rows);
+    outputs.store(BUFFERS args, rows, record_of(args, scratch, outputs.token, 0), args.splits);
 }
 #endif

@@ -10,6 +10,8 @@ enum {
     FEW_MOST_STAGES = 3,     /* more in flight only stalls the warps that ask */
     FEW_UNPACKED_TOKENS = 4, /* more go through few_pack, as each thread block reads them all */
     FEW_PACKED_BYTES = 8320, /* a chunk of 8 tokens */
+    FEW_MOST_PAIRS = 256,    /* of a token and a slot, with experts */
+    FEW_EXPERT_BITS = 10,
     FEW_SMALL_THREADS = 128, /* of few_pack and few_finish */
 };
 
@@ -44,17 +46,24 @@ typedef struct few_weight {
     float scale;
 } few_weight;
 
+/* Up to 8 pairs that have one expert, a byte each. An id outside the stack counts as `experts`. */
+typedef struct few_group {
+    u32 expert, count, pairs[2];
+} few_group;
+
 /* The grid is of runs of `tiles` tiles, by splits of the columns, by groups of tokens. A split has
  * `chunks`. With several, record_at is in `scratch` rather than in shared memory. few_pack and
- * few_finish have the same signature. */
+ * few_finish have the same signature. With experts, each pair counts as a token. */
 /* clang-format off */
 #define few_rows_buffers(B) \
-    B(input) B(norm_weight) B(residual) B(gate) B(scratch) B(weight0) B(bias0) B(output0) \
-    B(weight1) B(bias1) B(output1) B(weight2) B(bias2) B(output2)
+    B(input) B(norm_weight) B(residual) B(gate) B(scratch) B(ids) B(weight0) B(bias0) \
+    B(output0) B(weight1) B(bias1) B(output1) B(weight2) B(bias2) B(output2)
 #define few_rows_scalars(U, F) \
     few_weight matrices[MAX_MATRICES]; \
     U(options) U(columns) U(tokens) U(tiles) U(splits) U(chunks) U(input_stride) \
-    U(residual_stride) U(record_at) U(codebook_at) U(ring_at) F(gate_scale) F(epsilon)
+    U(residual_stride) U(record_at) U(codebook_at) U(ring_at) F(gate_scale) F(epsilon) \
+    unsigned short slots, experts; \
+    U(ids_stride) U(input_slot_stride) U(groups_at)
 /* clang-format on */
 DECLARE_GRID_SCALARS(few_rows)
 
