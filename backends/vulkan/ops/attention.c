@@ -2,6 +2,7 @@
 
 #include "ops/attention.h"
 #include "platform/error.h"
+#include "platform/identity.h"
 #include "platform/numbers.h"
 
 #include <string.h>
@@ -34,11 +35,15 @@ static uint32_t chunks_per_lane(const ghal_op *op, const ghal_attention *attenti
     return (uint32_t)ghal_divide_up(head_chunks(attention), cluster_size(op, attention));
 }
 
-/* More loads at once suit a long cache, and less code a short one. */
+static bool is_prompt(const ghal_attention *attention) {
+    return ghal_vulkan_tokens_a_sequence(attention) >= FEWEST_FOR_PORTABLE_TILES;
+}
+
+/* More loads at once suit a long cache or a prompt, and less code a step over a short one. */
 static uint32_t depth_of(const ghal_op *op, const ghal_attention *attention) {
     if (chunks_per_lane(op, attention) > 1)
         return 1;
-    return attention->cache.capacity > UNSPLIT_CAPACITY ? 4 : 2;
+    return attention->cache.capacity > UNSPLIT_CAPACITY || is_prompt(attention) ? 4 : 2;
 }
 
 static const ghal_kernel *kernel_for(const ghal_op *op, const ghal_attention *attention) {
@@ -54,8 +59,11 @@ static bool loads_in_chunks(const ghal_tensor *cache) {
            (cache->type->block_weights > 1 || ghal_tensor_aligned(cache, GHAL_WIDE_LOAD));
 }
 
+/* NVIDIA's GPUs read a short cache again for each head sooner than the portable tiles stage it. */
 static bool takes(const ghal_op *op, const ghal_attention *attention) {
-    return ghal_vulkan_tokens_a_sequence(attention) < FEWEST_FOR_PORTABLE_TILES &&
+    const bool beats_tiles =
+        op->info->vendor_id == GHAL_VENDOR_NVIDIA && attention->cache.capacity <= UNSPLIT_CAPACITY;
+    return (!is_prompt(attention) || beats_tiles) &&
            ghal_tensor_aligned(&attention->queries, GHAL_WIDE_LOAD) &&
            loads_in_chunks(&attention->cache.keys) && loads_in_chunks(&attention->cache.values) &&
            op->info->max_shared_size >= ATTENTION_SHARED_SIZE && kernel_for(op, attention);
