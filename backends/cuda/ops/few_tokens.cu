@@ -186,63 +186,69 @@ FORMAT_FUNCTION float *record_of(const few_rows_args &args, unsigned char *scrat
 /* COUNT neighbouring outputs. `at` counts such runs through a group's tokens, and is small enough
  * to divide as a float. */
 template <u32 COUNT> struct few_outputs {
+    typedef floats<COUNT> run;
     u32 token, row;
-    float residuals[COUNT], biases[COUNT];
+    u32 count; /* of them that are rows */
+    float *to;
+    const float *residuals_at, *biases_at;
+    float residuals[COUNT], scale;
 
-    FORMAT_FUNCTION few_outputs(const few_rows &rows, u32 at) {
+    FORMAT_FUNCTION few_outputs(few_rows_buffers(BUFFER_PARAMETER) const few_rows_args &args,
+                                const few_rows &rows, u32 at) {
         const u32 runs = divide_up(rows.count, COUNT);
         token = (u32)__fdividef(at + 0.5f, runs);
         row = (at - token * runs) * COUNT;
-    }
-
-    FORMAT_FUNCTION void load(few_rows_buffers(BUFFER_PARAMETER) const few_rows_args &args,
-                              const few_rows &rows) {
-        UNROLL
-        for (u32 i = 0; i < COUNT; i++) {
-            const bool is_there = i == 0 || row + i < rows.count;
-            const u32 own = rows.first + row + i;
-            residuals[i] =
-                is_there && !rows.index && HAS(WITH_RESIDUAL)
-                    ? read_f32(residual, rows.place_of(token) * args.residual_stride + own)
-                    : 0;
-            biases[i] = is_there && HAS(WITH_BIAS_OF(rows.index))
-                            ? read_f32(NTH(bias), rows.skipped + own)
-                            : 0;
-        }
-    }
-
-    /* Applies the fusions, from the token's record in the first of `splits`. */
-    FORMAT_FUNCTION void store(few_rows_buffers(BUFFER_PARAMETER) const few_rows_args &args,
-                               const few_rows &rows, const float *record, u32 splits) const {
-        typedef floats<COUNT> run;
+        count = rows.count - row;
         const few_weight &matrix = args.matrices[rows.index];
-        const u32 at = rows.gated ? row + row / 8 * 8 : row;
-        float sums[COUNT] = {}, gates[COUNT] = {}, squares = 0;
-#pragma unroll 4
-        for (u32 split = 0; split < splits; split++) {
-            const run own = *(const run *)(record + at);
-            const run other = rows.gated ? *(const run *)(record + at + 8) : run{};
-            UNROLL
-            for (u32 i = 0; i < COUNT; i++)
-                sums[i] += own.of[i], gates[i] += other.of[i];
-            squares += HAS(WITH_WEIGHT) ? record[args.tiles * FEW_TILE_ROWS] : 0;
-            record += gridDim.x * args.tokens * FEW_RECORD_FLOATS(args.tiles);
-        }
+        const u32 place = rows.place_of(token), own = rows.first + row;
+        to = (float *)NTH(output) + (place * matrix.output_stride + own);
+        residuals_at = !rows.index && HAS(WITH_RESIDUAL)
+                           ? (const float *)residual + (place * args.residual_stride + own)
+                           : nullptr;
+        biases_at = HAS(WITH_BIAS_OF(rows.index)) ? (const float *)NTH(bias) + (rows.skipped + own)
+                                                  : nullptr;
+        scale = matrix.scale;
+    }
+
+    FORMAT_FUNCTION void load() {
+        UNROLL
+        for (u32 i = 0; i < COUNT; i++)
+            residuals[i] = residuals_at && (i == 0 || i < count) ? residuals_at[i] : 0;
+    }
+
+    /* Of the sums in a token's record. The gate's are 8 further on. */
+    FORMAT_FUNCTION u32 place(const few_rows &rows) const {
+        return rows.gated ? row + row / 8 * 8 : row;
+    }
+
+    /* Applies the fusions. */
+    FORMAT_FUNCTION void store(const few_rows_args &args, const few_rows &rows, run sums, run gates,
+                               float squares) const {
         const float variance = __fdividef(squares, args.columns) + args.epsilon;
         const float factor = 0x1p24f * (!HAS(WITH_WEIGHT) ? 1
                                         : variance == 0   ? 0
                                                           : rsqrtf(variance));
         UNROLL
-        for (u32 i = 0; i < COUNT; i++) {
-            float value = sums[i] * factor * matrix.scale + biases[i];
-            if (rows.gated)
-                value *= activate(gates[i] * factor * args.gate_scale, HAS(WITH_GELU));
-            value = rows.is_known ? value : 0;
-            if (i == 0 || row + i < rows.count)
-                write_f32(NTH(output),
-                          rows.place_of(token) * matrix.output_stride + rows.first + row + i,
-                          value + residuals[i]);
+        for (u32 i = 0; i < COUNT; i++)
+            sums.of[i] = sums.of[i] * factor * scale;
+        if (biases_at) {
+            UNROLL
+            for (u32 i = 0; i < COUNT; i++)
+                sums.of[i] += biases_at[min(i, count - 1)];
         }
+        if (rows.gated) {
+            UNROLL
+            for (u32 i = 0; i < COUNT; i++) {
+                const float x = gates.of[i] * factor * args.gate_scale;
+                const float argument =
+                    HAS(WITH_GELU) ? 1.5957691216f * x * (1 + 0.044715f * x * x) : x;
+                sums.of[i] *= __fdividef(x, 1 + __expf(-argument));
+            }
+        }
+        UNROLL
+        for (u32 i = 0; i < COUNT; i++)
+            if (i == 0 || i < count)
+                to[i] = (rows.is_known ? sums.of[i] : 0) + residuals[i];
     }
 };
 
@@ -303,9 +309,9 @@ FORMAT_FUNCTION void multiply_few(few_rows_buffers(BUFFER_PARAMETER) const few_r
 
     /* The first outputs' residuals load while the last warps finish. */
     constexpr u32 COUNT = OCTETS == 1 ? 1 : 4;
-    few_outputs<COUNT> outputs(rows, threadIdx.x);
+    few_outputs<COUNT> outputs(BUFFERS args, rows, threadIdx.x);
     if (args.splits == 1 && outputs.token < task.tokens)
-        outputs.load(BUFFERS args, rows);
+        outputs.load();
     const auto *all = shared_at<warp_memory<OCTETS>>(task.first_sums);
 #pragma unroll 1
     for (u32 token = warp; HAS(WITH_WEIGHT) && token < task.tokens; token += blockDim.x / 32) {
@@ -318,10 +324,13 @@ FORMAT_FUNCTION void multiply_few(few_rows_buffers(BUFFER_PARAMETER) const few_r
     __syncthreads();
 #pragma unroll 1
     for (u32 next = threadIdx.x + blockDim.x; outputs.token < task.tokens; next += blockDim.x) {
-        outputs.store(BUFFERS args, rows, own_record + outputs.token * task.record_floats, 1);
-        outputs = few_outputs<COUNT>(rows, next);
+        const float *own = own_record + outputs.token * task.record_floats;
+        const floats<COUNT> *sums = (const floats<COUNT> *)(own + outputs.place(rows));
+        outputs.store(args, rows, *sums, sums[rows.gated * 8 / COUNT],
+                      HAS(WITH_WEIGHT) ? own[args.tiles * FEW_TILE_ROWS] : 0);
+        outputs = few_outputs<COUNT>(BUFFERS args, rows, next);
         if (outputs.token < task.tokens)
-            outputs.load(BUFFERS args, rows);
+            outputs.load();
     }
 }
 
@@ -340,16 +349,44 @@ FEW_KERNEL(8, 104)
 FEW_KERNEL(16, 120)
 FEW_KERNEL(32, 216)
 
-extern "C" __global__ void __launch_bounds__(FEW_SMALL_THREADS)
+/* With 32 registers, it fits beside the widest product. A turn loads two runs: a split's sums and
+ * its gate's, or two splits' sums. */
+extern "C" __global__ void __launch_bounds__(FEW_SMALL_THREADS, __CUDA_ARCH__ == 900 ? 12 : 1)
     few_finish(few_rows_buffers(BUFFER_PARAMETER) SCALARS_PARAMETER(few_rows)) {
     const few_rows_args &args = scalars_of(passed);
     const few_rows rows(args);
-    few_outputs<4> outputs(rows, blockIdx.y * FEW_SMALL_THREADS + threadIdx.x);
     release_next_kernel();
+    few_outputs<4> outputs(BUFFERS args, rows, blockIdx.y * FEW_SMALL_THREADS + threadIdx.x);
+    const u32 apart = gridDim.x * args.tokens * FEW_RECORD_FLOATS(args.tiles);
+    const u32 second = rows.gated ? 8 : apart, each_turn = 2 - rows.gated;
+    const u32 squares_at = args.tiles * FEW_TILE_ROWS - outputs.place(rows);
+    const float *record = record_of(args, scratch, outputs.token, 0) + outputs.place(rows);
+    asm volatile("" : "+l"(record), "+l"(outputs.to)); /* worked out before the wait */
+    __builtin_assume(__isGlobal(record) && __isGlobal(outputs.to));
     await_previous_kernel();
     if (outputs.token >= args.tokens)
         return;
-    outputs.load(BUFFERS args, rows);
-    outputs.store(BUFFERS args, rows, record_of(args, scratch, outputs.token, 0), args.splits);
+    outputs.load();
+    floats<4> sums[2] = {};
+    float squares = 0;
+#pragma unroll 1
+    for (int left = args.splits; left > 0; left -= 2 * each_turn, record += 2 * each_turn * apart) {
+        floats<4> parts[4] = {};
+        UNROLL
+        for (u32 i = 0; i < 4; i++) {
+            const float *from = record + (i / 2 * each_turn * apart + i % 2 * second);
+            if ((int)(i >> rows.gated) < left)
+                parts[i] = *(const floats<4> *)from;
+            if ((int)(i >> rows.gated) < left && !(i & rows.gated) && HAS(WITH_WEIGHT))
+                squares += from[squares_at];
+        }
+        UNROLL
+        for (u32 i = 0; i < 16; i++)
+            sums[i / 4 % 2].of[i % 4] += parts[i / 4].of[i % 4];
+    }
+    UNROLL
+    for (u32 i = 0; i < 4; i++)
+        sums[0].of[i] += rows.gated ? 0 : sums[1].of[i];
+    outputs.store(args, rows, sums[0], sums[1], squares);
 }
 #endif
