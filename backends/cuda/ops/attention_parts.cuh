@@ -41,17 +41,16 @@ template <u32 SIZE, u32 LANES> struct cluster_inbox {
     static constexpr bool COUNTS_BYTES = __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ > 1200;
 
     FORMAT_FUNCTION void open(u32 bytes) const {
-        if (threadIdx.x == 0) {
+        if (threadIdx.x == 0)
             asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(barrier),
                          "r"(COUNTS_BYTES ? 1 : bytes / 8)
                          : "memory");
-            if constexpr (COUNTS_BYTES)
-                asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(barrier),
-                             "r"(bytes)
-                             : "memory");
-        }
         __syncwarp();
         asm volatile("barrier.cluster.arrive.aligned;\nbarrier.cluster.wait.aligned;" ::: "memory");
+        if (COUNTS_BYTES && threadIdx.x == 0)
+            asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(barrier),
+                         "r"(bytes)
+                         : "memory");
     }
 
     static FORMAT_FUNCTION u32 in_block(u32 rank, u32 address) {
