@@ -99,11 +99,8 @@ template <u32 SIZE> struct multiplying_warp : prompt_block<SIZE> {
     }
 
     FORMAT_FUNCTION void release(bool is_values) {
-        lap_barrier &used =
-            is_values ? shared.values_used.of(value_turn++) : shared.keys_used.of(key_turn++);
-        __syncwarp();
-        if (threadIdx.x % 32 == 0)
-            used.arrive();
+        (is_values ? shared.values_used.of(value_turn++) : shared.keys_used.of(key_turn++))
+            .arrive();
     }
 
     FORMAT_FUNCTION void score(bool both_halves) {
@@ -334,9 +331,9 @@ template <u32 SIZE> FORMAT_FUNCTION void prefill(const attention_job &job) {
         shared.variances[threadIdx.x] = 0;
     shared.keys_fetched.reset(33);
     shared.keys_inspected.reset(64);
-    shared.keys_used.reset(block::ROW_WARPS);
+    shared.keys_used.reset(block::ROW_WARPS * 32);
     shared.values_fetched.reset(32);
-    shared.values_used.reset(block::ROW_WARPS);
+    shared.values_used.reset(block::ROW_WARPS * 32);
     if (threadIdx.x == 0)
         shared.queries_staged.reset(block::ROW_WARPS * 32);
     const u32 row = threadIdx.x % PROMPT_ROWS, token = job.token_of(all.whole_row(row));
