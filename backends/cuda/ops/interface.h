@@ -63,7 +63,7 @@ DECLARE_GRID_SCALARS(matvec)
 /* Matmul on tensor cores. A thread block multiplies a tile of rows, 16 to a warp, by a tile of
  * tokens, a step of columns at a time. A warp fetches its rows a chunk of steps at a time. */
 enum {
-    MATMUL_THREADS = 256, /* of the kernels that pack and finish */
+    MATMUL_THREADS = 256, /* of the kernel that finishes */
     MATMUL_MOST_WARPS = 16,
     MATMUL_MOST_TOKENS = 128,
     MATMUL_PACK_THREADS = 512, /* at most */
@@ -71,8 +71,8 @@ enum {
     MATMUL_MOST_STAGES = 8,
     MATMUL_MOST_DEPTH = 4,
     MATMUL_LINE = 128, /* a token's bytes in a step */
-    /* The barriers and the tokens' table, and room to align the stages after them. */
     MATMUL_BARRIERS = 2 * MATMUL_MOST_STAGES + 2,
+    /* Two teams' barriers and the tokens' table, and room to align the stages after them. */
     MATMUL_HEADER = 16 * (MATMUL_BARRIERS + MATMUL_MOST_TOKENS) + 1024,
     MATMUL_FINISH_ROWS = 1024,
     GROUPING_THREADS = 1024, /* one for each expert, and one for the ids outside the stack */

@@ -11,7 +11,10 @@ GHAL_DECLARE_LAUNCH(matmul_tiles)
 GHAL_DECLARE_LAUNCH(matmul_finish)
 
 enum {
-    FEWEST_TOKENS = 5,       /* below it, a matvec for each token is quicker */
+    FEWEST_TOKENS = 5,
+    MOST_MATVECS = 32,
+    FLOATS_PER_LAUNCH =
+        14 << 20,            /* the weights that a matvec reads while the tiles' kernels start */
     PASS_SCRATCH = 96 << 20, /* more tokens than fit in it take several passes */
     PASS_TOKENS = 4096,
     MAX_ROWS = 1 << 20,
@@ -52,10 +55,12 @@ static uint32_t experts_of(const ghal_matmul *matmul) {
     return (uint32_t)matmul->products[0].weight->shape[2];
 }
 
+static bool has_weight(const ghal_matmul *matmul, uint32_t index) {
+    return index == GATE ? matmul->gate != NULL : index < matmul->product_count;
+}
+
 static const gpuhal_weight_info *weight_of(const ghal_matmul *matmul, uint32_t index) {
-    return index == GATE                   ? matmul->gate
-           : index < matmul->product_count ? matmul->products[index].weight
-                                           : NULL;
+    return index == GATE ? matmul->gate : matmul->products[index].weight;
 }
 
 static const ghal_tile_plan *plan_of(const pass *work, uint32_t index) {
@@ -73,7 +78,7 @@ static uint32_t packing_of(const gpuhal_weight_info *weight) {
 /* Whether the kernel that multiplies can write a product, where its columns are not split. */
 static bool finishes_itself(const ghal_matmul *matmul, uint32_t index) {
     const ghal_product *product = &matmul->products[index % GATE];
-    const bool is_first = product == matmul->products;
+    const bool is_first = index % GATE == 0;
     return product->output.shape[0] % 4 == 0 &&
            ghal_tensor_aligned(&product->output, GHAL_WIDE_LOAD) &&
            ghal_tensor_aligned(&product->bias, GHAL_WIDE_LOAD) &&
@@ -229,9 +234,9 @@ static void lay_out_scratch(pass *work) {
     if (matmul->ids.buffer)
         work->groups = reserve(work, PLACES_AT(sizes) + work->tokens, 1, 1);
     for (uint32_t i = 0; i < WEIGHTS; i++) {
-        const gpuhal_weight_info *weight = weight_of(matmul, i);
-        if (!weight)
+        if (!has_weight(matmul, i))
             continue;
+        const gpuhal_weight_info *weight = weight_of(matmul, i);
         const uint32_t packing = packing_of(weight);
         if (!work->packed[packing].span) {
             work->packed[packing] =
@@ -273,11 +278,23 @@ static bool takes_experts(const ghal_matmul *matmul) {
            (uint64_t)matmul->tokens * matmul->slots >= 2 * (uint64_t)experts_of(matmul);
 }
 
+/* A matvec reads the weights again for each token, but is one launch. */
+static bool beats_matvec(const ghal_matmul *matmul) {
+    const gpuhal_weight_info *first = matmul->products[0].weight;
+    if (matmul->ids.buffer || gpuhal_type_get_info(first->type)->block_weights > 1)
+        return matmul->tokens >= FEWEST_TOKENS;
+    uint64_t rows = 0;
+    for (uint32_t i = 0; i < WEIGHTS; i++)
+        rows += has_weight(matmul, i) ? weight_of(matmul, i)->shape[1] : 0;
+    return matmul->tokens > MOST_MATVECS ||
+           (matmul->tokens - 1) * rows * matmul->columns >= FLOATS_PER_LAUNCH;
+}
+
 static bool takes(const ghal_op *op, const ghal_matmul *matmul) {
     for (uint32_t i = 0; i < matmul->product_count; i++)
         if (matmul->products[i].weight->shape[1] > MAX_ROWS / matmul->slots)
             return false;
-    return matmul->tokens >= FEWEST_TOKENS && op->info->compute_major >= 8 && !matmul->precise &&
+    return beats_matvec(matmul) && op->info->compute_major >= 8 && !matmul->precise &&
            (!matmul->ids.buffer || takes_experts(matmul)) && matmul->columns % COLUMN_UNIT == 0 &&
            matmul->columns <= MAX_ROWS / matmul->slots && ghal_cuda_can_bind(op, matmul) &&
            ghal_tiles_fit(op, matmul);
@@ -287,7 +304,7 @@ static bool takes(const ghal_op *op, const ghal_matmul *matmul) {
 static uint64_t tokens_per_pass(const ghal_matmul *matmul) {
     uint64_t floats = matmul->columns;
     for (uint32_t i = 0; i < WEIGHTS; i++)
-        if (weight_of(matmul, i) && !finishes_itself(matmul, i))
+        if (has_weight(matmul, i) && !finishes_itself(matmul, i))
             floats += weight_of(matmul, i)->shape[1];
     const uint64_t fitting = PASS_SCRATCH / sizeof(float) / floats / matmul->slots;
     return ghal_min(fitting > MATMUL_MOST_TOKENS ? fitting - fitting % MATMUL_MOST_TOKENS

@@ -234,9 +234,78 @@ FORMAT_FUNCTION void begin_fp4_chunk(Tile &tile, const u32 (&rows)[2], u32 steps
 }
 
 template <class Decoder>
+FORMAT_FUNCTION void multiply_steps(float (&sums)[64], line_ring &lines, row_ring<Decoder> &rows,
+                                    u32 steps, u32 count) {
+    constexpr u32 ID = Decoder::ID;
+    constexpr u32 STEPS =
+        row_ring<Decoder>::IS_LINE ? 1 : TILE_CHUNK(Decoder::WEIGHTS, Decoder::BYTES) / 64;
+    typedef typename tile_for<Decoder>::type Tile;
+    Tile tile = {};
+#pragma unroll 1
+    for (u32 step = 0; step < steps;) {
+        u32 chunk[2];
+        rows.await(chunk);
+        if constexpr (ID == ID_MXFP4)
+            begin_fp4_chunk(tile, chunk, steps - step, sums);
+        else
+            tile.begin(chunk, steps - step);
+#pragma unroll(Tile::UNROLLS ? STEPS : 1)
+        for (u32 i = 0; i < STEPS; i++, step++) {
+            u32 words[4][4];
+            tile.load(i);
+            await_products(sums);
+            lines.release_last();
+            tile.unpack(i, words);
+            if (!PRODUCTS_ARE_ASYNC)
+                lines.refill(step);
+            if (!i || !rows.MAY_END_EARLY || step < steps) {
+                start_products<ID>(sums, words, lines.await(), count);
+                lines.advance();
+            }
+            if (PRODUCTS_ARE_ASYNC)
+                lines.refill(step);
+            if (i == STEPS - 1)
+                rows.refill();
+        }
+    }
+    await_products(sums);
+    if constexpr (ID == ID_MXFP4) {
+        UNROLL
+        for (u32 i = 0; i < 64; i++)
+            sums[i] *= mxfp4_scale(tile.rows[i / 2 % 2].exponent);
+    }
+}
+
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+/* Four warps' tensor cores read their rows in place, so they meet before and after. */
+template <class Decoder>
+FORMAT_FUNCTION void multiply_in_place(float (&sums)[64], line_ring &lines, row_ring<Decoder> &rows,
+                                       u32 steps, u32 count) {
+    const auto meet = [] {
+        asm volatile("bar.sync %0, 128;" ::"r"(1 + threadIdx.x / 128) : "memory");
+    };
+#pragma unroll 1
+    for (u32 step = 0; step < steps; step++) {
+        u32 chunk[2];
+        rows.await(chunk);
+        const u32 first = uniform(chunk[0] - threadIdx.x / 32 % 4 * 16 * MATMUL_LINE);
+        asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+        meet();
+        start_products<Decoder::ID>(sums, first, lines.await(), count);
+        await_products<1>(sums);
+        lines.release_last();
+        meet();
+        rows.refill();
+        lines.refill(step);
+        lines.advance();
+    }
+    await_products(sums);
+}
+#endif
+
+template <class Decoder>
 FORMAT_FUNCTION void multiply_tiles(matmul_tiles_buffers(PARAMETER) const matmul_tiles_args &args) {
-    constexpr u32 ID = Decoder::ID, STEP = ID == ID_F32 ? 32 : 64;
-    constexpr u32 STEPS = TILE_CHUNK(Decoder::WEIGHTS, Decoder::BYTES) / STEP;
+    constexpr u32 STEP = Decoder::ID == ID_F32 ? 32 : 64;
     const bool is_halved = HAS(WITH_GATE | WITH_TEAMS);
     /* An expert's tiles share only their tokens, so those with the same tokens run together. The
      * groups are ready, since the kernel before waited for them. */
@@ -283,41 +352,12 @@ FORMAT_FUNCTION void multiply_tiles(matmul_tiles_buffers(PARAMETER) const matmul
 
     float sums[64] = {};
     await_products(sums); /* without it, the compiler waits for each product as it starts */
-    typedef typename tile_for<Decoder>::type Tile;
-    Tile tile = {};
-#pragma unroll 1
-    for (u32 step = 0; step < steps;) {
-        u32 chunk[2];
-        rows.await(chunk);
-        if constexpr (ID == ID_MXFP4)
-            begin_fp4_chunk(tile, chunk, steps - step, sums);
-        else
-            tile.begin(chunk, steps - step);
-#pragma unroll(Tile::UNROLLS ? STEPS : 1)
-        for (u32 i = 0; i < STEPS; i++, step++) {
-            typename Tile::operand words;
-            tile.load(i);
-            await_products(sums);
-            lines.release_last();
-            tile.unpack(i, words);
-            if (!PRODUCTS_ARE_ASYNC)
-                lines.refill(step);
-            if (!i || !rows.MAY_END_EARLY || step < steps) {
-                start_products<ID>(sums, words, lines.await(), count);
-                lines.advance();
-            }
-            if (PRODUCTS_ARE_ASYNC)
-                lines.refill(step);
-            if (i == STEPS - 1)
-                rows.refill();
-        }
-    }
-    await_products(sums);
-    if constexpr (ID == ID_MXFP4) {
-        UNROLL
-        for (u32 i = 0; i < 64; i++)
-            sums[i] *= mxfp4_scale(tile.rows[i / 2 % 2].exponent);
-    }
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+    if constexpr (row_ring<Decoder>::IS_LINE)
+        multiply_in_place(sums, lines, rows, steps, count);
+    else
+#endif
+        multiply_steps(sums, lines, rows, steps, count);
 
     __syncthreads();
     const u32 pitch = blockDim.x * 2 + 16, lane = threadIdx.x % 32;

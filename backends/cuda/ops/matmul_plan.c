@@ -50,8 +50,8 @@ static problem problem_of(const ghal_op *op, const ghal_matmul *matmul, uint32_t
     p.step = type->type == GPUHAL_TYPE_F32 ? 32 : 64;
     p.is_float = TILE_IS_LINE(type->block_weights, type->block_bytes);
     p.step_bytes = (double)p.step * type->block_bytes / type->block_weights;
-    p.unpack_cycles = p.is_float ? 150 : ghal_has_unpacker(type->type) ? 255 : 450;
-    p.lone_cycles = p.is_float ? 250 : ghal_has_unpacker(type->type) ? 395 : 1300;
+    p.unpack_cycles = p.is_float ? 150 : ghal_has_unpacker(type->type) ? 255 : 720;
+    p.lone_cycles = p.is_float ? 250 : ghal_has_unpacker(type->type) ? 395 : 1250;
     return p;
 }
 
@@ -92,7 +92,7 @@ static double turn_time(const problem *p, const ghal_tile_plan *plan, uint64_t b
         (double)ghal_min(plan->tile, ghal_round_up(p->tokens * 5 / 4 / p->experts, TILE_UNIT));
     const double products = count * (p->info->compute_major == 9 ? 2 : 4);
     const double loads =
-        ((double)blocks * plan->teams * count * MATMUL_LINE + groups * 64 * p->step_bytes) / 55;
+        ((double)blocks * plan->teams * count * MATMUL_LINE + groups * 64 * p->step_bytes) / 64;
     const double step =
         larger(larger(groups * larger(products + (p->is_float ? 8 : 56), p->unpack_cycles), loads),
                p->lone_cycles + products * 1.75);
@@ -122,11 +122,14 @@ static double complete_plan(const problem *p, ghal_tile_plan *plan, uint32_t spl
         resident--;
     if (!resident || (splits > 1 && each * plan->warps > MATMUL_MOST_WARPS))
         return 0;
-    /* Thread blocks that share a multiprocessor hide each other's ends. */
+    /* Thread blocks that share a multiprocessor slow each other, but in time hide each other's
+     * ends. */
     const uint64_t turns = each / resident;
-    const double time = (double)turns * turn_time(p, plan, resident) -
-                        (resident > 1 ? (double)(turns - 1) * 1000 : 0) +
-                        (each % resident ? turn_time(p, plan, each % resident) : 0);
+    const double turn = turn_time(p, plan, resident);
+    const double time =
+        (resident > 1 ? (double)turns * (turn * 1.02 - 3000) + (double)ghal_min(turns, 2) * 3000
+                      : (double)turns * turn) +
+        (each % resident ? turn_time(p, plan, each % resident) : 0);
     const double sums = (double)row_tiles(p, 1) * 16 * p->tokens * plan->splits * sizeof(float);
     return time + (plan->splits > 1 ? 4000 + sums / 16 / units : 0);
 }

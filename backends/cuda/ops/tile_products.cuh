@@ -92,10 +92,13 @@ FORMAT_FUNCTION void start_products(float (&sums)[64], const Rows &rows, u32 lin
     }
 }
 
-/* The sums and the rows are not to be touched before this. */
-FORMAT_FUNCTION void await_products(float (&sums)[64]) {
-    asm volatile("wgmma.wait_group.sync.aligned 0;"
-                 : SUMS_16(0), SUMS_16(16), SUMS_16(32), SUMS_16(48)::"memory");
+/* For all but the last PENDING starts. The sums and the rows are not to be touched before this. */
+template <u32 PENDING = 0> FORMAT_FUNCTION void await_products(float (&sums)[64]) {
+    if (PENDING)
+        asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(PENDING) : "memory");
+    else
+        asm volatile("wgmma.wait_group.sync.aligned 0;"
+                     : SUMS_16(0), SUMS_16(16), SUMS_16(32), SUMS_16(48)::"memory");
 }
 
 #else

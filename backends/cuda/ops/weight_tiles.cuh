@@ -11,7 +11,8 @@
 #include "backends/cuda/ops/tile_products.cuh"
 #include "backends/cuda/ops/unpackers.cuh"
 
-/* F16, BF16 and F32 need no unpacking. The tensor cores drop the low bits of F32. */
+/* F16, BF16 and F32 need no unpacking. The tensor cores drop the low bits of F32.
+ * Hopper's read them in place instead. */
 struct float_tile {
     static constexpr bool UNROLLS = false;
     u32 line;
@@ -19,39 +20,21 @@ struct float_tile {
     FORMAT_FUNCTION void load(u32) {
     }
 
-#ifdef __CUDA_ARCH_FEAT_SM90_ALL
-    typedef u32 operand;
-
-    FORMAT_FUNCTION void begin(const u32 (&rows)[2], u32) {
-        line = uniform(rows[0] - threadIdx.x / 32 % 4 * 16 * MATMUL_LINE);
-        asm volatile(
-            "fence.proxy.async.shared::cta;\nbar.sync %0, 128;" ::"r"(1 + threadIdx.x / 128)
-            : "memory");
-    }
-
-    FORMAT_FUNCTION void unpack(u32, operand &lines) const {
-        lines = line;
-    }
-#else
-    typedef u32 operand[4][4];
-
     FORMAT_FUNCTION void begin(const u32 (&rows)[2], u32) {
         const u32 lane = threadIdx.x % 32;
         line = rows[0] + (lane % 16 - lane / 4) * MATMUL_LINE + (lane / 16 ^ lane % 8) * 16;
     }
 
-    FORMAT_FUNCTION void unpack(u32, operand &words) const {
+    FORMAT_FUNCTION void unpack(u32, u32 (&words)[4][4]) const {
         UNROLL
         for (u32 k = 0; k < 4; k++)
             load_blocks(words[k], line ^ k * 32);
     }
-#endif
 };
 
 /* Any type, through its decoder. */
 template <class Decoder> struct decoded_tile {
-    typedef u32 operand[4][4];
-    static constexpr bool UNROLLS = false;
+    static constexpr bool UNROLLS = Decoder::ID == ID_TQ1_0; /* which branches on the column */
     u32 rows[2];
 
     FORMAT_FUNCTION void begin(const u32 (&chunk)[2], u32) {
@@ -62,7 +45,7 @@ template <class Decoder> struct decoded_tile {
     FORMAT_FUNCTION void load(u32) {
     }
 
-    FORMAT_FUNCTION void unpack(u32 step, operand &words) const {
+    FORMAT_FUNCTION void unpack(u32 step, u32 (&words)[4][4]) const {
         UNROLL
         for (u32 part = 0; part < 4; part++) {
             const u32 half = part / 2, r = part % 2;
@@ -81,7 +64,6 @@ template <class Decoder> struct decoded_tile {
  * A factor is a whole multiple of an f16, so one that is subnormal is exact. MXFP4's have more
  * range than that, and are taken relative to the largest in the row so far. */
 template <class U> struct unpacked_tile {
-    typedef u32 operand[4][4];
     static constexpr bool UNROLLS = true;
     static constexpr bool IS_FP4 = U::HALVES == HALVES_EXPONENT;
     static constexpr bool HAS_MINIMUMS = U::HALVES == 2 || U::HALVES == HALVES_ADDED;
@@ -239,7 +221,7 @@ template <class U> struct unpacked_tile {
         return both;
     }
 
-    FORMAT_FUNCTION void unpack(u32 step, operand &words) const {
+    FORMAT_FUNCTION void unpack(u32 step, u32 (&words)[4][4]) const {
         UNROLL
         for (u32 i = 0; i < 16; i++) {
             const row &own = rows[i % 2];
