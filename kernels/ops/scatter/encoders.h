@@ -10,9 +10,10 @@ FORMAT_FUNCTION float iq4_level(u32 code) {
     return int_to_float(((four >> code % 4u * 8u & 255u) ^ 128u) - 128u);
 }
 
-/* Some devices' division is a few places off, and would break ties otherwise than the host's. */
+/* Some devices' division is a few places off, and would break ties otherwise than the host's. It
+ * may also be a product, which must not fuse with the correction. */
 FORMAT_FUNCTION float nearest_quotient(float a, float b) {
-    float first = a / b;
+    float first = rounded_product(a / b, 1.0f);
     return first + ((a - rounded_product(first, b)) - product_error(first, b)) / b;
 }
 
