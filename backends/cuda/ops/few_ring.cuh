@@ -14,7 +14,7 @@ struct few_source {
     }
 };
 
-/* Each stage has a barrier for its data. One more counts the warps that are done with a tile. */
+/* Each stage has a barrier for its data. One more counts the threads that are done with a tile. */
 struct few_ring {
     u32 barriers, first; /* shared addresses */
     u32 stages, pitch, tiles, step;
@@ -30,7 +30,7 @@ struct few_ring {
         UNROLL
         for (u32 i = 0; i <= FEW_MOST_STAGES; i++)
             asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(barriers + 8 * i),
-                         "r"(i < FEW_MOST_STAGES ? arrivals : blockDim.x / 32)
+                         "r"(i < FEW_MOST_STAGES ? arrivals : blockDim.x)
                          : "memory");
 #if __CUDA_ARCH__ >= 900
         asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
@@ -120,10 +120,8 @@ struct few_ring {
     }
 
     FORMAT_FUNCTION void done() {
-        __syncwarp();
-        if (threadIdx.x % 32 == 0)
-            asm volatile("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(barriers + 8 * FEW_MOST_STAGES)
-                         : "memory");
+        asm volatile("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(barriers + 8 * FEW_MOST_STAGES)
+                     : "memory");
         current = current + 1 == stages ? 0 : current + 1;
         lap ^= current == 0;
     }

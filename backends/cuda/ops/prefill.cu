@@ -329,13 +329,14 @@ template <u32 SIZE> FORMAT_FUNCTION void prefill(const attention_job &job) {
                  __shfl_sync(WHOLE_WARP, threadIdx.x / 32, 0)};
     if (threadIdx.x < SIZE)
         shared.variances[threadIdx.x] = 0;
-    shared.keys_fetched.reset(33);
-    shared.keys_inspected.reset(64);
-    shared.keys_used.reset(block::ROW_WARPS * 32);
-    shared.values_fetched.reset(32);
-    shared.values_used.reset(block::ROW_WARPS * 32);
-    if (threadIdx.x == 0)
+    if (threadIdx.x == 0) {
+        shared.keys_fetched.reset(33);
+        shared.keys_inspected.reset(64);
+        shared.keys_used.reset(block::ROW_WARPS * 32);
+        shared.values_fetched.reset(32);
+        shared.values_used.reset(block::ROW_WARPS * 32);
         shared.queries_staged.reset(block::ROW_WARPS * 32);
+    }
     const u32 row = threadIdx.x % PROMPT_ROWS, token = job.token_of(all.whole_row(row));
     const u32 query_at = job.query_of(all.whole_row(row));
     await_previous_kernel();

@@ -49,8 +49,9 @@ template <u32 STAGES> struct stage_barriers {
     lap_barrier each[STAGES];
 
     FORMAT_FUNCTION void reset(u32 count) {
-        if (threadIdx.x < STAGES)
-            each[threadIdx.x].reset(count);
+        UNROLL
+        for (lap_barrier &barrier : each)
+            barrier.reset(count);
     }
 
     FORMAT_FUNCTION lap_barrier &of(u32 turn) {
