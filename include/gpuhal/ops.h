@@ -414,8 +414,8 @@ typedef struct gpuhal_mask_summary_desc {
 GPUHAL_API gpuhal_status gpuhal_op_mask_summary(gpuhal_queue *queue,
                                                 const gpuhal_mask_summary_desc *desc);
 
-/* A GPU's tuned attention takes an F16 cache with no pages, and equal heads of up to the first of
- * these. The other two are any attention's limits. */
+/* Heads larger than the first of these take a slower kernel on most GPUs. The other two are any
+ * attention's limits. */
 #define GPUHAL_MAX_HEAD_SIZE 256
 #define GPUHAL_MAX_KEY_SIZE 576
 #define GPUHAL_MAX_VALUE_SIZE 512
