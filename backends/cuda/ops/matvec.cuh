@@ -138,9 +138,10 @@ FORMAT_FUNCTION u32 read_expert(const matvec_task &task) {
 /* Once its id is final. */
 FORMAT_FUNCTION void settle_expert(matvec_task &task, u32 expert) {
     task.known = expert < task.args.experts;
-    const float *&bias = task.shared.ending.bias;
-    if (threadIdx.x == 0 && bias) {
-        bias = task.known ? bias + (byte_offset)expert * task.matrix_rows : nullptr;
+    /* Volatile, so that only the thread that wrote it loads it. */
+    const float *volatile &kept = task.shared.ending.bias;
+    if (const float *bias = threadIdx.x == 0 ? kept : nullptr) {
+        kept = bias = task.known ? bias + (byte_offset)expert * task.matrix_rows : nullptr;
 #pragma unroll 1
         for (u32 at = 0; bias && at < task.rows + 31; at += 32)
             prefetch_line(bias + min(at, task.rows - 1));
