@@ -60,12 +60,15 @@ static gpuhal_status capture(const child *c, char *output, size_t size) {
 static bool read_median(char **at, const char *label, double *median) {
     double figures[CHILD_MAX_FIGURES];
     size_t count = 0;
-    *at = strstr(*at, label);
-    for (*at = *at ? *at + strlen(label) : NULL; *at && count < CHILD_MAX_FIGURES; count++) {
-        const char *start = *at + strspn(*at, " \n[,");
-        figures[count] = strtod(start, at);
-        if (*at == start)
+    char *end = strstr(*at, label);
+    if (!end)
+        return false;
+    for (*at = end + strlen(label); count < CHILD_MAX_FIGURES; count++) {
+        *at += strspn(*at, " \n[,");
+        figures[count] = strtod(*at, &end);
+        if (end == *at)
             break;
+        *at += end - *at;
     }
     if (count)
         *median = cli_median(figures, count);

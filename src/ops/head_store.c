@@ -99,9 +99,11 @@ static gpuhal_status run_head_store(const ghal_op *op, const gpuhal_head_store_d
                                 ghal_divide_up(jobs, launch.args.heads_per_group) * tokens);
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `which` is a field
 #define USES_HEADS(which, use)                                                                \
     GHAL_USES(head_store, READ, which.input), GHAL_USES(head_store, READ, which.norm_weight), \
         GHAL_USES(head_store, READ, which.cells), GHAL_USES(head_store, use, which.output)
+// NOLINTEND(bugprone-macro-parentheses)
 GHAL_DEFINE_OP(head_store, ghal_is_cacheable, USES_HEADS(queries, WRITE), USES_HEADS(keys, UPDATE),
                USES_HEADS(values, UPDATE), GHAL_USES(head_store, READ, rope.positions),
                GHAL_USES(head_store, READ, rope.rotation.factors))

@@ -6,7 +6,8 @@ enum { HEADS = 6, KV_HEADS = 2, CELLS = 300, BINDINGS = 12 };
 
 typedef struct variant {
     gpuhal_type cache;
-    uint64_t size, tokens;
+    uint32_t size;
+    uint64_t tokens;
     uint32_t dimensions;
     bool has_norms, has_yarn, has_sections, is_transformed, is_interleaved;
 } variant;

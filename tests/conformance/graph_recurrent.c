@@ -7,7 +7,7 @@ enum { HEAD_SIZE = 32, KEY_HEADS = 2, HEADS = 4, ROWS = 5, BINDINGS = 10 };
 typedef struct layer {
     uint64_t size, window, tokens, sequences;
     int32_t ids[3];
-    uint64_t first_row; /* of those that the states go back to */
+    uint32_t first_row; /* of those that the states go back to */
     bool reads_states;  /* again, which keeps them from going straight there */
 } layer;
 

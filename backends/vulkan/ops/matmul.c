@@ -92,7 +92,7 @@ static uint32_t split_columns(const batch *work) {
         groups += ghal_divide_up(matmul->products[i].weight->shape[1], work->shape->rows)
                   << (!i && matmul->gate);
     const uint64_t wanted = (uint64_t)ghal_vulkan_units(work->op->info) * work->shape->per_unit;
-    const uint64_t splits = ghal_min(ghal_max(wanted / (groups * work->tiles), 1),
+    const uint64_t splits = ghal_min(ghal_max(wanted / ghal_max(groups * work->tiles, 1), 1),
                                      MOST_SPLITS >> (work->shape->tokens >= MANY_TOKENS));
     const uint64_t columns = ghal_round_up(ghal_divide_up(matmul->columns, splits), SPLIT_UNIT);
     return (uint32_t)(ghal_cuts_loops_short(work->op) ? ghal_min(columns, LONGEST_SOFTWARE_SPLIT)
