@@ -38,7 +38,7 @@ typedef struct gpuhal_timing {
 GPUHAL_API gpuhal_status gpuhal_queue_profile(gpuhal_queue *queue, gpuhal_command_list *list,
                                               gpuhal_timing *timings);
 
-/* A CUgraphExec, once sealed. */
+/* A CUgraphExec, once sealed. Zero with GPUHAL_GRAPH_NO_BAKING. */
 GPUHAL_API uint64_t gpuhal_command_list_native(const gpuhal_command_list *list);
 
 GPUHAL_END_DECLS

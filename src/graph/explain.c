@@ -20,7 +20,7 @@ static gpuhal_status add(gpuhal_graph *graph, const char *before, const char *wo
 
 static const char *name_of(const ghal_node *node) {
     if (!node->command)
-        return ghal_op_type_of(node->op)->name;
+        return ghal_op_type_of(node->recorded_op)->name;
     if (node->command->kernel)
         return "dispatch";
     return node->command->command.kind == GPUHAL_COMMAND_FILL ? "fill" : "copy";

@@ -63,7 +63,7 @@ typedef struct ghal_node {
     struct ghal_node *next; /* in a ring of the calls that were fused together */
 
     const ghal_recorded *command; /* NULL for an op. Its buffers are those of the accesses */
-    gpuhal_op op;
+    gpuhal_op recorded_op, op;    /* a pattern may change the second */
     ghal_any_desc desc;
     uint64_t scratch;
 

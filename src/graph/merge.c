@@ -102,8 +102,10 @@ static void absorb(ghal_node *kept, ghal_node *node) {
 bool ghal_merge_nodes(gpuhal_graph *graph, const ghal_merge *merge) {
     ghal_node *const *nodes = merge->nodes;
     int count = 1;
-    while (count < GHAL_MOST_MERGED && nodes[count])
-        count++;
+    for (; count < GHAL_MOST_MERGED && nodes[count]; count++)
+        for (int i = 0; i < count; i++)
+            if (nodes[i] == nodes[count])
+                return false;
     ghal_node *place = find_place(graph, merge, count);
     ghal_node *kept = nodes[0];
     const gpuhal_op op = merge->changes_op ? merge->op : kept->op;

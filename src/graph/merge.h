@@ -14,7 +14,7 @@ typedef struct ghal_merge {
     gpuhal_op op;
 } ghal_merge;
 
-/* Does it, if the op accepts the descriptor and there is a place where all the nodes can meet.
+/* Does it, if the nodes differ, the op accepts the descriptor and there is a place for all to meet.
  * Hazards among the nodes themselves are overlaps among its operands, which the op refuses. Where
  * it lets an output be an input, the pattern must know that the nodes read that input first. */
 bool ghal_merge_nodes(gpuhal_graph *graph, const ghal_merge *merge);

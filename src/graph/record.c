@@ -183,7 +183,7 @@ static gpuhal_status add_op(gpuhal_graph *graph, gpuhal_op op, const void *given
         }
         return GPUHAL_ERROR_OUT_OF_HOST_MEMORY;
     }
-    node->op = op;
+    node->op = node->recorded_op = op;
     node->desc = desc;
     node->scratch = needs->scratch;
     adopt_operands(graph, node, fresh);

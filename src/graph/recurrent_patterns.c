@@ -72,7 +72,8 @@ ghal_node *ghal_fuse_conv_step(gpuhal_graph *graph, ghal_node *node) {
     if (!is_part(&state->output, &c->input, 0, kept) ||
         !is_part(&given->output, &c->input, kept, tokens) ||
         !is_part(&next->input, &c->input, tokens, kept) || given->input.buffer == c->input.buffer ||
-        state->input.buffer == c->input.buffer || next->output.buffer == c->input.buffer)
+        state->input.buffer == c->input.buffer || next->output.buffer == c->input.buffer ||
+        c->weights.buffer == c->input.buffer)
         return NULL;
     ghal_merge merge = {
         {node, users[0], users[1], users[2]}, .changes_op = true, .op = GHAL_FUSED(CONV_STEP)};
@@ -85,7 +86,7 @@ ghal_node *ghal_fuse_conv_step(gpuhal_graph *graph, ghal_node *node) {
         ghal_node_is(users[0], GPUHAL_OP_ELEMENTWISE)) {
         const gpuhal_elementwise_desc *e = &users[0]->desc.elementwise;
         d->has_silu = e->kind == GPUHAL_ELEMENTWISE_SILU && !e->b.buffer &&
-                      PRODUCER(&e->a, CAUSAL_CONV, causal_conv);
+                      PRODUCER(&e->a, CAUSAL_CONV, causal_conv) == node;
         if (d->has_silu) {
             add_member(&merge, users[0]);
             d->output = e->output;

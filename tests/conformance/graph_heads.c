@@ -2,6 +2,8 @@
  * unfused. */
 #include "conformance/graph_fixture.h"
 
+#include <string.h>
+
 enum { HEADS = 6, KV_HEADS = 2, CELLS = 300, BINDINGS = 12 };
 
 typedef struct variant {
@@ -144,5 +146,36 @@ static void each_kind_of_head_fuses_without_changing_the_result(fixture *f) {
         check_variant(f, variants[i]);
 }
 
-SWEEP(graph_heads, TEST(small_cases_fuse),
+/* The values' rope is then the nearest that turns as the keys' does. */
+static tensor *store_turned_values(fixture *f, uint32_t flags) {
+    f->random = 1;
+    gpuhal_graph *graph = fixture_graph(f, flags);
+    const gpuhal_view positions = tensor_of_ids(f, SHAPE(1), PACKED, (int32_t[]){5})->view;
+    const gpuhal_view cells = tensor_of_ids(f, SHAPE(1), PACKED, (int32_t[]){0})->view;
+    gpuhal_view stored[2];
+    for (int i = 0; i < 2; i++) {
+        const gpuhal_view head =
+            tensor_random(f, GPUHAL_TYPE_F32, SHAPE(64, 1, 1), PACKED, 1)->view;
+        const gpuhal_view turned = like(graph, head);
+        stored[i] = as_rows(like(graph, head), 64);
+        GRAPH_OP(graph, rope, .input = head, .output = turned, .positions = positions);
+        GRAPH_OP(graph, hadamard, as_rows(turned, 64), stored[i]);
+    }
+    tensor *table = NULL;
+    for (int i = 0; i < 2; i++) {
+        table = tensor_random(f, GPUHAL_TYPE_F32, SHAPE(64, 2), PACKED, 1);
+        GRAPH_OP(graph, scatter, stored[i], cells, table->view);
+    }
+    assert_ok(gpuhal_queue_submit(f->queue, fixture_compile(f, graph, NULL)));
+    assert_non_null(strstr(gpuhal_graph_explain(graph), "4 scatter"));
+    assert_non_null(strstr(gpuhal_graph_explain(graph), "5 scatter"));
+    return table;
+}
+
+static void turned_values_are_not_taken_for_queries(fixture *f) {
+    tensor *plain = store_turned_values(f, GPUHAL_GRAPH_NO_FUSION);
+    check_alike(store_turned_values(f, 0), plain, PRECISE_BOUND);
+}
+
+SWEEP(graph_heads, TEST(small_cases_fuse), TEST(turned_values_are_not_taken_for_queries),
       TEST(each_kind_of_head_fuses_without_changing_the_result))

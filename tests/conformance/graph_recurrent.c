@@ -144,4 +144,42 @@ static void states_move_between_rows_as_they_do_unfused(fixture *f) {
         check_layer(f, layers[i]);
 }
 
-SWEEP(graph_recurrent, TEST(small_cases_fuse), TEST(states_move_between_rows_as_they_do_unfused))
+typedef enum twist { OWN_WEIGHTS, OTHER_SILU, TOKEN_OVERWRITTEN, TWISTS } twist;
+
+/* A convolution's step in all but one respect. */
+static tensor *run_twisted(fixture *f, twist kind, uint32_t flags) {
+    f->random = 1;
+    gpuhal_graph *graph = fixture_graph(f, flags);
+    const gpuhal_view all = graph_temporary(graph, F32, SHAPE(4, 8));
+    const gpuhal_view other = graph_temporary(graph, F32, SHAPE(8, 1));
+    const gpuhal_view sums = graph_temporary(graph, F32, SHAPE(12));
+    const gpuhal_view token = random_view(f, SHAPE(1, 8));
+    const gpuhal_view weights = random_view(f, SHAPE(4, 8));
+    tensor *output = tensor_create(f, F32, SHAPE(4), PACKED);
+    GRAPH_OP(graph, causal_conv, random_view(f, SHAPE(4, 8)), weights, other);
+    GRAPH_OP(graph, convert, 0, random_view(f, SHAPE(3, 8)), some_signals(all, 0, 3));
+    GRAPH_OP(graph, convert, 0, token, some_signals(all, 3, 1));
+    if (kind == TOKEN_OVERWRITTEN)
+        GRAPH_OP(graph, convert, 0, reshaped(other, 0, 1, 8, 1, 1), token);
+    GRAPH_OP(graph, convert, 0, some_signals(all, 1, 3), random_view(f, SHAPE(3, 8)));
+    GRAPH_OP(graph, causal_conv, all, kind == OWN_WEIGHTS ? all : weights,
+             reshaped(sums, 0, 8, 1, 1, 1));
+    if (kind == OTHER_SILU)
+        GRAPH_OP(graph, elementwise, GPUHAL_ELEMENTWISE_SILU, .a = other,
+                 .output = reshaped(sums, 4, 8, 1, 1, 1));
+    GRAPH_OP(graph, convert, 0, reshaped(sums, kind == OTHER_SILU ? 8 : 0, 4, 1, 1, 1),
+             output->view);
+    assert_ok(gpuhal_queue_submit(f->queue, fixture_compile(f, graph, NULL)));
+    return output;
+}
+
+static void what_only_resembles_a_step_keeps_its_result(fixture *f) {
+    for (twist kind = OWN_WEIGHTS; kind < TWISTS; kind++) {
+        begin_case("twist %d", (int)kind);
+        tensor *plain = run_twisted(f, kind, GPUHAL_GRAPH_NO_FUSION);
+        check_alike(run_twisted(f, kind, 0), plain, PRECISE_BOUND);
+    }
+}
+
+SWEEP(graph_recurrent, TEST(small_cases_fuse), TEST(states_move_between_rows_as_they_do_unfused),
+      TEST(what_only_resembles_a_step_keeps_its_result))
