@@ -131,20 +131,56 @@ static gpuhal_status visit_uses(gpuhal_queue *queue, uint64_t serial, const gpuh
     return status;
 }
 
+/* Lowers `next` to the first turn past `last` that the buffers need. */
+static pthread_mutex_t *next_turn(gpuhal_buffer *const *buffers, uint32_t count,
+                                  const pthread_mutex_t *last, pthread_mutex_t *next) {
+    for (uint32_t i = 0; i < count; i++) {
+        const ghal_mirror *mirror = buffers[i]->mirror;
+        pthread_mutex_t *turn = mirror && mirror->exclusive ? &mirror->context->mirror_turn : NULL;
+        if ((uintptr_t)turn > (uintptr_t)last && (!next || (uintptr_t)turn < (uintptr_t)next))
+            next = turn;
+    }
+    return next;
+}
+
+/* A use is noted only once it is queued, so for an exclusive mirror no other may begin meanwhile.
+ * The turns go in the order of their addresses, and a list needs few, since they are contexts'. */
+static void each_turn(gpuhal_buffer *const *buffers, uint32_t count,
+                      const gpuhal_command_list *list, int (*act)(pthread_mutex_t *)) {
+    for (pthread_mutex_t *last = NULL, *next;; act(last = next)) {
+        next = next_turn(buffers, count, last, NULL);
+        for (size_t i = 0; list && i < list->count; i++) {
+            const ghal_recorded *recorded = (const ghal_recorded *)list->commands[i];
+            next = next_turn(recorded->buffers, recorded->buffer_count, last, next);
+        }
+        if (!next)
+            return;
+    }
+}
+
 gpuhal_status ghal_mirrors_run(gpuhal_queue *queue, const gpuhal_command *command,
                                gpuhal_buffer *const *buffers, uint32_t buffer_count) {
-    GHAL_TRY(visit_uses(queue, 0, command, buffers, buffer_count));
-    GHAL_TRY(ghal_queue_run(queue, command));
-    return visit_uses(queue, queue->submitted, command, buffers, buffer_count);
+    each_turn(buffers, buffer_count, NULL, pthread_mutex_lock);
+    gpuhal_status status = visit_uses(queue, 0, command, buffers, buffer_count);
+    if (status == GPUHAL_OK)
+        status = ghal_queue_run(queue, command);
+    if (status == GPUHAL_OK)
+        status = visit_uses(queue, queue->submitted, command, buffers, buffer_count);
+    each_turn(buffers, buffer_count, NULL, pthread_mutex_unlock);
+    return status;
 }
 
 gpuhal_status ghal_mirrors_begin_list(gpuhal_queue *queue, const gpuhal_command_list *list) {
-    for (size_t i = 0; i < list->count; i++) {
+    gpuhal_status status = GPUHAL_OK;
+    each_turn(NULL, 0, list, pthread_mutex_lock);
+    for (size_t i = 0; i < list->count && status == GPUHAL_OK; i++) {
         const ghal_recorded *recorded = (const ghal_recorded *)list->commands[i];
-        GHAL_TRY(
-            visit_uses(queue, 0, &recorded->command, recorded->buffers, recorded->buffer_count));
+        status =
+            visit_uses(queue, 0, &recorded->command, recorded->buffers, recorded->buffer_count);
     }
-    return GPUHAL_OK;
+    if (status != GPUHAL_OK)
+        each_turn(NULL, 0, list, pthread_mutex_unlock);
+    return status;
 }
 
 gpuhal_status ghal_mirrors_end_list(gpuhal_queue *queue, const gpuhal_command_list *list,
@@ -161,5 +197,6 @@ gpuhal_status ghal_mirrors_end_list(gpuhal_queue *queue, const gpuhal_command_li
         if (status != GPUHAL_OK && first.status == GPUHAL_OK)
             ghal_failure_keep(&first, status);
     }
+    each_turn(NULL, 0, list, pthread_mutex_unlock);
     return first.status == GPUHAL_OK ? GPUHAL_OK : ghal_failure_raise(&first);
 }

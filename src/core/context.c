@@ -40,6 +40,7 @@ gpuhal_status ghal_context_create(const gpuhal_context_desc *desc, gpuhal_contex
     const char *kernels = getenv("GPUHAL_KERNELS");
     made->portable_kernels_only = kernels && strcmp(kernels, "portable") == 0;
     pthread_mutex_init(&made->registry_lock, NULL);
+    pthread_mutex_init(&made->mirror_turn, NULL);
 
     gpuhal_status status =
         ghal_account_init(&made->account, d.ledger_directory,
@@ -70,6 +71,7 @@ void gpuhal_context_release(gpuhal_context *context) {
         ghal_pool_destroy(context->pool);
     ghal_account_deinit(&context->account);
     pthread_mutex_destroy(&context->registry_lock);
+    pthread_mutex_destroy(&context->mirror_turn);
     gpuhal_host_allocator allocator = context->desc.host_allocator;
     ghal_free(&allocator, context);
 }

@@ -45,6 +45,7 @@ struct gpuhal_context {
     gpuhal_status (*self_test)(gpuhal_device *device); /* see probe.h */
     ghal_pool *pool;
     pthread_mutex_t registry_lock;
+    pthread_mutex_t mirror_turn; /* held to queue a use of any of its exclusive mirrors */
     ghal_backend *_Atomic backends;
     ghal_account account;
 };

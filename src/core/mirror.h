@@ -24,7 +24,7 @@ typedef struct ghal_mirror {
     gpuhal_context *context;
     bool shared;
     bool exclusive;       /* a GPU's memory, which its APIs own one at a time, even to read */
-    pthread_mutex_t lock; /* taken after a queue's op_lock, and before every other */
+    pthread_mutex_t lock; /* taken after op_lock and mirror_turn, and before every other */
     ghal_holders holders;
     uint32_t replica_count;
     ghal_replica replicas[];
@@ -34,7 +34,8 @@ typedef struct ghal_mirror {
 gpuhal_status ghal_mirrors_run(gpuhal_queue *queue, const gpuhal_command *command,
                                gpuhal_buffer *const *buffers, uint32_t buffer_count);
 
-/* These bracket a list's commands. The second follows whatever happened, and passes on `status`. */
+/* These bracket a list's commands. Once the first succeeds, the second follows whatever happened,
+ * and passes on `status`. */
 gpuhal_status ghal_mirrors_begin_list(gpuhal_queue *queue, const gpuhal_command_list *list);
 gpuhal_status ghal_mirrors_end_list(gpuhal_queue *queue, const gpuhal_command_list *list,
                                     gpuhal_status status);

@@ -5,6 +5,8 @@
 #include "support/scratch.h"
 
 #include <fcntl.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -23,9 +25,7 @@ static struct {
 #define API(...) DEVICE(.uuid = {1}, .pci_address = "0000:3b:00.0", .features = __VA_ARGS__)
 
 /* Each is a backend of its own, in a context of its own. */
-static void open_apis(gpuhal_mock_device_desc first, gpuhal_mock_device_desc second,
-                      gpuhal_mock_device_desc third) {
-    const gpuhal_mock_device_desc devices[] = {first, second, third};
+static void open_mocks(uint32_t flags, const gpuhal_mock_device_desc devices[SIDES]) {
     memset(&t, 0, sizeof t);
     t.descriptors = process_snapshot().descriptors;
     t.memory = (gpuhal_external_memory){sizeof t.memory, .fd = -1};
@@ -37,11 +37,15 @@ static void open_apis(gpuhal_mock_device_desc first, gpuhal_mock_device_desc sec
                         .thread_count = 1, .host_allocator = metered_allocator(&rig->host)),
             &rig->context));
         assert_ok(gpuhal_mock_register(
-            rig->context,
-            RIG_MOCK(.name = name, .flags = GPUHAL_MOCK_MANUAL, .devices = &devices[i]),
+            rig->context, RIG_MOCK(.name = name, .flags = flags, .devices = &devices[i]),
             &rig->mock));
         assert_ok(rig_equip(rig, name));
     }
+}
+
+static void open_apis(gpuhal_mock_device_desc first, gpuhal_mock_device_desc second,
+                      gpuhal_mock_device_desc third) {
+    open_mocks(GPUHAL_MOCK_MANUAL, (gpuhal_mock_device_desc[]){first, second, third});
 }
 
 static void open_alike(void) {
@@ -167,6 +171,50 @@ static void even_a_read_waits_for_another_apis_read(void **state) {
     assert_int_equal(gpuhal_mock_measure(t.rigs[0].mock, GPUHAL_MOCK_PENDING), 1);
     assert_ok(gpuhal_queue_read(t.rigs[1].queue, &words[1], t.buffers[1], 0, 4));
     assert_int_equal(gpuhal_mock_measure(t.rigs[0].mock, GPUHAL_MOCK_PENDING), 0);
+    close_apis();
+}
+
+static atomic_int readers, overlaps;
+
+static void linger(const gpuhal_host_call *call) {
+    (void)call;
+    overlaps += readers++;
+    usleep(20000);
+    readers--;
+}
+
+/* Directly, and then through a list. Gives NULL if all went well. */
+static void *read_slowly(void *side) {
+    mock_rig rig = *(mock_rig *)side;
+    rig.buffer = t.buffers[(mock_rig *)side - t.rigs];
+    gpuhal_command_list *list = NULL;
+    const bool failed =
+        gpuhal_kernel_create(rig.device,
+                             GPUHAL_DESC(gpuhal_kernel_desc, .entry = "linger", .function = linger,
+                                         .binding_count = 1),
+                             &rig.kernel) ||
+        rig_increment(&rig, rig.queue, GPUHAL_ACCESS_READ) ||
+        gpuhal_command_list_create(rig.device, &list) ||
+        rig_increment(&rig, gpuhal_command_list_recorder(list), GPUHAL_ACCESS_READ) ||
+        gpuhal_command_list_seal(list) || gpuhal_queue_submit(rig.queue, list);
+    gpuhal_command_list_release(list);
+    gpuhal_kernel_release(rig.kernel);
+    return failed ? side : NULL;
+}
+
+static void threads_take_turns_to_read(void **state) {
+    (void)state;
+    open_mocks(0, (gpuhal_mock_device_desc[]){API(BOTH), API(BOTH), API(BOTH)});
+    assert_ok(make_mirror(0));
+    pthread_t threads[SIDES];
+    for (int i = 0; i < SIDES; i++)
+        assert_int_equal(pthread_create(&threads[i], NULL, read_slowly, &t.rigs[i]), 0);
+    for (int i = 0; i < SIDES; i++) {
+        void *failed;
+        pthread_join(threads[i], &failed);
+        assert_null(failed);
+    }
+    assert_int_equal(overlaps, 0);
     close_apis();
 }
 
@@ -376,6 +424,7 @@ int main(void) {
         cmocka_unit_test(others_keep_copying),
         cmocka_unit_test(a_refusal_leads_to_the_next_way),
         cmocka_unit_test(even_a_read_waits_for_another_apis_read),
+        cmocka_unit_test(threads_take_turns_to_read),
         cmocka_unit_test(any_order_of_release_keeps_the_contents_and_the_charge),
         cmocka_unit_test(a_mirror_survives_any_failure),
         cmocka_unit_test(the_ledger_is_charged_once),
