@@ -8,13 +8,16 @@
 #include <math.h>
 
 enum { DEFAULT_BATCH = 512, F32_SIZE = 4 };
+/* A GPU multiplies up to so many tokens in splits of so many columns, and then adds those up. */
+enum { FEW_TOKENS = 32, SPLIT_COLUMNS = 2048 };
 
 static uint64_t to_bytes(double size) {
     return size < (double)GHAL_LARGEST_COST ? (uint64_t)size : GHAL_LARGEST_COST;
 }
 
 static gpuhal_status estimate_layer(const ghal_keys *keys, const ghal_cache_request *request,
-                                    uint32_t layer, ghal_layer_estimate *estimate) {
+                                    uint32_t layer, double few_logits,
+                                    ghal_layer_estimate *estimate) {
     double cache = 0;
     GHAL_TRY(ghal_cache_size(keys, request, layer, &cache));
     double width = ghal_key_at(keys, GHAL_KEY_WIDTH, layer, 0);
@@ -30,8 +33,10 @@ static gpuhal_status estimate_layer(const ghal_keys *keys, const ghal_cache_requ
 
     double column = (double)F32_SIZE * request->batch_size;
     double activations = (width + mixer + hidden) * column;
-    /* The ops keep a product's prepared input and its gate, in a buffer that grows by halves. */
-    double op_scratch = 1.5 * (width + hidden) * column;
+    /* The ops keep a product's prepared input and its gate, or the output's splits, in a buffer
+     * that grows by halves. */
+    double splits = layer + 1 == request->layer_count ? ceil(width / SPLIT_COLUMNS) : 0;
+    double op_scratch = 1.5 * fmax((width + hidden) * column, splits > 1 ? splits * few_logits : 0);
     double masks = cache > 0 ? ghal_masks_size(keys, request, layer) * request->batch_size : 0;
     ghal_cache_request halves = *request;
     halves.key_type = halves.value_type = gpuhal_type_get_info(GPUHAL_TYPE_F16);
@@ -43,12 +48,21 @@ static gpuhal_status estimate_layer(const ghal_keys *keys, const ghal_cache_requ
     return GPUHAL_OK;
 }
 
+static double logits_size(const gpuhal_plan *plan, uint32_t most_tokens) {
+    const gpuhal_gguf_tensor *tensor =
+        gpuhal_gguf_find_tensor(plan->load.file, "token_embd.weight");
+    const uint32_t tokens =
+        plan->flags & GPUHAL_PLAN_LLAMA_CPP ? plan->info.batch_size : plan->info.sequence_count;
+    return tensor ? (double)tensor->shape[1] * F32_SIZE * (double)ghal_min(tokens, most_tokens) : 0;
+}
+
 static gpuhal_status cost_layers(gpuhal_plan *plan, const gpuhal_plan_desc *desc,
                                  const ghal_keys *keys, const ghal_cache_request *request) {
+    const double few_logits = logits_size(plan, FEW_TOKENS);
     uint64_t total = 0;
     for (uint32_t layer = 0; layer < plan->info.layer_count; layer++) {
         gpuhal_layer_cost *cost = &plan->layers[layer].cost;
-        GHAL_TRY(estimate_layer(keys, request, layer, &plan->layers[layer]));
+        GHAL_TRY(estimate_layer(keys, request, layer, few_logits, &plan->layers[layer]));
         gpuhal_fail(GPUHAL_OK, "it gave no reason");
         gpuhal_status status =
             desc->estimator ? desc->estimator(desc->user, layer, cost) : GPUHAL_OK;
@@ -92,11 +106,8 @@ static gpuhal_status read_request(gpuhal_plan *plan, const gpuhal_plan_desc *des
 }
 
 static void measure_tensors(gpuhal_plan *plan) {
-    const gpuhal_gguf_tensor *tensor =
-        gpuhal_gguf_find_tensor(plan->load.file, "token_embd.weight");
-    double rows =
-        plan->flags & GPUHAL_PLAN_LLAMA_CPP ? plan->info.batch_size : plan->info.sequence_count;
-    plan->logits_bytes = tensor ? to_bytes((double)tensor->shape[1] * F32_SIZE * rows) : 0;
+    plan->logits_bytes = to_bytes(logits_size(plan, UINT32_MAX));
+    const gpuhal_gguf_tensor *tensor;
     const ghal_stage layers = {.layer_count = plan->info.layer_count};
     for (size_t i = 0; (tensor = gpuhal_gguf_tensor_at(plan->load.file, i)); i++)
         if (tensor->size != GPUHAL_UNKNOWN && ghal_stage_holds(&layers, plan->load.file, tensor))

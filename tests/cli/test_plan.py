@@ -109,6 +109,22 @@ class Plan(ToolTest):
         table = self.text("plan", self.model, "--memory", gpu["bytes"] - 1, "--context", 1024)
         self.assertRegex(table, r"(?s)n_gpu_layers: 4 of 4.*flags: -ngl 4 .*see --llama-cpp")
 
+    def test_the_splits_of_a_large_vocabulary_are_counted(self) -> None:
+        """Gemma 3 27B's output, which CUDA multiplies in three splits for 32 tokens."""
+        keys = {"embedding_length": 5376, "attention.head_count": 1, "feed_forward_length": 21504}
+        shapes = {"token_embd.weight": [32, 262208], "blk.0.norm.weight": [32]}
+        gguf_file.write_sparse(
+            self.model,
+            {"general.architecture": "llama"} | {f"llama.{key}": n for key, n in keys.items()},
+            {
+                name: gguf_file.Tensor(gguf_file.F32, shape, b"", [])
+                for name, shape in shapes.items()
+            },
+        )
+        options = ["--memory", "8G", "--context", "1024", "--batch", "32", "--sequences"]
+        one, all_32 = (self.plan(*options, n)["devices"][-1]["scratch_bytes"] for n in (1, 32))
+        self.assertGreater(all_32 - one, (1 + 3) * 31 * 262208 * 4)
+
     def test_the_flags_follow_the_options(self) -> None:
         self.write_mixture()
         cache: list[Argument] = ["--context", "8k", "--sequences", 2, "--cache-type", "q8_0,Q4_0"]
