@@ -13,14 +13,12 @@
 enum { ROUNDS = CONTEST_MAX_ROUNDS, SWEEP_ROUNDS = 5 };
 enum { WEIGHTS_A_SAMPLE = 1 << 22, CLEAR_BYTES = 1 << 18 };
 
-typedef void (*peer_function)(const void *blocks, float *values, int64_t count);
-
 typedef struct workload {
     gpuhal_context *context; /* NULL for the calling thread alone */
     gpuhal_dequantize_desc desc;
     uint64_t output_size;
     uint64_t repeats; /* calls in one timed turn */
-    peer_function peer;
+    ggml_decoder peer;
 } workload;
 
 typedef struct settings {
@@ -146,20 +144,6 @@ static gpuhal_status report(workload *work, size_t rounds, cli_json *json) {
     return GPUHAL_OK;
 }
 
-/* These are what ggml's type traits hold as to_float. Unlike that struct, their names are stable.
- */
-static peer_function find_peer(void *library, const gpuhal_type_info *info) {
-    char name[64] = "dequantize_row_";
-    for (size_t i = 0, at = strlen(name); info->name[i]; i++) {
-        char letter = info->name[i];
-        name[at + i] =
-            (char)(letter >= 'A' && letter <= 'Z' && letter != 'K' ? letter + 32 : letter);
-    }
-    peer_function function;
-    ggml_library_find(library, name, &function);
-    return function;
-}
-
 static gpuhal_status run_in_cache(const settings *set, gpuhal_type only, void *library,
                                   cli_json *json) {
     const gpuhal_type *types = all_types.items;
@@ -167,7 +151,7 @@ static gpuhal_status run_in_cache(const settings *set, gpuhal_type only, void *l
     for (size_t i = 0; i < all_types.count && status == GPUHAL_OK; i++) {
         if (set->type && types[i] != only)
             continue;
-        workload work = {.peer = find_peer(library, gpuhal_type_get_info(types[i]))};
+        workload work = {.peer = ggml_library_decoder(library, types[i])};
         status = prepare(&work, types[i], GPUHAL_TYPE_F32, set->cache_weights);
         if (status == GPUHAL_OK)
             status = report(&work, ROUNDS, json);

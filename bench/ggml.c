@@ -1,5 +1,6 @@
 #include "ggml.h"
 
+#include <ctype.h>
 #include <dlfcn.h>
 #include <string.h>
 
@@ -17,4 +18,16 @@ bool ggml_library_find(void *library, const char *name, void *function) {
     void *symbol = library ? dlsym(library, name) : NULL;
     memcpy(function, &symbol, sizeof symbol);
     return symbol != NULL;
+}
+
+/* These are what ggml's type traits hold as to_float. Unlike that struct's, their names are stable.
+ */
+ggml_decoder ggml_library_decoder(void *library, gpuhal_type type) {
+    const char *letters = gpuhal_type_get_info(type)->name;
+    char name[64] = "dequantize_row_";
+    for (size_t i = 0, at = strlen(name); letters[i]; i++)
+        name[at + i] = (char)(letters[i] == 'K' ? 'K' : tolower(letters[i]));
+    ggml_decoder function;
+    ggml_library_find(library, name, &function);
+    return function;
 }

@@ -2,7 +2,7 @@
 #ifndef BENCH_GGML_H
 #define BENCH_GGML_H
 
-#include <gpuhal/base.h>
+#include <gpuhal/types.h>
 
 /* An entry for a cli_option table. */
 #define GGML_OPTION(target) \
@@ -14,5 +14,10 @@ void ggml_library_close(void *library);
 
 /* Sets the function pointer at `function`, and returns whether it is not NULL. */
 bool ggml_library_find(void *library, const char *name, void *function);
+
+typedef void (*ggml_decoder)(const void *blocks, float *values, int64_t count);
+
+/* NULL for a float type, and for one that the library lacks. */
+ggml_decoder ggml_library_decoder(void *library, gpuhal_type type);
 
 #endif

@@ -19,6 +19,9 @@ typedef struct init_params {
 #define FUNCTIONS(X) \
     X(void, backend_load_all_from_path, const char *) \
     X(void *, backend_init_by_type, int, const char *) \
+    X(void *, backend_get_device, void *) \
+    X(void *, backend_dev_backend_reg, void *) \
+    X(void *, backend_reg_get_proc_address, void *, const char *) \
     X(void *, init, init_params) \
     X(void, free, void *) \
     X(void *, new_tensor_2d, void *, int, int64_t, int64_t) \
@@ -37,10 +40,19 @@ static struct {
 #define DECLARE(result, name, ...) result (*name)(__VA_ARGS__); // NOLINT(*-parentheses)
     FUNCTIONS(DECLARE)
 } ggml;
-static void *backend;
+static void *library, *backend;
 
-gpuhal_status ggml_product_start(const char *path, bool on_cpu) {
-    void *library;
+/* Its CPU backend would take four, whatever the machine has. */
+static void set_threads(uint32_t count) {
+    void (*set)(void *, int);
+    *(void **)&set = ggml.backend_reg_get_proc_address(
+        ggml.backend_dev_backend_reg(ggml.backend_get_device(backend)),
+        "ggml_backend_set_n_threads");
+    if (set)
+        set(backend, (int)count);
+}
+
+gpuhal_status ggml_product_start(const char *path, gpuhal_device *device) {
     if (!path || backend)
         return GPUHAL_OK;
     CLI_TRY(ggml_library_open(path, &library));
@@ -52,9 +64,12 @@ gpuhal_status ggml_product_start(const char *path, bool on_cpu) {
     const char *slash = strrchr(path, '/');
     snprintf(folder, sizeof folder, "%.*s.", slash ? (int)(slash + 1 - path) : 0, path);
     ggml.backend_load_all_from_path(folder);
-    backend = ggml.backend_init_by_type(!on_cpu, NULL);
-    return backend ? GPUHAL_OK
-                   : gpuhal_fail(GPUHAL_ERROR_NOT_FOUND, "%s has no backend for the device", path);
+    backend =
+        ggml.backend_init_by_type(gpuhal_device_get_info(device)->kind != GPUHAL_DEVICE_CPU, NULL);
+    if (!backend)
+        return gpuhal_fail(GPUHAL_ERROR_NOT_FOUND, "%s has no backend for the device", path);
+    set_threads(gpuhal_context_thread_count(gpuhal_device_context(device)));
+    return GPUHAL_OK;
 }
 
 static gpuhal_status time_graph(session *s, void *graph, double *seconds) {
@@ -105,10 +120,16 @@ static gpuhal_status time_products(session *s, void *context, const gpuhal_weigh
     return status;
 }
 
+/* It aborts on a type that it lacks. */
+static bool has_type(gpuhal_type type) {
+    return type == GPUHAL_TYPE_F32 || type == GPUHAL_TYPE_F16 || type == GPUHAL_TYPE_BF16 ||
+           ggml_library_decoder(library, type);
+}
+
 gpuhal_status ggml_product_time(session *s, const gpuhal_weight_desc *desc, uint64_t tokens,
                                 uint64_t copies, double *seconds) {
     *seconds = NAN;
-    if (!backend || desc->type == GPUHAL_TYPE_I2_S || desc->type == GPUHAL_TYPE_F8_E4M3)
+    if (!backend || !has_type(desc->type))
         return GPUHAL_OK;
     void *context = ggml.init((init_params){(copies + 4) * NODE_BYTES, NULL, true});
     const gpuhal_status status = time_products(s, context, desc, tokens, copies, seconds);

@@ -4,9 +4,9 @@
 
 #include "session.h"
 
-/* Opens libggml and the backends beside it, and starts its first GPU or else its CPU. They stay for
- * the life of the process, since ggml's backends cannot be unloaded. */
-gpuhal_status ggml_product_start(const char *path, bool on_cpu);
+/* Opens libggml and the backends beside it, and starts its CPU for a CPU device, or else its first
+ * GPU. They stay for the life of the process, since ggml's backends cannot be unloaded. */
+gpuhal_status ggml_product_start(const char *path, gpuhal_device *device);
 
 /* Of one of `copies` products in a graph. NaN without a backend, or for a type that it lacks. */
 gpuhal_status ggml_product_time(session *s, const gpuhal_weight_desc *desc, uint64_t tokens,

@@ -94,8 +94,7 @@ static uint64_t value_at(const cli_list *list, uint32_t index) {
 static gpuhal_status measure_all(session *s, table *t, double ceiling, const void *user) {
     const matmul_plan *plan = user;
     const matmul_options *o = plan->options;
-    CLI_TRY(
-        ggml_product_start(o->ggml, gpuhal_device_get_info(s->device)->kind == GPUHAL_DEVICE_CPU));
+    CLI_TRY(ggml_product_start(o->ggml, s->device));
     uint32_t shapes = o->rows.count > 1 ? o->rows.count : o->columns.count;
     for (size_t type = 0; type < plan->types.count; type++)
         for (uint32_t shape = 0; shape < shapes; shape++) {

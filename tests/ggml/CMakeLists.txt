@@ -32,7 +32,7 @@ set(environment GPUHAL_BIN=$<TARGET_FILE_DIR:gpuhal_tool> GPUHAL_PLUGIN=$<TARGET
     GPUHAL_MOCK=$<TARGET_FILE:ggml_mock> GPUHAL_LLAMA_BIN=${gpuhal_GGML_ROOT}/bin
     GPUHAL_TEST_MODELS=${GPUHAL_TEST_MODELS} PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/examples
     GPUHAL_LOG_FLUSHER=$<TARGET_FILE:ggml_log_flusher> CMAKE=${CMAKE_COMMAND} GPUHAL_BUILD=${PROJECT_BINARY_DIR})
-set(suites architectures devices smollm)
+set(suites architectures devices products smollm)
 if(GPUHAL_INSTALL AND NOT GPUHAL_COVERAGE)
   list(APPEND suites building)
 endif()
