@@ -18,6 +18,15 @@ static int (*count_divisions)(void);
 static atomic_int hosts_signals;
 static pthread_barrier_t step;
 
+#if defined(__SANITIZE_THREAD__)
+/* TSan cannot see the loader's lock, so it excuses a library's name in dl_iterate_phdr, but not the
+ * zero that ends it. That shows when the name's length is a multiple of eight. */
+__attribute__((visibility("default"))) const char *__tsan_default_suppressions(void);
+const char *__tsan_default_suppressions(void) {
+    return "race_top:strstr";
+}
+#endif
+
 static void hosts_handler(int number) {
     (void)number;
     hosts_signals++;
