@@ -68,6 +68,16 @@ function(gpuhal_cuda_architectures result processor toolkit)
   set(${result} ${architectures} 90-ptx PARENT_SCOPE)
 endfunction()
 
+# The host launches what suits the card, so older PTX would give wrong results on a newer one.
+function(gpuhal_check_cuda_architectures)
+  foreach(architecture IN LISTS ARGN)
+    if(architecture MATCHES "^([0-9]+)-ptx$" AND CMAKE_MATCH_1 LESS 90)
+      message(FATAL_ERROR "GPUHAL_CUDA_ARCHITECTURES has ${architecture}, but PTX must be for 90 or "
+                          "later. Write ${CMAKE_MATCH_1}, and add 90-ptx for newer cards.")
+    endif()
+  endforeach()
+endfunction()
+
 function(gpuhal_find_nvcc missing)
   find_package(CUDAToolkit 12.0 QUIET)
   if(NOT CUDAToolkit_FOUND OR NOT CUDAToolkit_NVCC_EXECUTABLE)
@@ -77,7 +87,8 @@ function(gpuhal_find_nvcc missing)
   set(${missing} "" PARENT_SCOPE)
   gpuhal_cuda_architectures(architectures "${CMAKE_SYSTEM_PROCESSOR}" ${CUDAToolkit_VERSION})
   set(GPUHAL_CUDA_ARCHITECTURES "${architectures}" CACHE STRING
-      "Compute capabilities to embed kernels for; add -ptx to one for PTX rather than a cubin")
+      "Compute capabilities to embed kernels for; add -ptx to one of 90 or more for PTX")
+  gpuhal_check_cuda_architectures(${GPUHAL_CUDA_ARCHITECTURES})
 endfunction()
 
 # Version 4 is the code object that every release from ROCm 5 to 7 loads.

@@ -6,6 +6,9 @@ gpuhal_test(test_cuda_attention_routes attention_routes.c)
 
 add_test(NAME cuda_architectures COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}
          -P ${CMAKE_CURRENT_SOURCE_DIR}/check_architectures.cmake)
+add_test(NAME cuda_old_ptx COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DEXTRA=80-ptx
+         -P ${CMAKE_CURRENT_SOURCE_DIR}/check_architectures.cmake)
+set_tests_properties(cuda_old_ptx PROPERTIES PASS_REGULAR_EXPRESSION "has 80-ptx, but")
 
 if(CMAKE_SYSTEM_NAME STREQUAL Linux)
   set(folder ${CMAKE_CURRENT_BINARY_DIR}/fake)
