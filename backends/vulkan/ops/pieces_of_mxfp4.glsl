@@ -24,7 +24,7 @@ float multiply_block(uint exponent, uvec4 nibbles, uint place, vec2 factors) {
     uvec4 codes[2] = fp4_codes(nibbles);
     float levels = factors.x * float(dot_two_runs(codes[0], codes[1], place)) -
                    float(FP4_ZERO) * factors.y;
-    return uintBitsToFloat((exponent & 255u) << 23) * 0.5f * levels;
+    return fp4_block_scale(exponent) * levels;
 }
 
 float multiply_piece(uint type, uint row_at, uint piece, fetched f, uint second) {

@@ -164,7 +164,7 @@ vec2 block_factors(uint bits) {
     if (form.halves == HALVES_NONE)
         return vec2(1.0f, 0.0f);
     if (form.halves == HALVES_EXPONENT)
-        return vec2(uintBitsToFloat((bits & 255u) << 23) * 0.5f, 0.0f);
+        return vec2(fp4_block_scale(bits), 0.0f);
     float second = form.has_minimums ? float_from_half(bits >> 16) : 0.0f;
     return vec2(float_from_half(bits), form.halves == HALVES_ADDED ? -second : second);
 }
