@@ -16,7 +16,13 @@ typedef struct ghal_attention {
     attention_args args; /* but for `splits`, and the fields that binding sets */
 } ghal_attention;
 
-/* What the GPUs' tuned kernels take. */
+/* The most positions that a token can see. */
+static inline uint64_t ghal_most_visible(const ghal_attention *attention) {
+    uint64_t sides = attention->args.options & WITH_FUTURE ? 2 : 1;
+    return ghal_min(sides * attention->args.window, attention->cache.capacity);
+}
+
+/* What the simpler tuned kernels take. */
 static inline bool ghal_attention_is_plain(const ghal_attention *attention) {
     const attention_args *args = &attention->args;
     return !args->paging && args->head_size == attention->output.shape[0] &&
@@ -24,7 +30,7 @@ static inline bool ghal_attention_is_plain(const ghal_attention *attention) {
            ghal_is_f16(attention->cache.keys.type) && ghal_is_f16(attention->cache.values.type);
 }
 
-/* Only the merge knows of sinks and the log-sum-exp. */
+/* For a kernel that leaves sinks and the log-sum-exp to the merge. */
 static inline uint32_t ghal_fewest_splits(const ghal_attention *attention) {
     return attention->sinks.buffer || attention->log_sums.buffer ? 2 : 1;
 }
@@ -53,8 +59,6 @@ gpuhal_status ghal_portable_attention(const ghal_op *op, const ghal_attention *a
  * or with several splits the scratch memory that the merge reads. */
 gpuhal_status ghal_bind_attention(attention_launch *launch, const ghal_attention *attention,
                                   uint32_t splits, ghal_tensor *target);
-void ghal_bind_merge(attention_merge_launch *launch, const ghal_tensor *parts, uint32_t splits,
-                     const ghal_attention *attention);
 gpuhal_status ghal_portable_merge(const ghal_op *op, const ghal_tensor *parts, uint32_t splits,
                                   const ghal_attention *attention);
 

@@ -25,24 +25,18 @@ gpuhal_status ghal_bind_attention(attention_launch *launch, const ghal_attention
     return GPUHAL_OK;
 }
 
-void ghal_bind_merge(attention_merge_launch *launch, const ghal_tensor *parts, uint32_t splits,
-                     const ghal_attention *attention) {
-    launch->args =
-        (attention_merge_args){.options = (attention->sinks.buffer ? WITH_SINKS : 0) |
-                                          (attention->log_sums.buffer ? WITH_LOG_SUMS : 0),
-                               .head_size = attention->output.shape[0],
-                               .heads = attention->args.heads,
-                               .splits = splits};
-    ghal_bind(launch->op, &launch->buffers.parts, parts, GPUHAL_ACCESS_READ);
-    GHAL_BIND(launch, sinks, &attention->sinks, READ);
-    GHAL_BIND_ROWS(launch, log_sums, &attention->log_sums, WRITE);
-    GHAL_BIND_TENSOR(launch, output, &attention->output, WRITE);
-}
-
 gpuhal_status ghal_portable_merge(const ghal_op *op, const ghal_tensor *parts, uint32_t splits,
                                   const ghal_attention *attention) {
-    attention_merge_launch launch = {op};
-    ghal_bind_merge(&launch, parts, splits, attention);
+    attention_merge_launch launch = {
+        op, .args = {.options = (attention->sinks.buffer ? WITH_SINKS : 0) |
+                                (attention->log_sums.buffer ? WITH_LOG_SUMS : 0),
+                     .head_size = attention->output.shape[0],
+                     .heads = attention->args.heads,
+                     .splits = splits}};
+    ghal_bind(op, &launch.buffers.parts, parts, GPUHAL_ACCESS_READ);
+    GHAL_BIND(&launch, sinks, &attention->sinks, READ);
+    GHAL_BIND_ROWS(&launch, log_sums, &attention->log_sums, WRITE);
+    GHAL_BIND_TENSOR(&launch, output, &attention->output, WRITE);
     return GHAL_LAUNCH_PORTABLE(&launch, attention_merge, ghal_tensor_rows(&attention->output));
 }
 
@@ -58,11 +52,6 @@ static ghal_attention some_tokens(const ghal_attention *attention, uint32_t firs
         some.bounds = ghal_tensor_slice(&attention->bounds, 1, first, most);
     }
     return some;
-}
-
-static uint64_t most_visible(const ghal_attention *attention) {
-    uint64_t sides = attention->args.options & WITH_FUTURE ? 2 : 1;
-    return ghal_min(sides * attention->args.window, attention->cache.capacity);
 }
 
 /* The tiled kernel's workgroups for each split. */
@@ -105,7 +94,7 @@ gpuhal_status ghal_launch_attention(const ghal_op *op, const ghal_kernel *kernel
         (ghal_max(args->head_size, attention->output.shape[0]) > GPUHAL_MAX_HEAD_SIZE);
     splits = (uint32_t)ghal_max(splits, ghal_fewest_splits(attention));
     if (ghal_cuts_loops_short(op))
-        splits = (uint32_t)ghal_max(splits, ghal_divide_up(most_visible(attention), longest));
+        splits = (uint32_t)ghal_max(splits, ghal_divide_up(ghal_most_visible(attention), longest));
     if (splits > SHARED_FLOATS)
         return GHAL_FAIL(GPUHAL_ERROR_LIMIT,
                          "on a software device a token attends to at most %u positions; use a "

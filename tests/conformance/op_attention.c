@@ -20,6 +20,7 @@ typedef struct attention_case {
     float scale, soft_cap;
     float deviation; /* of the queries; default: 2, so that some places matter more than others */
     uint64_t loud_from; /* unless zero, the keys from this place on are a hundred times larger */
+    float sink;         /* unless zero, place 0 has this score, and a value of zeros */
     spacing gaps;
 } attention_case;
 
@@ -77,6 +78,20 @@ static tensor *make_cache(fixture *f, const attention_case *c, uint64_t loud_fro
     return cache;
 }
 
+static void make_sink(const attention_case *c, tensor *queries, tensor *keys, tensor *values) {
+    for (uint64_t row = 0; row < queries->rows; row++)
+        tensor_set(queries, row * c->head_size, 1);
+    for (uint64_t i = 0; i < c->kv_heads * c->head_size; i++) {
+        tensor_set(keys, i, i % c->head_size ? 0 : c->sink * sqrt((double)c->head_size));
+        tensor_set(values, i, 0);
+        keys->expected[i] = tensor_get(keys, i);
+        values->expected[i] = 0;
+    }
+    tensor_upload(queries);
+    tensor_upload(keys);
+    tensor_upload(values);
+}
+
 static void expect_attention(const attention_case *c, const tensor *queries, const double *keys,
                              const double *values, double *output) {
     uint64_t size = c->head_size;
@@ -118,6 +133,8 @@ static void check_attention(fixture *f, attention_case c) {
     tensor *output = tensor_create(f, GPUHAL_TYPE_F32, dimensions, c.gaps);
     tensor *keys = make_cache(f, &c, c.loud_from);
     tensor *values = make_cache(f, &c, 0);
+    if (c.sink != 0)
+        make_sink(&c, queries, keys, values);
     gpuhal_attention_desc desc = {
         .struct_size = sizeof desc,
         .flags = c.non_causal ? GPUHAL_ATTENTION_NON_CAUSAL : 0,
@@ -191,6 +208,13 @@ static void large_scores_do_not_overflow(fixture *f) {
     check_decode_and_prefill(f, (attention_case){0, 4, 2, 90, 40, .deviation = 60});
     check_decode_and_prefill(f,
                              (attention_case){0, 4, 2, 90, 40, .deviation = 1000, .soft_cap = 2});
+}
+
+/* The output is then all of weights that would be subnormal as halves, beside the sink's 1. */
+static void places_behind_a_sink_keep_their_weights(fixture *f) {
+    for (uint64_t tokens = 1; tokens <= 40; tokens += 39)
+        check_attention(
+            f, (attention_case){64, 4, 1, 250, tokens, .first = 200, .deviation = 1, .sink = 15});
 }
 
 /* A kernel that rounds queries to f16 has to bring them into its range first. */
@@ -402,8 +426,8 @@ static void small_cases_match_whole_and_split(fixture *f) {
 SWEEP(op_attention, TEST(small_cases_match_whole_and_split), TEST(every_head_size_class_matches),
       TEST(grouped_heads_share_their_cache), TEST(a_window_hides_distant_places),
       TEST(scores_are_scaled_and_capped), TEST(large_scores_do_not_overflow),
-      TEST(queries_may_be_beyond_f16), TEST(a_sequence_outlives_a_huge_key_and_value),
-      TEST(non_causal_tokens_see_the_filled_length),
+      TEST(places_behind_a_sink_keep_their_weights), TEST(queries_may_be_beyond_f16),
+      TEST(a_sequence_outlives_a_huge_key_and_value), TEST(non_causal_tokens_see_the_filled_length),
       TEST(sequences_stay_apart_and_idle_tokens_give_zeros), TEST(prompts_match),
       TEST(a_prompt_notices_keys_that_grow), TEST(several_prompts_share_a_batch),
       TEST(prompts_with_narrow_heads_match), TEST(a_batch_may_end_in_idle_tokens),

@@ -7,6 +7,8 @@
 #include "support/random.h"
 #include "support/weights.h"
 
+#include <math.h>
+
 enum { EVERY_FUSION = FUSE_BIAS | FUSE_RESIDUAL_IN_PLACE | FUSE_NORM | FUSE_SILU_GATE };
 
 /* Those most likely to have kernels of their own, and one that has a scale. */
@@ -147,6 +149,19 @@ static void experts_take_fusions_and_ids_outside_the_stack(fixture *f) {
             check_product_both_ways(f, p);
         }
     }
+}
+
+/* As a batch's padding might be. */
+static void an_id_outside_the_stack_may_have_any_input(fixture *f) {
+    enum { COLUMNS = 256, TOKENS = 40 };
+    static const int32_t ids[TOKENS] = {-1, 1};
+    float *input = fixture_allocate(f, sizeof(float[TOKENS][COLUMNS]));
+    for (int i = 0; i < TOKENS * COLUMNS; i++)
+        input[i] = i < COLUMNS ? NAN : random_normal(&f->random);
+    matrix m = matrix_random(f, GPUHAL_TYPE_Q4_K, SHAPE(COLUMNS, 36, 2), OWN_BUFFER);
+    for (uint64_t tokens = 2; tokens <= TOKENS; tokens += 19)
+        check_product(
+            f, &(product){&m, tokens, EVERY_FUSION, &m, .input = input, .slots = 1, .ids = ids});
 }
 
 /* As when a few conversations decode together. The longer rows are split among workgroups. */
@@ -349,8 +364,9 @@ SWEEP(op_matmul, TEST(every_type_matches_at_every_batch_size),
       TEST(each_fusion_works_alone), TEST(fusions_combine_on_strided_views),
       TEST(further_projections_may_differ_in_type_and_rows), TEST(inputs_may_be_huge_tiny_or_zero),
       TEST(each_slot_uses_its_expert), TEST(experts_take_fusions_and_ids_outside_the_stack),
-      TEST(a_few_tokens_match_in_every_type), TEST(a_few_tokens_are_grouped_by_expert),
-      TEST(a_prompt_is_grouped_by_expert), TEST(weights_in_several_segments_match),
-      TEST(awkward_widths_match), TEST(ids_may_come_from_the_op_before), TEST(very_long_rows_match),
+      TEST(an_id_outside_the_stack_may_have_any_input), TEST(a_few_tokens_match_in_every_type),
+      TEST(a_few_tokens_are_grouped_by_expert), TEST(a_prompt_is_grouped_by_expert),
+      TEST(weights_in_several_segments_match), TEST(awkward_widths_match),
+      TEST(ids_may_come_from_the_op_before), TEST(very_long_rows_match),
       TEST(fusions_apply_once_to_rows_in_parts), TEST(model_sized_layers_match),
       TEST(model_sized_matvecs_match_for_every_type))

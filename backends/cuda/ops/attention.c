@@ -89,29 +89,24 @@ static bool is_quantised(const ghal_attention *attention) {
     return !ghal_is_f16(attention->cache.keys.type) || !ghal_is_f16(attention->cache.values.type);
 }
 
-static uint64_t most_visible(const ghal_attention *attention) {
-    uint64_t sides = attention->args.options & WITH_FUTURE ? 2 : 1;
-    return ghal_min(sides * attention->args.window, attention->cache.capacity);
-}
-
 static uint64_t blocks_of(const ghal_attention *attention, const plan *made) {
     return (uint64_t)made->tiles * attention->cache.keys.shape[1] * made->splits;
 }
 
 static bool fills_device(const ghal_op *op, const ghal_attention *attention, const plan *made) {
-    return blocks_of(attention, made) > op->info->compute_units * 3ull / 4;
+    return blocks_of(attention, made) > ghal_compute_units(op->info) * 3ull / 4;
 }
 
 /* Into as many as `blocks` thread blocks allow, if each then has `fewest` positions. */
 static void split(const ghal_attention *attention, uint64_t blocks, uint32_t fewest, plan *made) {
-    const uint64_t most = ghal_min(most_visible(attention) / fewest, MOST_SPLITS);
+    const uint64_t most = ghal_min(ghal_most_visible(attention) / fewest, MOST_SPLITS);
     made->splits = 1;
     made->splits = (uint32_t)ghal_max(ghal_min(blocks / blocks_of(attention, made), most), 1);
 }
 
 /* The most steps that a decoding warp takes. */
 static uint64_t rounds_of(const ghal_attention *attention, const plan *made) {
-    return ghal_divide_up(most_visible(attention),
+    return ghal_divide_up(ghal_most_visible(attention),
                           (uint64_t)made->splits * made->kernel->threads / 32 * DECODE_STEP);
 }
 
@@ -134,7 +129,7 @@ static void prefer_cluster(const ghal_op *op, const ghal_attention *attention, p
 /* Tokens that may be of different sequences share no thread block. */
 static plan plan_decoding(const ghal_op *op, const ghal_attention *attention) {
     const size_class size = class_of(attention);
-    const uint32_t rows = rows_of(attention), units = op->info->compute_units;
+    const uint32_t rows = rows_of(attention), units = ghal_compute_units(op->info);
     plan made = {&decoding_kernels[is_quantised(attention)][size][op->info->compute_major >= 8],
                  .band_rows =
                      attention->cache.sequences.buffer ? attention->args.heads_per_kv : rows,
@@ -142,11 +137,11 @@ static plan plan_decoding(const ghal_op *op, const ghal_attention *attention) {
     const uint32_t slots = made.kernel->threads / 32 * (size == LATENT ? 1 : 2) + 1;
     made.shared_size = slots * DECODE_SLOT(class_sizes[size]);
     made.tiles = rows / made.band_rows * (uint32_t)ghal_divide_up(made.band_rows, DECODE_ROWS);
-    if (most_visible(attention) > UNSPLIT_POSITIONS)
+    if (ghal_most_visible(attention) > UNSPLIT_POSITIONS)
         split(attention, units, FEWEST_IN_A_SPLIT, &made);
     if ((is_quantised(attention) || size == LATENT) &&
         rounds_of(attention, &made) >= DOUBLING_ROUNDS &&
-        2 * (made.shared_size + 1024) <= op->info->max_shared_size)
+        2 * (made.shared_size + RESERVED_SHARED) <= op->info->max_shared_size)
         split(attention, 2ull * units, FEWEST_IN_A_SPLIT, &made);
     if (op->info->compute_major == 9 && !is_quantised(attention))
         prefer_cluster(op, attention, &made);
@@ -155,7 +150,7 @@ static plan plan_decoding(const ghal_op *op, const ghal_attention *attention) {
         rounds_of(attention, &made) + fills_device(op, attention, &made) > LONG_ROUNDS;
     made.early_rounds = each > 2 ? 0 : is_long ? 1 : LONG_ROUNDS;
     if (made.band_rows <= DECODE_ROWS &&
-        most_visible(attention) * blocks / made.splits >= STREAMED_POSITIONS)
+        ghal_most_visible(attention) * blocks / made.splits >= STREAMED_POSITIONS)
         made.options = STREAMS_CACHE;
     /* Blocks that start early go wherever there is room, so they ask for enough to leave none. */
     if (op->info->compute_major >= 9 && each <= 2 && is_long)
@@ -178,7 +173,7 @@ static plan plan_prompt(const ghal_op *op, const ghal_attention *attention) {
     plan made = {&prefill_kernels[class_of(attention)], .shared_size = rows * size * 2,
                  .tiles = (uint32_t)ghal_divide_up(rows_of(attention), PROMPT_ROWS), .splits = 1,
                  .cluster = 1};
-    split(attention, op->info->compute_units, made.tiles > 1 ? 1024 : 256, &made);
+    split(attention, ghal_compute_units(op->info), made.tiles > 1 ? 1024 : 256, &made);
     return made;
 }
 
@@ -196,8 +191,8 @@ static plan choose(const ghal_op *op, const ghal_attention *attention) {
     const plan decoding = plan_decoding(op, attention);
     const uint32_t rows =
         rows_of(attention) / (cache->sequences.buffer ? cache->sequence_count : 1);
-    const uint64_t rounds =
-        rounds_of(attention, &decoding) * blocks_of(attention, &decoding) / op->info->compute_units;
+    const uint64_t rounds = rounds_of(attention, &decoding) * blocks_of(attention, &decoding) /
+                            ghal_compute_units(op->info);
     const bool is_prompt =
         rows >= PROMPT_ROWS || (rows > 2 * DECODE_ROWS && rounds >= FEWEST_PROMPT_ROUNDS);
     return is_prompt && prefill_takes(op, attention) ? plan_prompt(op, attention) : decoding;
@@ -294,7 +289,7 @@ static gpuhal_status run(const ghal_op *op, const ghal_attention *attention) {
     launch.args.early_rounds = chosen.early_rounds;
     if (chosen.splits == chosen.cluster)
         return GHAL_LAUNCH_GRID(&launch, chosen.kernel, chosen.tiles, kv_heads, chosen.splits);
-    const uint32_t width = (shape[0] + 2) * (chosen.splits / chosen.cluster);
+    const uint32_t width = (shape[0] + 2) * chosen.splits;
     ghal_tensor parts = ghal_tensor_packed(NULL, 0, width, shape[1], shape[2]);
     GHAL_TRY(ghal_op_scratch(op, parts.span, &parts.buffer));
     launch.buffers.output = ghal_cuda_binding(&parts, GPUHAL_ACCESS_WRITE);

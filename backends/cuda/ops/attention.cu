@@ -320,9 +320,9 @@ template <u32 KEYS, u32 VALUES, bool BLOCKS, u32 CLUSTER> struct decoding {
         EACH_SCORE scores[i] = seen >> (i / 2 * 8 + i % 2) & 1 ? scores[i] : NEGATIVE_INFINITY;
         float peak = fmaxf(fmaxf(scores[0], scores[1]), fmaxf(scores[2], scores[3]));
         if (is_first) {
-            largest = fmaxf(largest, warp_reduce<4>(peak, larger_value()));
-        } else if (__any_sync(WHOLE_WARP, peak > largest + HEADROOM)) {
-            peak = fmaxf(largest, warp_reduce<4>(peak, larger_value()));
+            largest = fmaxf(largest, warp_reduce<4>(peak, larger_value()) - RAISED_BY);
+        } else if (__any_sync(WHOLE_WARP, peak - largest > HEADROOM)) {
+            peak = fmaxf(largest, warp_reduce<4>(peak, larger_value()) - RAISED_BY);
             const float fade = power_of_two(largest - peak);
             largest = peak;
             total *= fade;

@@ -11,9 +11,11 @@
 
 enum : u32 { ABSENT = ~0u };
 
-/* A row's scores may pass the `largest` that its weights are relative to by this much, so that its
- * sums seldom need fading. */
-#define HEADROOM 6.0f
+/* A row's weights are relative to a `largest` that is this far under its largest score, so that as
+ * halves the small ones keep their digits. */
+#define RAISED_BY 7.0f
+/* Later scores may pass that by this much, so that the sums seldom need fading. */
+#define HEADROOM (RAISED_BY + 6)
 
 FORMAT_FUNCTION float power_of_two(float x) {
     asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));

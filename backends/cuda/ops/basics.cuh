@@ -34,6 +34,18 @@ FORMAT_FUNCTION u32 pinned(u32 value) {
     return value;
 }
 
+/* Tells the compiler that a value is the same in every lane, so that it can use uniform registers.
+ */
+FORMAT_FUNCTION u32 uniform(u32 value) {
+    return __shfl_sync(WHOLE_WARP, value, 0);
+}
+
+/* As activate, in a fifth of the instructions, which the tensor cores would wait for. */
+FORMAT_FUNCTION float activate_quickly(float x, bool gelu) {
+    const float argument = gelu ? 1.5957691216f * x * (1.0f + 0.044715f * x * x) : x;
+    return __fdividef(x, 1.0f + __expf(-argument));
+}
+
 FORMAT_FUNCTION void prefetch_line(const void *at) {
     asm volatile("prefetch.global.L2 [%0];" ::"l"(at));
 }
@@ -53,6 +65,20 @@ FORMAT_FUNCTION u32 warp_largest(u32 value) {
 }
 
 #if __CUDA_ARCH__ >= 800
+/* Until the barrier's phase of that parity is over. */
+FORMAT_FUNCTION void await_barrier(u32 barrier, u32 parity) {
+    asm volatile("{ .reg .pred done;\nagain:\n"
+#if __CUDA_ARCH__ >= 900
+                 "mbarrier.try_wait"
+#else
+                 "mbarrier.test_wait"
+#endif
+                 ".parity.shared.b64 done, [%0], %1;\n"
+                 "@!done bra again; }" ::"r"(barrier),
+                 "r"(parity)
+                 : "memory");
+}
+
 /* Sixteen bytes from global memory to a shared address. */
 FORMAT_FUNCTION void copy_async(u32 to, const void *from) {
     asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(from) : "memory");

@@ -93,14 +93,6 @@ struct few_ring {
         next = next + 1 == stages ? 0 : next + 1;
     }
 
-    static FORMAT_FUNCTION void await_phase(u32 barrier, u32 parity) {
-        asm volatile("{ .reg .pred done;\nagain:\n"
-                     "mbarrier." RING_WAIT ".parity.shared.b64 done, [%0], %1;\n"
-                     "@!done bra again; }" ::"r"(barrier),
-                     "r"(parity)
-                     : "memory");
-    }
-
     /* Fetches ahead, waits for the tile, and returns its address. The caller has seen every warp
      * done with the tile before last. The last one's stage is left alone unless it is the only
      * other. */
@@ -110,13 +102,13 @@ struct few_ring {
 #pragma unroll 1
         while (fetched < min(tile + 2, tiles))
             fetch();
-        await_phase(barriers + 8 * current, lap);
+        await_barrier(barriers + 8 * current, lap);
         return first + current * 16 * pitch;
     }
 
     /* `tile` is the one before the caller's. */
     FORMAT_FUNCTION void await_all_done(u32 tile) const {
-        await_phase(barriers + 8 * FEW_MOST_STAGES, tile % 2);
+        await_barrier(barriers + 8 * FEW_MOST_STAGES, tile % 2);
     }
 
     FORMAT_FUNCTION void done() {

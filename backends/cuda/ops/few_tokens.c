@@ -15,7 +15,6 @@ enum {
     MOST_TILES = 1024,         /* of a thread block whose record is in scratch memory */
     RECORD_BUDGET = 1024,      /* or else its bytes of shared memory, for each warp */
     SPARE_BYTES = 32,          /* lanes may read past a row's end */
-    BLOCK_OVERHEAD = 1024,     /* the shared memory that CUDA keeps for each thread block */
     LEFT_TO_OTHERS = 4096,     /* for small kernels to wait beside this one */
     EXPERTS_REREAD = 20 << 20, /* up to so many bytes, a matvec for each slot is quicker */
     FLOATS_TILED = 32 << 20,   /* past so many bytes, matmul.c is quicker for over 16 tokens */
@@ -119,7 +118,7 @@ static bool fit(const ghal_op *op, const ghal_matmul *matmul, uint32_t warps, la
         args->ring_at = 128 * divide_up(args->codebook_at + plan->codebook_size, 128);
         plan->shared_size =
             (uint32_t)(op->info->max_shared_size - LEFT_TO_OTHERS) / together / 128 * 128 -
-            BLOCK_OVERHEAD;
+            RESERVED_SHARED;
         if (fit_ring(matmul, plan))
             return true;
     }
@@ -154,7 +153,7 @@ static bool lay_out(const ghal_op *op, const ghal_matmul *matmul, layout *plan) 
         if (ghal_has_unpacker(type)) {
             beats_matvec |= matmul->tokens > 1;
         } else if (false FEW_FLOAT_TYPES(IS_TYPE)) {
-            if (plan->octets == 4 && weight->size > FLOATS_TILED)
+            if (plan->octets == 4 && weight->size > FLOATS_TILED && ghal_cuda_can_tile(matmul))
                 return false;
             beats_matvec |= weight->size * (matmul->tokens - 1) > FLOATS_REREAD;
         } else if (false FEW_OTHER_TYPES(IS_TYPE)) {

@@ -162,10 +162,10 @@ struct few_rows {
         await_previous_kernel();
         const uint4 group = __ldcg((const uint4 *)(scratch + args.groups_at) + blockIdx.z);
         is_listed = true;
-        is_known = __shfl_sync(WHOLE_WARP, group.x, 0) < args.experts;
-        skipped = is_known ? __shfl_sync(WHOLE_WARP, group.x, 0) * args.matrices[index].rows : 0;
-        tokens = __shfl_sync(WHOLE_WARP, group.y, 0);
-        pairs = {__shfl_sync(WHOLE_WARP, group.z, 0), __shfl_sync(WHOLE_WARP, group.w, 0)};
+        is_known = uniform(group.x) < args.experts;
+        skipped = is_known ? uniform(group.x) * args.matrices[index].rows : 0;
+        tokens = uniform(group.y);
+        pairs = {uniform(group.z), uniform(group.w)};
         octet = pairs.x % 256;
     }
 
@@ -238,12 +238,9 @@ template <u32 COUNT> struct few_outputs {
         }
         if (rows.gated) {
             UNROLL
-            for (u32 i = 0; i < COUNT; i++) {
-                const float x = gates.of[i] * factor * args.gate_scale;
-                const float argument =
-                    HAS(WITH_GELU) ? 1.5957691216f * x * (1 + 0.044715f * x * x) : x;
-                sums.of[i] *= __fdividef(x, 1 + __expf(-argument));
-            }
+            for (u32 i = 0; i < COUNT; i++)
+                sums.of[i] *=
+                    activate_quickly(gates.of[i] * factor * args.gate_scale, HAS(WITH_GELU));
         }
         UNROLL
         for (u32 i = 0; i < COUNT; i++)
@@ -278,8 +275,7 @@ FORMAT_FUNCTION void multiply_few(few_rows_buffers(BUFFER_PARAMETER) const few_r
     few_ring ring(memory, memory + args.ring_at, matrix.stages, matrix.pitch, source);
     ring.fetch();
 
-    /* The shuffle tells the compiler that the whole warp agrees. */
-    const u32 warp = __shfl_sync(WHOLE_WARP, threadIdx.x / 32, 0), chunk = first_chunk + warp;
+    const u32 warp = uniform(threadIdx.x / 32), chunk = first_chunk + warp;
     const bool is_packed = OCTETS > 1 || HAS(WITH_PACKED_INPUT);
     float *own_record = (float *)(dynamic_memory + args.record_at);
     float *record =

@@ -275,7 +275,7 @@ static bool takes_experts(const ghal_matmul *matmul) {
         if (matmul->products[i].weight->shape[2] != experts_of(matmul))
             return false;
     return experts_of(matmul) < GROUPING_THREADS && matmul->slots <= MOST_SLOTS &&
-           (uint64_t)matmul->tokens * matmul->slots >= 2 * (uint64_t)experts_of(matmul);
+           ghal_cuda_can_tile(matmul);
 }
 
 /* A matvec reads the weights again for each token, but is one launch. */

@@ -158,12 +158,6 @@ extern "C" __global__ void __launch_bounds__(MATMUL_PACK_THREADS, 2)
     await_siblings();
 }
 
-/* As activate, in a fifth of the instructions, which the tensor cores would wait for. */
-FORMAT_FUNCTION float activate_quickly(float x, bool gelu) {
-    const float argument = gelu ? 1.5957691216f * x * (1.0f + 0.044715f * x * x) : x;
-    return __fdividef(x, 1.0f + __expf(-argument));
-}
-
 /* What both kernels that write an output make of a product, its bias included. */
 template <class Args>
 FORMAT_FUNCTION float fuse(const Args &args, float product, float gate, float residual) {
@@ -346,7 +340,7 @@ FORMAT_FUNCTION void multiply_tiles(matmul_tiles_buffers(PARAMETER) const matmul
         const u32 member = HAS(WITH_IDS) ? __ldcg(groups + MEMBERS_AT(args) + own) : own;
         const u32 token = member / args.slots, slot = member % args.slots;
         *shared_at<token_entry>(table + threadIdx.x * 16) = {
-            __ldcg(scales + own), token * args.output_s2 + slot * args.output_s1,
+            is_known ? __ldcg(scales + own) : 0, token * args.output_s2 + slot * args.output_s1,
             token * args.residual_s2 + slot * args.residual_s1};
     }
 

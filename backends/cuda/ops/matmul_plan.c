@@ -6,7 +6,6 @@ enum {
     TILE_UNIT = 32,   /* tokens */
     SPLIT_UNIT = 256, /* columns; whole chunks of every type */
     MOST_SPLITS = 16,
-    RESERVED_SHARED = 1024, /* for each thread block, by the driver */
 };
 
 /* Products that run side by side, and so are planned together. */
@@ -104,7 +103,7 @@ static double turn_time(const problem *p, const ghal_tile_plan *plan, uint64_t b
 
 /* Zero if it does not fit, or is split more than would fill the device. */
 static double complete_plan(const problem *p, ghal_tile_plan *plan, uint32_t splits) {
-    const uint32_t columns = p->matmul->columns, units = p->info->compute_units;
+    const uint32_t columns = p->matmul->columns, units = ghal_compute_units(p->info);
     plan->split_columns = (uint32_t)ghal_round_up(
         ghal_divide_up(columns, (uint64_t)splits * plan->teams), SPLIT_UNIT);
     plan->splits = (uint32_t)ghal_divide_up(columns, (uint64_t)plan->split_columns * plan->teams);

@@ -199,7 +199,7 @@ static gpuhal_status lay_out(const ghal_op *op, const batch *work, uint64_t pass
     args->options |= choose_fold(work, args, blocks) << FOLD_SHIFT;
     while ((sums = share_blocks(work, blocks, args)) > SUMS_BUDGET) {
         blocks += step;
-        if (blocks > MAX_GRID - MAX_MATRICES)
+        if (blocks > UINT16_MAX - MAX_MATRICES) /* for end_block */
             return GHAL_FAIL(GPUHAL_ERROR_LIMIT, "the weight has too many rows");
     }
     uint64_t stage = 0;

@@ -172,7 +172,7 @@ FORMAT_FUNCTION float norm_factor(const matvec_task &task) {
     float squares =
         warp_reduce(warp < blockDim.x / 32 ? task.shared.squares[warp] : 0.0f, add_values());
     float variance = __fdividef(squares, task.args.columns) + task.args.epsilon;
-    return variance == 0 ? 0 : rsqrtf(variance);
+    return variance == 0 || !task.known ? 0 : rsqrtf(variance);
 }
 
 /* A folded row has a partial sum for each piece that the ends of its rows and slices cut it into.
@@ -290,10 +290,8 @@ FORMAT_FUNCTION void multiply_strip(const matvec_task &task, warp_ring &ring,
  * A Method has prepare(task), which the whole block runs once, and multiply(task, ring, run). */
 template <class Method> FORMAT_FUNCTION void stream_rows(matvec_task &task) {
     const matvec_args &args = task.args;
-    /* The shuffle tells the compiler that the whole warp agrees, so it can use uniform registers.
-     */
-    const u32 warp = __shfl_sync(WHOLE_WARP, threadIdx.x / 32, 0);
-    const u32 memory = __shfl_sync(WHOLE_WARP, shared_address(dynamic_memory), 0);
+    const u32 warp = uniform(threadIdx.x / 32);
+    const u32 memory = uniform(shared_address(dynamic_memory));
     const u32 row_bytes = task.row_bytes << task.fold;
     const u32 strips = divide_up(row_bytes, task.slice_bytes) << task.gated;
     const u32 width = min(strips, blockDim.x / 32) & ~task.gated;

@@ -173,12 +173,13 @@ template <u32 SIZE> struct multiplying_warp : prompt_block<SIZE> {
         UNROLL
         for (u32 r = 0; r < 2; r++)
             peaks[r][0] = fmaxf(peaks[r][0], peaks[r][1]) * factors[r];
-        const bool rises = __any_sync(WHOLE_WARP, peaks[0][0] > largest[0] + HEADROOM ||
-                                                      peaks[1][0] > largest[1] + HEADROOM);
+        const bool rises = __any_sync(WHOLE_WARP, peaks[0][0] - largest[0] > HEADROOM ||
+                                                      peaks[1][0] - largest[1] > HEADROOM);
         if (rises) {
             UNROLL
             for (u32 r = 0; r < 2; r++) {
-                const float peak = fmaxf(largest[r], warp_reduce<4>(peaks[r][0], larger_value()));
+                const float peak =
+                    fmaxf(largest[r], warp_reduce<4>(peaks[r][0], larger_value()) - RAISED_BY);
                 fades[r] = power_of_two(largest[r] - peak);
                 largest[r] = peak;
                 totals[r] *= fades[r];

@@ -74,17 +74,8 @@ struct warp_ring {
 
     /* Waits for the current stage, and returns the address of its data. */
     FORMAT_FUNCTION u32 await() const {
-#if __CUDA_ARCH__ >= 900
-#define RING_WAIT "try_wait"
-#else
-#define RING_WAIT "test_wait"
-#endif
 #if __CUDA_ARCH__ >= 800
-        asm volatile("{ .reg .pred done;\nagain:\n"
-                     "mbarrier." RING_WAIT ".parity.shared.b64 done, [%0], %1;\n"
-                     "@!done bra again; }" ::"r"(current),
-                     "r"(lap)
-                     : "memory");
+        await_barrier(current, lap);
 #endif
         return current + STAGE_HEADER;
     }

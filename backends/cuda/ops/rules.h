@@ -7,7 +7,10 @@
 #include "backends/cuda/ops/interface.h"
 #include "codec/unpackers.h"
 
-enum { MAX_GRID = 65535 }; /* on the second and third axes */
+enum {
+    MAX_GRID = 65535,       /* on the second and third axes */
+    RESERVED_SHARED = 1024, /* the shared memory that CUDA keeps for each thread block */
+};
 
 /* A tensor from its first element, as the tuned kernels take them. */
 static inline gpuhal_binding ghal_cuda_binding(const ghal_tensor *tensor, gpuhal_access access) {
@@ -22,6 +25,12 @@ static inline gpuhal_binding ghal_cuda_weight_binding(const ghal_matmul *matmul,
     const uint64_t skipped = ghal_part_offset(matmul, weight);
     return (gpuhal_binding){weight->segments->buffer, weight->segments->offset + skipped,
                             ghal_wide_span(weight) - skipped, GPUHAL_ACCESS_READ};
+}
+
+/* Tiles pay only with two tokens for each expert. */
+static inline bool ghal_cuda_can_tile(const ghal_matmul *matmul) {
+    return !matmul->ids.buffer ||
+           (uint64_t)matmul->tokens * matmul->slots >= 2 * matmul->products[0].weight->shape[2];
 }
 
 /* An application's own backend may take this dialect and bind more strictly than CUDA does. */

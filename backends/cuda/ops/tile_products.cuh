@@ -23,11 +23,6 @@ FORMAT_FUNCTION u32 select_bits(u32 mask, u32 ones, u32 zeros) {
     return ones;
 }
 
-/* Tells the compiler that a value is the same in every lane. */
-FORMAT_FUNCTION u32 uniform(u32 value) {
-    return __shfl_sync(WHOLE_WARP, value, 0);
-}
-
 /* Four blocks of 8 lines of 16 bytes. Each lane gives one line's address. */
 FORMAT_FUNCTION void load_blocks(u32 (&words)[4], u32 line) {
     asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"

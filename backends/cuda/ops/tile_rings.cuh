@@ -33,14 +33,6 @@ struct line_ring {
 #endif
     }
 
-    static FORMAT_FUNCTION void await_barrier(u32 barrier, u32 parity) {
-        asm volatile("{ .reg .pred done;\nagain:\n"
-                     "mbarrier." RING_WAIT ".parity.shared.b64 done, [%0], %1;\n"
-                     "@!done bra again; }" ::"r"(barrier),
-                     "r"(parity)
-                     : "memory");
-    }
-
     FORMAT_FUNCTION void fill() {
         const u32 to = first + own * stage_bytes, full = barriers + own * 16;
 #if __CUDA_ARCH__ >= 900

@@ -1,5 +1,5 @@
 /* What decides an attention's weights: its mask, and its biases and caps.
- * Every attention kernel, tuned or portable, takes them from here. */
+ * CUDA's tuned kernels restate the first two macros in attention.cuh. */
 #ifndef GPUHAL_OPS_ATTENTION_HOOKS_H
 #define GPUHAL_OPS_ATTENTION_HOOKS_H
 
@@ -24,11 +24,6 @@
     (end) = idle ? 0u : (end);                                                                   \
     (start) = min_u32(start, end)
 
-/* A kernel that takes several tokens together asks them all. */
-#ifndef ANY_TOKEN
-#define ANY_TOKEN(holds) (holds)
-#endif
-
 /* Whether the mask lets a token see any of the tile that holds a position. */
 #define SEES_TILE(token, position)                                       \
     ((SUMMARY_WORD(token, MASK_HEADER + (position) / MASK_TILE / 32u) >> \
@@ -36,8 +31,8 @@
       1u) != 0u)
 
 /* Moves a position on, past the tiles that the mask hides, until `end`. */
-#define SKIP_HIDDEN(token, position, end)                                          \
-    while (ragged && (position) < (end) && !ANY_TOKEN(SEES_TILE(token, position))) \
+#define SKIP_HIDDEN(token, position, end)                               \
+    while (ragged && (position) < (end) && !SEES_TILE(token, position)) \
     (position) = (((position) / MASK_TILE + 1u) * MASK_TILE)
 
 /* Less than any score. It is finite, so that a hidden position's difference from it is no NaN. */
