@@ -45,6 +45,10 @@ class Engine {
     });
   }
 
+  get hasEnded() {
+    return Boolean(this.#ending);
+  }
+
   stop() {
     this.#worker.postMessage({ command: "stop" });
   }
@@ -66,7 +70,8 @@ function enter(state) {
   document.body.dataset.state = state;
   ui.choices.disabled = !isIn("empty", "ready");
   ui.generate.disabled = !isIn("ready");
-  ui.stop.disabled = !isIn("loading", "running");
+  ui.stop.disabled = !isIn("loading", "running", "stopping");
+  ui.stop.textContent = isIn("stopping") ? "Stop now" : "Stop";
 }
 
 function show(box, headline, detail) {
@@ -106,7 +111,8 @@ const events = {
   },
   token({ text, count, rate }) {
     ui.reply.append(text);
-    ui.rate.textContent = count > 1 ? `${count} tokens, ${rate.toPrecision(3)} a second` : "1 token";
+    const shown = rate.toFixed(rate < 10 ? 2 : 0);
+    ui.rate.textContent = count > 1 ? `${count} tokens, ${shown} a second` : "1 token";
   },
 };
 
@@ -116,12 +122,12 @@ async function start() {
   try {
     await engine.ask("open", { device: ui.device.value });
   } catch (failure) {
-    if (ui.device.value === "cpu" || !failure.status || failure.status === "cancelled") {
+    if (ui.device.value === "cpu" || failure.status === "cancelled") {
       throw failure;
     }
-    show(ui.notice, "No WebGPU here, so the CPU runs the model, slowly.", failure.message);
     ui.device.value = "cpu";
-    await engine.ask("open", { device: "cpu" });
+    await start();
+    show(ui.notice, "No WebGPU here, so the CPU runs the model, slowly.", failure.message);
   }
 }
 
@@ -166,19 +172,32 @@ async function generate() {
   try {
     const details = { prompt: ui.prompt.value, maxTokens: ui.length.valueAsNumber };
     const result = await engine.ask("generate", details);
+    if (result.ids.length === 0) {
+      ui.rate.textContent = "The model ended its text there";
+    }
     ui.rate.append(result.stopped ? ", stopped" : "");
     ui.heap.textContent = `${megabytes(result.heap)} of heap`;
     // For scripts: the ids, and the logits that follow the prompt.
     document.dispatchEvent(new CustomEvent("generated", { detail: result }));
   } catch (failure) {
     ui.rate.textContent = failure.status === "cancelled" ? "Stopped" : "";
-    if (!failure.status || failure.status === "device lost") {
+    if (!failure.status || failure.status === "device lost" || engine.hasEnded) {
       abandon(failure);
       return;
     }
     report(failure);
   }
   enter("ready");
+}
+
+// A run stops at its next token or batch. A second press does not wait, and so loses the model.
+function stop() {
+  if (isIn("running")) {
+    enter("stopping");
+    engine.stop();
+  } else {
+    engine.end();
+  }
 }
 
 function onSubmit(form, action) {
@@ -202,7 +221,7 @@ ui.device.addEventListener("change", () => {
   }
   load(source);
 });
-ui.stop.addEventListener("click", () => (isIn("loading") ? engine.end() : engine.stop()));
+ui.stop.addEventListener("click", stop);
 onSubmit(ui.fetch, () => load({ url: ui.url.value }));
 onSubmit(ui.write, () => isIn("ready") && generate());
 load();

@@ -64,10 +64,15 @@ static void show_name(const char *file_name) {
 }
 
 EMSCRIPTEN_KEEPALIVE gpuhal_status session_load(const char *name, double size) {
-    CLI_TRY(gpuhal_gguf_open_with(GPUHAL_DESC(gpuhal_gguf_desc, .source = GPUHAL_GGUF_FROM_READER,
-                                              .reader = {read_file, NULL, (uint64_t)size},
-                                              .path = name),
-                                  &session.file));
+    const gpuhal_status status = gpuhal_gguf_open_with(
+        GPUHAL_DESC(gpuhal_gguf_desc, .source = GPUHAL_GGUF_FROM_READER,
+                    .reader = {read_file, NULL, (uint64_t)size}, .path = name),
+        &session.file);
+    if (status == GPUHAL_ERROR_NOT_FOUND) /* its other shards, which a page cannot look for */
+        return gpuhal_fail(
+            GPUHAL_ERROR_UNSUPPORTED,
+            "it is split over several files; join them with llama-gguf-split --merge");
+    CLI_TRY(status);
     CLI_TRY(config_read(session.file, &session.config));
     CLI_TRY(weights_check(&session.config, session.file));
     CLI_TRY(tokenizer_create(session.file, &session.tokenizer));
@@ -114,7 +119,8 @@ static gpuhal_status generate(run *r, const char *text, uint32_t max_tokens) {
     if (!r->logits)
         return cli_out_of_memory();
 
-    bool on_cpu = gpuhal_device_get_info(session.device)->kind == GPUHAL_DEVICE_CPU;
+    const gpuhal_device_kind kind = gpuhal_device_get_info(session.device)->kind;
+    const bool on_cpu = kind == GPUHAL_DEVICE_CPU || kind == GPUHAL_DEVICE_SOFTWARE;
     transformer shape = {.config = c,
                          .capacity = length + max_tokens,
                          .max_batch = smaller(length, on_cpu ? CPU_BATCH : GPU_BATCH),

@@ -19,17 +19,17 @@ async function request(url, offset) {
     throw new Error(`the server answered ${response.status} ${response.statusText}`);
   }
   const length = response.headers.get("Content-Length");
-  if (length === null) {
+  const whole = response.headers.get("Content-Range")?.match(/\/(\d+)$/);
+  if (length === null && !whole) {
     throw new Error("the server does not give the file's size; download it, and pick the file");
   }
-  const start = response.status === 206 ? offset : 0; // a server may ignore the range
-  const end = start + Number(length); // or give only a part of it
-  const whole = response.headers.get("Content-Range")?.match(/\/(\d+)$/);
+  const hasRanges = response.status === 206; // a server may ignore the range
+  const start = hasRanges ? offset : 0;
   return {
     reader: response.body.getReader(),
+    hasRanges,
     start,
-    end,
-    size: whole ? Number(whole[1]) : end,
+    size: whole ? Number(whole[1]) : start + Number(length),
     modified: response.headers.get("Last-Modified"),
   };
 }
@@ -78,18 +78,20 @@ class Download {
   }
 
   async #receive() {
-    if (this.#end === this.#response.end) {
-      await this.#reopen(this.#end);
-      if (this.#response.start !== this.#end) {
-        throw new Error("the server gave a part of the file, and not the next");
-      }
-    }
     const { value } = await this.#response.reader.read().catch(() => ({}));
-    if (!value) {
+    if (value) {
+      this.#pieces.push(value);
+      this.#end += value.length;
+      return;
+    }
+    // The server gave only a part, or the connection dropped. Ask again for as long as that helps.
+    if (!this.#response.hasRanges || this.#end === this.#response.start) {
       throw new Error(`the download was cut short after ${this.#end} of ${this.size} bytes`);
     }
-    this.#pieces.push(value);
-    this.#end += value.length;
+    await this.#reopen(this.#end);
+    if (this.#response.start !== this.#end) {
+      throw new Error("the server gave a part of the file, and not the next");
+    }
   }
 
   #dropBefore(offset) {
@@ -99,7 +101,8 @@ class Download {
   }
 
   async read(offset, size) {
-    if (offset < this.#start || offset > this.#end + LONGEST_SKIP) {
+    const isFar = this.#response.hasRanges && offset > this.#end + LONGEST_SKIP;
+    if (offset < this.#start || isFar) {
       await this.#seek(offset);
     }
     for (this.#dropBefore(offset); this.#end < offset + size; this.#dropBefore(offset)) {

@@ -25,7 +25,9 @@ TOKENIZER = {
     "tokenizer.ggml.merges": ["a b"],
 }
 PROMPT = "A prompt of more than one batch, with é and 😀 in it, goes on and on until about here."
+# A real GPU states no size and is checked when it opens. SwiftShader refuses nothing.
 SMALL_GPU = """
+Object.defineProperty(GPUAdapterInfo.prototype, "architecture", { get: () => "small" });
 const { createBuffer, popErrorScope } = GPUDevice.prototype;
 let refusal;
 let left = 3e6;
@@ -40,6 +42,7 @@ GPUDevice.prototype.popErrorScope = function () {
   return popErrorScope.call(this).then((real) => error ?? real);
 };
 """
+OLD_BROWSER = "delete GPUAdapter.prototype.info;"
 
 server: Server
 page: Page
@@ -72,21 +75,39 @@ def with_ranges(data: bytes, end: int | None = None) -> Callable[[Handler], None
 
 
 def in_parts(data: bytes) -> Callable[[Handler], None]:
-    """As a server that gives less than was asked for."""
+    """As a server that gives less than was asked for, and does not say how much."""
 
     def answer(handler: Handler) -> None:
         start = int(handler.headers["Range"].removeprefix("bytes=").removesuffix("-"))
         part = data[start : start + len(data) // 5]
         handler.send_response(206)
         handler.send_header("Content-Range", f"bytes {start}-{start + len(part) - 1}/{len(data)}")
-        handler.send_header("Content-Length", str(len(part)))
         handler.end_headers()
         handler.wfile.write(part)
 
     return answer
 
 
+def breaking_once(data: bytes) -> Callable[[Handler], None]:
+    ends = iter([None, len(data) - 100])  # the first response is read only for the header
+    return lambda handler: with_ranges(data, next(ends, None))(handler)
+
+
 class PageTest(TextTest):
+    def page_whose_worker_runs(self, script: str) -> Page:
+        def serve_worker(handler: Handler) -> None:
+            handler.send_response(200)
+            handler.send_header("Content-Type", "text/javascript")
+            handler.end_headers()
+            handler.wfile.write(script.encode() + (BUILD / "site/worker.js").read_bytes())
+
+        other = Server()
+        self.addCleanup(other.stop)
+        other.route("/site/worker.js", serve_worker)
+        made = Page(other)
+        self.addCleanup(made.driver.quit)
+        return made
+
     def write_random(self, spec: Spec = SPEC, **keys: str) -> bytes:
         self.write(metadata_of(spec) | TOKENIZER | keys, random_tensors(spec))
         return self.model.read_bytes()
@@ -152,7 +173,7 @@ class Models(PageTest):
                 self.assertIn(adapter, page.text("adapter"))
                 self.assertEqual(page["progress"].get_property("value"), 1)
                 self.assert_matches_native(page)
-                self.assertRegex(page.text("rate"), r"^8 tokens, [\d.e+]+ a second$")
+                self.assertRegex(page.text("rate"), r"^8 tokens, [\d.]+ a second$")
                 self.assert_stops()
 
     def test_a_url_loads_with_ranges_and_without(self) -> None:
@@ -165,11 +186,38 @@ class Models(PageTest):
         for url in (
             other.route("/a.gguf", with_ranges(data)),
             server.route("/parts.gguf", in_parts(data)),
+            server.route("/breaking.gguf", breaking_once(data)),
             server.url + "/served.gguf",
         ):
             page.download(url)
             self.assertEqual(page.text("reply"), "")
             self.assert_matches_native(page)
+
+    def test_a_server_without_ranges_is_not_asked_again_for_later_bytes(self) -> None:
+        data, requests = bytes(range(256)) * (1 << 17), []
+
+        def ignore_range(handler: Handler) -> None:
+            requests.append(handler.path)
+            handler.send_response(200)
+            handler.send_header("Content-Length", str(len(data)))
+            handler.end_headers()
+            handler.wfile.write(data)
+
+        script = """const source = await (await import("./sources.js")).openUrl(arguments[0]);
+            return [...await source.read(15e6 + 1, 1), ...await source.read(30e6 + 2, 1)];"""
+        found = page.driver.execute_script(script, server.route("/whole", ignore_range))
+        self.assertEqual((found, len(requests)), ([data[15_000_001], data[30_000_002]], 1))
+
+    def test_a_second_stop_does_not_wait(self) -> None:
+        self.use("CPU")
+        self.write_random()
+        page.pick(self.model)
+        page.start_writing("x" * 30000, 1)
+        page.driver.execute_script("arguments[0].click(); arguments[0].click()", page["stop"])
+        page.settle()
+        self.assertEqual((page.state, page.text("rate")), ("empty", "Stopped"))
+        page.pick(self.model)
+        self.assert_matches_native(page)
 
     def test_words_are_cut_as_pcre2_cuts_them(self) -> None:
         self.use("CPU")
@@ -213,6 +261,10 @@ class Models(PageTest):
         self.write_bpe(["a b"], (("hi", NORMAL), ("</s>", CONTROL)), eos_token_id=2)
         page.pick(self.model)
         self.assertEqual(page.write("<s>", 20)["ids"], [1])
+        self.write_bpe(["a b"], (("</s>", CONTROL),), eos_token_id=1)
+        page.pick(self.model)
+        self.assertEqual(page.write("<s>", 20)["ids"], [])
+        self.assertIn("ended its text", page.text("rate"))
 
     def test_smollm2_writes_with_a_small_heap(self) -> None:
         model = Path(os.environ["GPUHAL_TEST_MODELS"]) / "smollm2-q4_k_m.gguf"
@@ -224,6 +276,12 @@ class Models(PageTest):
         print(f"{page.text('output')!r} with {page.text('heap')}, of {page.text('size')}")
         self.assertTrue(page.text("reply").startswith(" Paris"))
         self.assertLess(result["heap"], model.stat().st_size / 2)
+
+        page.choose("CPU")
+        self.model = model
+        native = self.llama("-p", "The capital of France is", "-n", 16, "--precise")["tokens"]
+        self.assertEqual(page.write("The capital of France is", 16)["ids"], native)
+        self.assertEqual(result["ids"], native[:2])
 
     def test_the_download_is_small(self) -> None:
         files = list((BUILD / "site").iterdir())
@@ -279,25 +337,20 @@ class BadInput(PageTest):
             self.assert_error("too large for this device", "the model needs 41231")
 
     def test_a_model_that_the_gpu_refuses(self) -> None:
-        """A real GPU states no size, and SwiftShader refuses nothing, so the worker gets a mock."""
-
-        def serve_worker(handler: Handler) -> None:
-            handler.send_response(200)
-            handler.send_header("Content-Type", "text/javascript")
-            handler.end_headers()
-            handler.wfile.write(SMALL_GPU.encode() + (BUILD / "site/worker.js").read_bytes())
-
-        other = Server()
-        self.addCleanup(other.stop)
-        other.route("/site/worker.js", serve_worker)
-        small = Page(other)
-        self.addCleanup(small.driver.quit)
+        small = self.page_whose_worker_runs(SMALL_GPU)
+        self.assertEqual(small.text("adapter"), "google small")
         self.write_wide(1 << 14)
         small.pick(self.model)
         self.assertIn("too large for this device", small.text("error"))
         self.write_random()
         small.pick(self.model)
-        self.assertEqual((small.state, small.text("error")), ("ready", ""))
+        self.assert_matches_native(small)
+
+    def test_a_split_model(self) -> None:
+        self.model = self.folder / "model-00001-of-00002.gguf"
+        self.write(metadata_of(SPEC) | {"split.no": 0, "split.count": 2}, random_tensors(SPEC))
+        page.pick(self.model)
+        self.assert_error("cannot run this model", "split over several files")
 
     def test_a_prompt_too_long(self) -> None:
         self.write_random(replace(SPEC, context=16))
@@ -353,3 +406,8 @@ class BadInput(PageTest):
         self.write_random()
         plain.pick(self.model)
         self.assert_matches_native(plain)
+
+    def test_webgpu_that_throws(self) -> None:
+        old = self.page_whose_worker_runs(OLD_BROWSER)
+        self.assertIn("No WebGPU here", old.text("notice"))
+        self.assertEqual((old.text("adapter"), old.text("error")), ("WebAssembly", ""))
