@@ -1,5 +1,5 @@
 /* What decides an attention's weights: its mask, and its biases and caps.
- * CUDA's tuned kernels restate the first two macros in attention.cuh. */
+ * CUDA's tuned kernels restate VISIBLE_POSITIONS, SEES_TILE and the cap in attention.cuh. */
 #ifndef GPUHAL_OPS_ATTENTION_HOOKS_H
 #define GPUHAL_OPS_ATTENTION_HOOKS_H
 
