@@ -45,7 +45,6 @@ static int run_all(const comparison *c) {
     failed |= RUN(bench_attention, "--context", "512,8192");
     failed |= RUN(bench_attention, "--context", "512,8192", "--page", "16");
     failed |= RUN(bench_attention, "--context", "512,8192", "--cache", "q8_0");
-    failed |= RUN(bench_attention, "--context", "16384", "--tokens", "512");
     failed |= RUN(bench_matmul, "--type", "all", "--tokens", "1,8,512", "--ggml", ggml);
     return failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }

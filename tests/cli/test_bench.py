@@ -50,7 +50,7 @@ class Bench(ToolTest):
         together = {row["conversations"]: row["peer_tokens_per_second"] for row in rows[4:12]}
         self.assertEqual(together, {2**i: 100 * (i + 2) for i in range(8)})
         self.assertEqual([row["cache"] for row in rows[12:]], ["q8_0", *["f16"] * 4])
-        self.assertEqual([report["ok"] for report in reports], [True] * 8 + [False])
+        self.assertEqual([report["ok"] for report in reports], [True] * 7 + [False])
         self.assertEqual((done.returncode, b"libggml.so" in done.stderr), (1, True))
 
     def test_the_ceiling_counts_only_the_experts_in_use(self) -> None:
