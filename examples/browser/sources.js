@@ -45,6 +45,8 @@ function nameOf(url) {
 
 // Skipping less than this in a response is quicker than asking for another.
 const LONGEST_SKIP = 4 << 20;
+// More than one, since a connection that drops takes the bytes that were waiting to be read.
+const MOST_FRUITLESS_REQUESTS = 3;
 
 // The loader reads nearly in order, so one response serves many reads. A request for each would
 // spend its time on round trips.
@@ -54,6 +56,7 @@ class Download {
   #pieces = []; // as they arrived, from #start up to #end
   #start = 0;
   #end = 0;
+  #retries = 0; // since the last piece
 
   constructor(url, response) {
     this.#url = url;
@@ -82,10 +85,11 @@ class Download {
     if (value) {
       this.#pieces.push(value);
       this.#end += value.length;
+      this.#retries = 0;
       return;
     }
     // The server gave only a part, or the connection dropped. Ask again for as long as that helps.
-    if (!this.#response.hasRanges || this.#end === this.#response.start) {
+    if (!this.#response.hasRanges || this.#retries++ === MOST_FRUITLESS_REQUESTS) {
       throw new Error(`the download was cut short after ${this.#end} of ${this.size} bytes`);
     }
     await this.#reopen(this.#end);

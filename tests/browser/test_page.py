@@ -88,8 +88,8 @@ def in_parts(data: bytes) -> Callable[[Handler], None]:
     return answer
 
 
-def breaking_once(data: bytes) -> Callable[[Handler], None]:
-    ends = iter([None, len(data) - 100])  # the first response is read only for the header
+def breaking_twice(data: bytes) -> Callable[[Handler], None]:
+    ends = iter([None, len(data) - 100, 0])  # the first response is read only for the header
     return lambda handler: with_ranges(data, next(ends, None))(handler)
 
 
@@ -186,7 +186,7 @@ class Models(PageTest):
         for url in (
             other.route("/a.gguf", with_ranges(data)),
             server.route("/parts.gguf", in_parts(data)),
-            server.route("/breaking.gguf", breaking_once(data)),
+            server.route("/breaking.gguf", breaking_twice(data)),
             server.url + "/served.gguf",
         ):
             page.download(url)
