@@ -46,6 +46,12 @@ FORMAT_FUNCTION float activate_quickly(float x, bool gelu) {
     return __fdividef(x, 1.0f + __expf(-argument));
 }
 
+/* The compiler would make two instructions of it. */
+FORMAT_FUNCTION u32 select_bits(u32 mask, u32 ones, u32 zeros) {
+    asm("lop3.b32 %0, %0, %1, %2, 0xe4;" : "+r"(ones) : "r"(zeros), "r"(mask));
+    return ones;
+}
+
 FORMAT_FUNCTION void prefetch_line(const void *at) {
     asm volatile("prefetch.global.L2 [%0];" ::"l"(at));
 }

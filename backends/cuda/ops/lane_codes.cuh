@@ -50,12 +50,6 @@ struct plain_codes {
     }
 };
 
-/* The bits of MASK from one word, and the rest from the other. */
-template <u32 MASK> FORMAT_FUNCTION u32 blend(u32 inside, u32 outside) {
-    asm("lop3.b32 %0, %0, %1, %2, 0xe4;" : "+r"(inside) : "r"(outside), "n"(MASK));
-    return inside;
-}
-
 FORMAT_FUNCTION uint4 pairs_of(u32 first, u32 second) {
     return {first & 0x00ff00ff, __byte_perm(first, 0, 0x4341), second & 0x00ff00ff,
             __byte_perm(second, 0, 0x4341)};
@@ -71,7 +65,7 @@ FORMAT_FUNCTION uint4 pairs_of(u32 first, u32 second, u32 mask, u32 flipped = 0)
  * the doubled levels stand 9 bits too high. */
 FORMAT_FUNCTION uint4 pairs_of_fp4(u32 first, u32 second, bool high) {
     auto bytes = [=](u32 word) {
-        return blend<0x80808080>(high ? word : word << 4, high ? word >> 3 : word << 1);
+        return select_bits(0x80808080, high ? word : word << 4, high ? word >> 3 : word << 1);
     };
     const u32 a = bytes(first), b = bytes(second);
     return {a << 8 & 0x8e008e00, a & 0x8e008e00, b << 8 & 0x8e008e00, b & 0x8e008e00};
@@ -136,9 +130,9 @@ template <class U> struct unpacked_codes : plain_codes {
             return pairs_of(low.words[i], low.words[i + 1], LOW << shift, IS_SIGNED ? 128 : 0);
         auto joined = [&](u32 k) {
             const u32 from = U::high(format::within(j)).shift % PACKED, to = format::LOW_BITS;
-            return blend<LOW * 0x01010101>(low.words[k] >> shift,
-                                           from > to ? high.words[k] >> (from - to)
-                                                     : high.words[k] << (to - from));
+            return select_bits(LOW * 0x01010101, low.words[k] >> shift,
+                               from > to ? high.words[k] >> (from - to)
+                                         : high.words[k] << (to - from));
         };
         return pairs_of(joined(i), joined(i + 1), (1 << format::LOW_BITS << format::HIGH_BITS) - 1);
     }

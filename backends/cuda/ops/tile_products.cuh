@@ -17,12 +17,6 @@ FORMAT_FUNCTION u32 round_to_tf32(float value) {
     return bits;
 }
 
-/* The compiler would make two instructions of it. */
-FORMAT_FUNCTION u32 select_bits(u32 mask, u32 ones, u32 zeros) {
-    asm("lop3.b32 %0, %0, %1, %2, 0xe4;" : "+r"(ones) : "r"(zeros), "r"(mask));
-    return ones;
-}
-
 /* Four blocks of 8 lines of 16 bytes. Each lane gives one line's address. */
 FORMAT_FUNCTION void load_blocks(u32 (&words)[4], u32 line) {
     asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
