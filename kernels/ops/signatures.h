@@ -30,6 +30,7 @@
     X(attention, 0) \
     X(attention_tiled, 0) \
     X(attention_merge, 0) \
+    X(attention_repair, 0) \
     X(mask_summary, 0) \
     X(batched_matmul, 1) \
     X(convert, 1) \

@@ -75,6 +75,48 @@ static gpuhal_status check_tensors(const ghal_op *op, const gpuhal_attention_des
     return GPUHAL_OK;
 }
 
+static gpuhal_status attend(const ghal_op *op, const ghal_attention *attention) {
+    GHAL_TRY_TUNED(op, attention, attention);
+    return ghal_portable_attention(op, attention);
+}
+
+/* Only a GPU's kernels share tiles, and `sequences` keeps conversations to their own. A software
+ * device would cut a long repair short. */
+static bool needs_repair(const ghal_op *op, const ghal_attention *attention) {
+    return attention->mask.buffer && attention->output.shape[2] > 1 &&
+           !attention->cache.sequences.buffer && ghal_has_threads(op) &&
+           (!ghal_cuts_loops_short(op) || attention->cache.capacity <= LONGEST_SPLIT / 2);
+}
+
+static gpuhal_status repair(const ghal_op *op, const ghal_attention *attention) {
+    const attention_args *given = &attention->args;
+    const ghal_cache *cache = &attention->cache;
+    attention_repair_launch launch = {
+        op,
+        .args = {.options = given->options | (attention->sinks.buffer ? WITH_REPAIRED_SINKS : 0) |
+                            (uint32_t)cache->keys.type->type << KEY_TYPE_SHIFT |
+                            (uint32_t)cache->values.type->type << VALUE_TYPE_SHIFT,
+                 .head_size = given->head_size,
+                 .heads = given->heads,
+                 .heads_per_kv = given->heads_per_kv,
+                 .bunch = ghal_cuts_loops_short(op) ? 1 : REPAIRED_HEADS,
+                 .capacity = cache->capacity,
+                 .SUMMARY_STRIDE = attention->bounds.strides[1],
+                 .scale = given->scale,
+                 .soft_cap = given->soft_cap,
+                 .alibi = given->alibi}};
+    GHAL_BIND_TENSOR(&launch, queries, &attention->queries, READ);
+    GHAL_BIND_CACHED(&launch, key_cache, &cache->keys, READ);
+    GHAL_BIND_CACHED(&launch, value_cache, &cache->values, READ);
+    GHAL_BIND(&launch, bounds, &attention->bounds, READ);
+    GHAL_BIND_ROWS(&launch, mask, &attention->mask, READ);
+    GHAL_BIND(&launch, sinks, &attention->sinks, READ);
+    GHAL_BIND_TENSOR(&launch, output, &attention->output, READ_WRITE);
+    return GHAL_LAUNCH_PORTABLE(&launch, attention_repair,
+                                ghal_divide_up(given->heads, launch.args.bunch) *
+                                    attention->output.shape[2]);
+}
+
 static gpuhal_status run_attention(const ghal_op *op, const gpuhal_attention_desc *desc) {
     GHAL_REQUIRE(!(desc->flags & ~(uint32_t)GPUHAL_ATTENTION_NON_CAUSAL), "unknown flags in 0x%x",
                  desc->flags);
@@ -103,8 +145,8 @@ static gpuhal_status run_attention(const ghal_op *op, const gpuhal_attention_des
         .alibi = (float)desc->alibi};
     ghal_op_set_cost(op, ghal_tensor_rows(&attention.queries) * attention.args.window *
                              (shape[0] + attention.output.shape[0]));
-    GHAL_TRY_TUNED(op, attention, &attention);
-    return ghal_portable_attention(op, &attention);
+    GHAL_TRY(attend(op, &attention));
+    return needs_repair(op, &attention) ? repair(op, &attention) : GPUHAL_OK;
 }
 
 GHAL_DEFINE_OP(attention, ghal_is_cacheable, GHAL_USES(attention, READ, cache.keys),

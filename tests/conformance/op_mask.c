@@ -11,7 +11,7 @@
 /* Any tile or step of a kernel that touches what is seen ends within this many places. */
 enum { REACH = 600 };
 
-typedef enum pattern { CAUSAL, BIASED, SCATTERED, RUNS, UNMASKED, PIERCED } pattern;
+typedef enum pattern { CAUSAL, BIASED, SCATTERED, RUNS, UNMASKED, PIERCED, APART } pattern;
 
 typedef struct mask_case {
     pattern pattern;
@@ -36,6 +36,8 @@ static double mask_value(fixture *f, const mask_case *c, uint64_t token, uint64_
         return !is_past || place == 3                         ? -INFINITY
                : place == 130 + token * 8 && token % 21 == 10 ? 9
                                                               : 0;
+    case APART: /* three conversations, each in a third of the cache */
+        return place * 3 / c->capacity == token * 3 / c->tokens ? 0 : -INFINITY;
     default:
         return 0;
     }
@@ -50,7 +52,8 @@ static void spoil_unseen(const mask_case *c, const tensor *mask, tensor *keys, t
         const uint64_t into_run = place % (3 * REACH);
         if (!seen[place])
             memset(tensor_row(keys, row), 0xff, keys->row_size);
-        if (c->pattern == RUNS && into_run > 100 + REACH && into_run < 2 * REACH)
+        if ((c->pattern == RUNS && into_run > 100 + REACH && into_run < 2 * REACH) ||
+            (c->pattern == APART && place * 3 / c->capacity == 1))
             memset(tensor_row(values, row), 0xff, values->row_size);
     }
     tensor_upload(keys);
@@ -83,6 +86,17 @@ static void expect(const mask_case *c, const tensor *mask, const tensor *queries
                 output->expected[row * size + j] +=
                     scores[i] * v[first + i * c->kv_heads * size + j];
     }
+}
+
+/* The second conversation's values are NaN, so its outputs must be. */
+static void excuse_spoilt(const mask_case *c, tensor *output) {
+    tensor_download(output);
+    for (uint64_t i = 0; i < output->count; i++)
+        if (i / c->head_size / c->heads * 3 / c->tokens == 1) {
+            assert_true(isnan(tensor_get(output, i)));
+            tensor_set(output, i, output->expected[i]);
+        }
+    tensor_upload(output);
 }
 
 static void check_mask(fixture *f, mask_case c) {
@@ -127,6 +141,8 @@ static void check_mask(fixture *f, mask_case c) {
     }
     note_kernels(f, GPUHAL_OP_ATTENTION, &desc);
     assert_ok(gpuhal_op_attention(f->queue, &desc));
+    if (c.pattern == APART)
+        excuse_spoilt(&c, output);
     tensor_check(output, ATTENTION_BOUND);
     tensor_download(summary); /* for its guards */
 }
@@ -154,6 +170,12 @@ static void a_prompt_finds_a_lone_bias(fixture *f) {
 static void each_token_reads_its_own_sequence(fixture *f) {
     for (pattern p = CAUSAL; p <= UNMASKED; p++)
         check_mask(f, (mask_case){p, 64, 4, 2, 70, 7, .sequences = 3, .gaps = SWAPPED});
+}
+
+static void a_conversations_nan_stays_its_own(fixture *f) {
+    check_mask(f, (mask_case){APART, 64, 4, 2, 100, 3});
+    check_mask(f, (mask_case){APART, 128, 2, 1, 700, 7, .soft_cap = 2});
+    check_mask(f, (mask_case){APART, 64, 3, 1, 200, 50});
 }
 
 /* Past 8,192 places the summary takes a second round. */
@@ -197,5 +219,6 @@ static void small_cases_are_masked(fixture *f) {
 
 SWEEP(op_mask, TEST(small_cases_are_masked), TEST(every_pattern_matches),
       TEST(prompts_with_narrow_heads_are_masked), TEST(a_prompt_finds_a_lone_bias),
-      TEST(each_token_reads_its_own_sequence), TEST(hidden_tiles_are_skipped),
-      TEST(model_sized_masks_match), TEST(any_summary_stays_within_the_cache))
+      TEST(each_token_reads_its_own_sequence), TEST(a_conversations_nan_stays_its_own),
+      TEST(hidden_tiles_are_skipped), TEST(model_sized_masks_match),
+      TEST(any_summary_stays_within_the_cache))

@@ -19,6 +19,10 @@
 #define WITH_SINKS 1u
 #define WITH_LOG_SUMS 2u
 
+/* A workgroup of the repair takes a `bunch` of at most so many heads. */
+#define REPAIRED_HEADS 8u
+#define WITH_REPAIRED_SINKS 1024u
+
 /* clang-format off */
 /* With several splits, `output` gets each one's weighted sum, largest score and total weight.
  * `bounds` is the lengths, or the mask's summary. With pages, `mask` is their table. */
@@ -34,6 +38,13 @@
 #define attention_merge_buffers(B) B(parts) B(sinks) B(log_sums) B(output)
 #define attention_merge_scalars(U, F) \
     U(options) U(head_size) U(heads) U(splits) U(sinks_at) U(log_sums_at) U(log_sums_s1) TENSOR(U, output)
+
+#define attention_repair_buffers(B) \
+    B(queries) B(key_cache) B(value_cache) B(bounds) B(mask) B(sinks) B(output)
+#define attention_repair_scalars(U, F) \
+    U(options) U(head_size) U(heads) U(heads_per_kv) U(bunch) U(capacity) TENSOR_4D(U, key_cache) \
+    TENSOR_4D(U, value_cache) U(bounds_at) U(SUMMARY_STRIDE) U(mask_at) U(mask_s1) U(sinks_at) \
+    TENSOR(U, queries) TENSOR(U, output) F(scale) F(soft_cap) F(alibi)
 
 #define mask_summary_buffers(B) B(mask) B(summary)
 #define mask_summary_scalars(U, F) U(capacity) U(mask_at) U(mask_s1) U(summary_at) U(summary_s1)
