@@ -88,9 +88,7 @@ static void close_device(gpuhal_device *device) {
     *link = device->next_open;
     ghal_thread_guard thread_guard; /* a driver may write its cache now */
     ghal_driver_enter(device->backend, &thread_guard);
-    for (int i = 0; i < GHAL_MAX_BUILTIN_KERNELS; i++)
-        if (device->builtin_kernels[i])
-            ghal_builtin_kernel_destroy(device->builtin_kernels[i]);
+    ghal_builtin_kernels_destroy(device);
     ghal_charge_refund(&device->ledger_client, &device->driver_charge);
     ghal_client_detach(&device->ledger_client);
     device->backend->device.close(device->impl);

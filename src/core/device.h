@@ -5,7 +5,7 @@
 #include "core/context.h"
 #include "ledger/charge.h"
 
-enum { GHAL_MAX_BUILTIN_KERNELS = 512 };
+enum { GHAL_KERNEL_BUCKETS = 512 };
 
 struct gpuhal_device {
     atomic_uint references;
@@ -29,7 +29,7 @@ struct gpuhal_device {
     ghal_failure loss;
 
     /* The ops' kernels, made on first use. They hold no reference to the device. */
-    gpuhal_kernel *_Atomic builtin_kernels[GHAL_MAX_BUILTIN_KERNELS];
+    gpuhal_kernel *_Atomic builtin_kernels[GHAL_KERNEL_BUCKETS];
 };
 
 gpuhal_status ghal_device_open(ghal_backend *backend, uint32_t index, gpuhal_device **device);

@@ -43,6 +43,7 @@ typedef struct ghal_kernel_key {
 struct gpuhal_kernel {
     ghal_object object;
     ghal_kernel_key key;
+    gpuhal_kernel *next; /* in its bucket, if it is one of the library's own */
     void *impl;
     uint32_t binding_count;
     uint32_t scalar_size;
@@ -63,7 +64,7 @@ gpuhal_kernel *ghal_builtin_kernel_find(gpuhal_device *device, ghal_kernel_key k
 /* Returns the device's kernel for `key`, made from `desc` unless another thread was first. */
 gpuhal_status ghal_builtin_kernel_create(gpuhal_device *device, ghal_kernel_key key,
                                          const gpuhal_kernel_desc *desc, gpuhal_kernel **kernel);
-void ghal_builtin_kernel_destroy(gpuhal_kernel *kernel);
+void ghal_builtin_kernels_destroy(gpuhal_device *device);
 
 /* Where a graph's recorder sends its calls. A command has been checked, and an op has not. */
 typedef struct ghal_capture {

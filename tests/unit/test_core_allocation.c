@@ -1,4 +1,5 @@
 /* The CPU backend's use of the allocator hook. */
+#include "core/handles.h"
 #include "platform/error.h"
 #include "support/mock_rig.h"
 
@@ -53,10 +54,36 @@ static void each_allocation_for_the_cpu_can_fail(void **state) {
     assert_true(call > 20);
 }
 
+static void do_nothing(const gpuhal_host_call *call) {
+    (void)call;
+}
+
+/* On Vulkan each type, fusion and shape of tile is a kernel, so a long-lived process makes many. */
+static void a_device_keeps_any_number_of_its_own_kernels(void **state) {
+    (void)state;
+    enum { COUNT = 3 * GHAL_KERNEL_BUCKETS };
+    mock_rig rig = {0};
+    gpuhal_command_list *list = NULL;
+    assert_ok(open_with_list(&rig, "cpu:0", &list));
+    const gpuhal_kernel_desc desc = {sizeof desc, .language = GPUHAL_LANGUAGE_HOST,
+                                     .function = do_nothing};
+    gpuhal_kernel *made[COUNT];
+    for (uint32_t i = 0; i < COUNT; i++)
+        assert_ok(
+            ghal_builtin_kernel_create(rig.device, (ghal_kernel_key){&desc, i}, &desc, &made[i]));
+    for (uint32_t i = 0; i < COUNT; i++)
+        assert_ptr_equal(ghal_builtin_kernel_find(rig.device, (ghal_kernel_key){&desc, i}),
+                         made[i]);
+    assert_null(ghal_builtin_kernel_find(rig.device, (ghal_kernel_key){&desc, COUNT}));
+    gpuhal_command_list_release(list);
+    rig_close(&rig);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(dispatch_and_submit_allocate_nothing),
         cmocka_unit_test(each_allocation_for_the_cpu_can_fail),
+        cmocka_unit_test(a_device_keeps_any_number_of_its_own_kernels),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
