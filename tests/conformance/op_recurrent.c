@@ -146,11 +146,18 @@ static void check_delta_net(fixture *f, layer_case c) {
 }
 
 static const layer_case cases[] = {
-    {16, 1, 150, 1, 9, 2, true, true},    {128, 64, 4, 2, 1, 3, false, true},
-    {128, 128, 2, 1, 5, 1, false, false}, {32, 50, 6, 3, 4, 2, true, false},
-    {21, 7, 3, 3, 6, 2, false, true},     {GPUHAL_MAX_STATE_SIZE, 5, 2, 1, 300, 1, true, false},
-    {64, 16, 6, 3, 37, 2, true, true},    {GPUHAL_MAX_STATE_SIZE, 16, 2, 2, 19, 1},
+    {16, 1, 150, 1, 9, 2, true, true},
+    {128, 64, 4, 2, 1, 3, false, true},
+    {128, 128, 2, 1, 5, 1, false, false},
+    {32, 50, 6, 3, 4, 2, true, false},
+    {21, 7, 3, 3, 6, 2, false, true},
+    {GPUHAL_MAX_STATE_SIZE, 5, 2, 1, 300, 1, true, false},
+    {64, 16, 6, 3, 37, 2, true, true},
+    {GPUHAL_MAX_STATE_SIZE, 16, 2, 2, 19, 1},
     {16, 4, 2, 1, 0, 2, false, false},
+    {128, 64, 2, 1, 21, 2, false, true},
+    {64, 32, 3, 3, 8, 1},
+    {GPUHAL_MAX_STATE_SIZE, 32, 1, 1, 17, 1},
 };
 
 static void scans_match(fixture *f) {
@@ -165,8 +172,8 @@ static void delta_nets_match(fixture *f) {
 
 static void long_prompts_stay_within_the_bound(fixture *f) {
     require_speed(f);
-    check_scan(f, (layer_case){64, 16, 1, 1, 4096, 1});
-    check_delta_net(f, (layer_case){64, 16, 1, 1, 4096, 1});
+    check_scan(f, (layer_case){64, 32, 1, 1, 4096, 1});
+    check_delta_net(f, (layer_case){64, 32, 1, 1, 4096, 1});
 }
 
 static void small_cases_recur(fixture *f) {

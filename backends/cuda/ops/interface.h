@@ -142,7 +142,8 @@ DECLARE_GRID_SCALARS(matmul_finish)
 
 /* A few lanes share a row of a recurrent state. */
 enum {
-    RECURRENT_ROWS = 16,
+    RECURRENT_ROWS = 16, /* of a thread block */
+    CHUNKED_ROWS = 32,
     RECURRENT_LANES = 8,
     RECURRENT_THREADS = RECURRENT_ROWS * RECURRENT_LANES
 };
