@@ -6,6 +6,7 @@
 #include "support/weights.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { EVERY_FUSION = FUSE_BIAS | FUSE_RESIDUAL_IN_PLACE | FUSE_NORM | FUSE_SILU_GATE };
 
@@ -113,7 +114,29 @@ static void mxfp4_and_f32_may_pass_the_range_of_f16(fixture *f) {
         }
 }
 
+/* Some blocks get the largest scale that there is, which is `at` bytes into them. */
+static void enlarge_block(gpuhal_type type, void *block, uint64_t column, int at) {
+    (void)type;
+    if (column % 768 == 256)
+        memcpy((char *)block + at, &(uint16_t){0x7bff}, sizeof(uint16_t));
+}
+
+static void quantised_weights_may_pass_the_range_of_f16(fixture *f) {
+    static const struct {
+        gpuhal_type type;
+        int scale_at;
+    } cases[] = {
+        {GPUHAL_TYPE_Q8_0}, {GPUHAL_TYPE_Q4_K}, {GPUHAL_TYPE_Q6_K, 208}, {GPUHAL_TYPE_IQ3_S}};
+    for (size_t i = 0; i < GHAL_COUNT(cases); i++) {
+        matrix m =
+            matrix_changed(f, cases[i].type, SHAPE(1280, 40), enlarge_block, cases[i].scale_at);
+        check_product(f, &(product){&m, 6});
+        check_product(f, &(product){&m, 40, FUSE_NORM | FUSE_BIAS});
+    }
+}
+
 SWEEP(op_prompts, TEST(every_type_but_bf16_keeps_eleven_bits),
       TEST(fusions_apply_to_each_shape_of_tile), TEST(experts_finish_their_own_tiles),
       TEST(long_rows_and_long_prompts_match), TEST(weights_may_fill_the_range_of_f16),
-      TEST(mxfp4_and_f32_may_pass_the_range_of_f16))
+      TEST(mxfp4_and_f32_may_pass_the_range_of_f16),
+      TEST(quantised_weights_may_pass_the_range_of_f16))

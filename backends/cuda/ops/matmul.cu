@@ -5,8 +5,8 @@
 #include "backends/cuda/ops/basics.cuh"
 
 #if __CUDA_ARCH__ >= 800
+#include "backends/cuda/ops/tile_overflow.cuh"
 #include "backends/cuda/ops/tile_rings.cuh"
-#include "backends/cuda/ops/weight_tiles.cuh"
 
 /* The signatures order the parameters, and this gives them their types. */
 struct pointers {
@@ -274,7 +274,7 @@ FORMAT_FUNCTION void multiply_steps(float (&sums)[64], line_ring &lines, row_rin
 /* Four warps' tensor cores read their rows in place, so they meet before and after. */
 template <class Decoder>
 FORMAT_FUNCTION void multiply_in_place(float (&sums)[64], line_ring &lines, row_ring<Decoder> &rows,
-                                       u32 steps, u32 count) {
+                                       u32 steps, u32 most_steps, u32 count) {
     const auto meet = [] {
         asm volatile("bar.sync %0, 128;" ::"r"(1 + threadIdx.x / 128) : "memory");
     };
@@ -294,6 +294,10 @@ FORMAT_FUNCTION void multiply_in_place(float (&sums)[64], line_ring &lines, row_
         lines.advance();
     }
     await_products(sums);
+    /* Racecheck takes warps to be in step only if they have passed as many barriers. */
+#pragma unroll 1
+    for (u32 i = 2 * steps; i < 2 * most_steps; i++)
+        meet();
 }
 #endif
 
@@ -325,16 +329,20 @@ FORMAT_FUNCTION void multiply_tiles(matmul_tiles_buffers(PARAMETER) const matmul
                     stage_bytes, warp - team * warps / 2, warps >> HAS(WITH_TEAMS));
     const u32 own_row = first_row + (warp - is_second * warps / 2) * 16;
     const auto bytes_of = [](u32 run) { return run / Decoder::WEIGHTS * Decoder::BYTES; };
+    const auto row_at = [&](u32 row) {
+        return (is_second && HAS(WITH_GATE) ? gate : weight) +
+               ((byte_offset)expert * args.rows + row) * bytes_of(args.columns) +
+               bytes_of(first_column);
+    };
+    const auto first_line = [&] {
+        return packed + ((byte_offset)(first_column / STEP) * args.tokens + place) * 8;
+    };
     row_ring<Decoder> rows(
         memory + (ring_bytes << HAS(WITH_TEAMS)) + warp * row_ring<Decoder>::STAGE, args.depth,
-        (is_second && HAS(WITH_GATE) ? gate : weight) +
-            ((byte_offset)expert * args.rows + own_row) * bytes_of(args.columns) +
-            bytes_of(first_column),
-        bytes_of(args.columns), args.rows - own_row, bytes_of(columns));
+        row_at(own_row), bytes_of(args.columns), args.rows - own_row, bytes_of(columns));
     __syncthreads();
     await_inputs(HAS(WITH_SIBLING));
-    lines.start(packed + ((byte_offset)(first_column / STEP) * args.tokens + place) * 8,
-                args.tokens * MATMUL_LINE, count * MATMUL_LINE, steps);
+    lines.start(first_line(), args.tokens * MATMUL_LINE, count * MATMUL_LINE, steps);
     if (threadIdx.x < count) {
         const u32 own = place + threadIdx.x;
         const u32 member = HAS(WITH_IDS) ? __ldcg(groups + MEMBERS_AT(args) + own) : own;
@@ -348,7 +356,8 @@ FORMAT_FUNCTION void multiply_tiles(matmul_tiles_buffers(PARAMETER) const matmul
     await_products(sums); /* without it, the compiler waits for each product as it starts */
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
     if constexpr (row_ring<Decoder>::IS_LINE)
-        multiply_in_place(sums, lines, rows, steps, count);
+        multiply_in_place(sums, lines, rows, steps, HAS(WITH_TEAMS) ? args.split_columns / STEP : 0,
+                          count);
     else
 #endif
         multiply_steps(sums, lines, rows, steps, count);
@@ -360,6 +369,12 @@ FORMAT_FUNCTION void multiply_tiles(matmul_tiles_buffers(PARAMETER) const matmul
     for (u32 i = 0; i < 64; i++)
         if (i / 16 * 32 < count)
             *shared_at<float>(own + (i / 4 * 8 + i % 2) * pitch + i / 2 % 2 * 32) = sums[i];
+    if constexpr (Decoder::WEIGHTS > 1 && Decoder::ID != ID_MXFP4)
+        mend_overflows(
+            memory + warp * 16 * 4, pitch, args.rows - own_row, count, [&](u32 row, u32 token) {
+                return multiply_in_f32<Decoder>(row_at(own_row + row), first_line() + token * 8,
+                                                args.tokens, token, columns);
+            });
     __syncthreads();
     write_tile(args, memory, table, count, first_row,
                HAS(WITH_BIAS) && is_known ? bias + expert * args.bias_s1 : nullptr, residual,

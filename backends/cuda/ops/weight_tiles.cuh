@@ -35,6 +35,7 @@ struct float_tile {
 /* Any type, through its decoder. */
 template <class Decoder> struct decoded_tile {
     static constexpr bool UNROLLS = Decoder::ID == ID_TQ1_0; /* which branches on the column */
+    static constexpr u32 LANE_PAIRS = 4;
     u32 rows[2];
 
     FORMAT_FUNCTION void begin(const u32 (&chunk)[2], u32) {
@@ -65,6 +66,7 @@ template <class Decoder> struct decoded_tile {
  * range than that, and are taken relative to the largest in the row so far. */
 template <class U> struct unpacked_tile {
     static constexpr bool UNROLLS = true;
+    static constexpr u32 LANE_PAIRS = 2;
     static constexpr bool IS_FP4 = U::HALVES == HALVES_EXPONENT;
     static constexpr bool HAS_MINIMUMS = U::HALVES == 2 || U::HALVES == HALVES_ADDED;
     static constexpr u32 LOW_BITS = U::low(0).bits, HIGH_BITS = U::high(0).bits;
