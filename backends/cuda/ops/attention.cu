@@ -529,16 +529,20 @@ template <u32 KEYS, u32 VALUES, bool BLOCKS, u32 CLUSTER> struct decoding {
                            : float4{};
         own = job.read_sight(token);
         const float sink = job.sink_of(head);
-        u32 page =
-            job.page_of(guess.sequence, guess.step + lane % DECODE_STEP, guess.located != ABSENT);
+        const u32 place = guess.step + lane % DECODE_STEP;
+        u32 page = job.page_of(guess.sequence, place, guess.located != ABSENT);
+        u32 next_page = job.page_of(guess.sequence, place + round(),
+                                    guess.located != ABSENT && place + round() < args.capacity);
         if (__CUDA_ARCH__ >= 900) {
             fetch<false>(guess.located);
             fetch<true>(guess.located);
         }
         const u32 step = plan();
-        if (step != guess.step || own.sequence != guess.sequence || guess.located == ABSENT)
+        if (step != guess.step || own.sequence != guess.sequence || guess.located == ABSENT) {
             page = page_of(step);
-        const u32 located = locate(step, page), next_page = page_of(step + round());
+            next_page = page_of(step + round());
+        }
+        const u32 located = locate(step, page);
         if (__any_sync(WHOLE_WARP, located != guess.located)) {
             await_copies<0>();
             fetch<false>(located);
