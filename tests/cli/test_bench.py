@@ -37,7 +37,7 @@ class Bench(ToolTest):
         for name, key, step in (("bench", "samples_ts", 1), ("batched-bench", "speed_tg", 100)):
             fake = self.folder / f"llama-{name}"
             fake.write_text(
-                f'#!/bin/sh\nfor i in $(seq 9); do\n  echo "{{\\"{key}\\": '
+                f'#!/bin/sh\nfor i in $(seq 16); do\n  echo "{{\\"{key}\\": '
                 f'$((i * {step} * (1 + ${{#GGML_BACKEND_PATH}})))}}"\ndone\n'
             )
             fake.chmod(0o755)
@@ -48,7 +48,7 @@ class Bench(ToolTest):
         rows = [row for report in reports[:4] for row in report["results"]]
         self.assertEqual({row["ratio"] for row in rows}, {2})
         together = {row["conversations"]: row["peer_tokens_per_second"] for row in rows[4:12]}
-        self.assertEqual(together, {2**i: 100 * (i + 2) for i in range(8)})
+        self.assertEqual(together, {2**i: 200 * (i + 1) for i in range(8)})
         self.assertEqual([row["cache"] for row in rows[12:]], ["q8_0", *["f16"] * 4])
         self.assertEqual([report["ok"] for report in reports], [True] * 7 + [False])
         self.assertEqual((done.returncode, b"libggml.so" in done.stderr), (1, True))
