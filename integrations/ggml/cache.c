@@ -8,34 +8,40 @@
 #include <string.h>
 
 /* About a dozen whole graphs of 32 layers. A small one counts as more, for its list. A few stay
- * whatever their size, since a server goes between them. */
+ * whatever their size, since a server goes between them. Unbaked ones are counted apart, so that a
+ * long prompt's pieces do not push out the graphs for decoding. */
 enum { MOST_ENTRIES = 16384, ENTRIES_PER_LIST = 32, FEWEST_PROGRAMS = 8 };
 enum { FEWEST_UNBAKED_TOKENS = 256 };
 
-static void release_from(program **link) {
-    while (*link) {
-        program *gone = *link;
-        *link = gone->next;
-        gpuhal_command_list_release(gone->list);
-        free(gone->entries);
-        free(gone);
-    }
+static void release(program **link) {
+    program *gone = *link;
+    *link = gone->next;
+    gpuhal_command_list_release(gone->list);
+    free(gone->entries);
+    free(gone);
+}
+
+static void release_all(graph_cache *self) {
+    while (self->programs)
+        release(&self->programs);
 }
 
 void cache_clear(graph_cache *self) {
-    release_from(&self->programs);
+    release_all(self);
     gpuhal_workspace_release(self->workspace);
     self->workspace = NULL;
 }
 
 static void trim(graph_cache *self) {
-    program **link = &self->programs;
-    for (size_t count = 0, total = 0; *link; link = &(*link)->next) {
-        total += (*link)->entry_count + ENTRIES_PER_LIST;
-        if (++count > FEWEST_PROGRAMS && total > MOST_ENTRIES)
-            break;
+    size_t counts[2] = {0}, totals[2] = {0};
+    for (program **link = &self->programs; *link;) {
+        const bool kind = (*link)->is_baked;
+        totals[kind] += (*link)->entry_count + ENTRIES_PER_LIST;
+        if (++counts[kind] > FEWEST_PROGRAMS && totals[kind] > MOST_ENTRIES)
+            release(link);
+        else
+            link = &(*link)->next;
     }
-    release_from(link);
 }
 
 /* When the workspace grows, the older lists would keep its old memory too. */
@@ -50,7 +56,7 @@ static gpuhal_status seal(graph_cache *self, gpuhal_device *on, gpuhal_graph *gr
         return seal(self, on, graph, list);
     }
     if (gpuhal_workspace_size(self->workspace) != before)
-        release_from(&self->programs);
+        release_all(self);
     return status;
 }
 
@@ -70,10 +76,11 @@ static gpuhal_status compile(device *owner, const struct ggml_cgraph *graph, out
     program *made = calloc(1, sizeof *made);
     if (!made)
         return OUT_OF_HOST_MEMORY;
+    const uint64_t flags = flags_for(owner, graph);
+    made->is_baked = !(flags & GPUHAL_GRAPH_NO_BAKING);
     gpuhal_graph *lowered;
     gpuhal_status status = gpuhal_graph_create(
-        gpuhal_queue_device(queue),
-        GPUHAL_DESC(gpuhal_graph_desc, .flags = flags_for(owner, graph)), &lowered);
+        gpuhal_queue_device(queue), GPUHAL_DESC(gpuhal_graph_desc, .flags = flags), &lowered);
     if (status == GPUHAL_OK)
         status = lower_graph(graph, tensors, queue, lowered);
     if (status == GPUHAL_OK)

@@ -6,7 +6,7 @@
 
 typedef struct program {
     gpuhal_command_list *list;
-    bool has_results;
+    bool has_results, is_baked;
     uint64_t graph_id; /* of the last graph that it ran for */
     uint32_t entry_count;
     entry *entries;
