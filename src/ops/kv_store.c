@@ -6,7 +6,7 @@
 #include "platform/error.h"
 #include "platform/numbers.h"
 
-enum { MOST_GROUPS_IN_PARTS = 64 };
+enum { MOST_GROUPS_IN_PARTS = 256 };
 
 typedef struct checked_store {
     ghal_cache cache;

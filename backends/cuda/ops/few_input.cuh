@@ -85,18 +85,28 @@ template <u32 OCTETS> struct warp_memory {
 static_assert(sizeof(warp_memory<1>) == FEW_WARP_BYTES(1) &&
               sizeof(warp_memory<4>) == FEW_WARP_BYTES(4));
 
-/* Up to FEW_UNPACKED_TOKENS tokens go straight from the input to there. */
+/* Up to FEW_UNPACKED_TOKENS tokens go straight from the input to there. `meanwhile` runs once they
+ * have been asked for. */
+template <class Work>
 FORMAT_FUNCTION void stage_input(warp_memory<1> &own, const few_rows_args &args, u32 chunk,
-                                 bool alternates, const float *input, const float *norm_weight) {
+                                 bool alternates, const float *input, const float *norm_weight,
+                                 Work meanwhile) {
     const chunk_reader reader(args, chunk);
     float4 weights[2] = {}, raw[FEW_UNPACKED_TOKENS][2] = {};
     if (HAS(WITH_WEIGHT))
         reader.prefetch(norm_weight);
+    u32 places[2]; /* the first token's */
+    UNROLL
+    for (u32 i = 0; i < 2; i++) {
+        const uint2 holder = reader.holder(i, alternates);
+        places[i] = pinned(shared_address(&own.staged[holder.x][holder.y]) + threadIdx.x % 2 * 8);
+    }
     await_previous_kernel();
     reader.read(weights, norm_weight, HAS(WITH_WEIGHT));
     UNROLL
     for (u32 token = 0; token < FEW_UNPACKED_TOKENS; token++)
         reader.read(raw[token], input + token * args.input_stride, token < args.tokens);
+    meanwhile();
     UNROLL
     for (u32 first = 0; first < FEW_UNPACKED_TOKENS;
          first += 2) { /* two hide each other's delays */
@@ -115,10 +125,8 @@ FORMAT_FUNCTION void stage_input(warp_memory<1> &own, const few_rows_args &args,
             uint2 halves[2];
             own.undo[token] = round_token(raw[token], halves);
             UNROLL
-            for (u32 i = 0; i < 2; i++) {
-                const uint2 place = reader.holder(i, alternates);
-                ((uint2 *)&own.staged[4 * token + place.x][place.y])[threadIdx.x % 2] = halves[i];
-            }
+            for (u32 i = 0; i < 2; i++)
+                *shared_at<uint2>(places[i] + 4 * token * sizeof *own.staged) = halves[i];
         }
     }
     __syncwarp();
@@ -164,8 +172,9 @@ template <u32 OCTETS> struct held_input {
     float2 undo[OCTETS];
 
     /* From the address `packed`, or else from what stage_input left. */
-    FORMAT_FUNCTION held_input(warp_memory<OCTETS> &own, size_t packed, u32 tokens,
-                               bool alternates) {
+    template <class Work>
+    FORMAT_FUNCTION held_input(warp_memory<OCTETS> &own, size_t packed, u32 tokens, bool alternates,
+                               Work meanwhile) {
         const u32 lane = threadIdx.x % 32;
         if (OCTETS == 1 && !packed) {
             UNROLL
@@ -190,6 +199,7 @@ template <u32 OCTETS> struct held_input {
                                                   8 * n + lane / 4 < tokens);
             undo[n] = load_packed<float2>(own_undo + skipped, 8 * n < tokens);
         }
+        meanwhile();
         if (lane < tokens)
             own.squares[lane] = squares;
     }

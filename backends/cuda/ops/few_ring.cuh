@@ -93,15 +93,19 @@ struct few_ring {
         next = next + 1 == stages ? 0 : next + 1;
     }
 
+    FORMAT_FUNCTION void fetch_up_to(u32 end) {
+#pragma unroll 1
+        while (fetched < min(end, tiles))
+            fetch();
+    }
+
     /* Fetches ahead, waits for the tile, and returns its address. The caller has seen every warp
      * done with the tile before last. The last one's stage is left alone unless it is the only
      * other. */
     FORMAT_FUNCTION u32 await(u32 tile) {
         if (stages == 2)
             await_all_done(tile - 1);
-#pragma unroll 1
-        while (fetched < min(tile + 2, tiles))
-            fetch();
+        fetch_up_to(tile + 2);
         await_barrier(barriers + 8 * current, lap);
         return first + current * 16 * pitch;
     }

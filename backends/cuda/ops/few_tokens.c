@@ -30,6 +30,7 @@ static const ghal_kernel kernels[][4] = {IN_WIDTHS("few_tokens_8"), IN_WIDTHS("f
 static const ghal_kernel pack_kernel = KERNEL("few_pack", FEW_SMALL_THREADS);
 static const ghal_kernel experts_kernel = KERNEL("few_pack_experts", FEW_SMALL_THREADS);
 static const ghal_kernel finish_kernel = KERNEL("few_finish", FEW_SMALL_THREADS);
+static const ghal_kernel adding_kernel = KERNEL("few_add_splits", FEW_SMALL_THREADS);
 
 typedef struct layout {
     uint32_t octets;              /* a group has so many times 8 tokens */
@@ -243,6 +244,19 @@ static gpuhal_status bind_scratch(few_rows_launch *launch, uint32_t blocks) {
     return size ? ghal_op_scratch(launch->op, size, &launch->buffers.scratch.buffer) : GPUHAL_OK;
 }
 
+/* A thread takes one row of a token if they can all wait at once, and else four. */
+static gpuhal_status finish(few_rows_launch *launch, const ghal_matmul *matmul, uint32_t blocks) {
+    const few_rows_args *args = &launch->args;
+    const uint64_t outputs = (uint64_t)args->tokens * args->tiles * FEW_TILE_ROWS >>
+                             (matmul->gate && matmul->product_count == 1);
+    const bool only_adds =
+        !matmul->gate && !matmul->norm_weight.buffer && args->splits <= FEW_ADDED_SPLITS &&
+        outputs * blocks <= 2ull * FEW_SMALL_THREADS * launch->op->info->compute_units;
+    launch->shared_size = 0;
+    return GHAL_LAUNCH_GRID(launch, only_adds ? &adding_kernel : &finish_kernel, blocks,
+                            divide_up(outputs / (only_adds ? 1 : 4), FEW_SMALL_THREADS), 1);
+}
+
 static gpuhal_status run(const ghal_op *op, const ghal_matmul *matmul) {
     layout plan;
     lay_out(op, matmul, &plan);
@@ -282,14 +296,7 @@ static gpuhal_status run(const ghal_op *op, const ghal_matmul *matmul) {
     launch.shared_size = plan.shared_size;
     GHAL_TRY(GHAL_LAUNCH_GRID(&launch, &kernels[plan.octets / 2][plan.warps / 4 - 1], plan.blocks,
                               args->splits, plan.groups));
-    if (args->splits == 1)
-        return GPUHAL_OK;
-    /* A thread finishes four rows of a token. */
-    const uint32_t rows =
-        args->tiles * FEW_TILE_ROWS >> (matmul->gate && matmul->product_count == 1);
-    launch.shared_size = 0;
-    return GHAL_LAUNCH_GRID(&launch, &finish_kernel, plan.blocks,
-                            divide_up(rows / 4 * args->tokens, FEW_SMALL_THREADS), 1);
+    return args->splits > 1 ? finish(&launch, matmul, plan.blocks) : GPUHAL_OK;
 }
 
 GHAL_DEFINE_RULE(cuda_few_tokens, matmul, takes, run)

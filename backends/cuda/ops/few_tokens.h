@@ -12,6 +12,7 @@ enum {
     FEW_PACKED_BYTES = 8320, /* a chunk of 8 tokens */
     FEW_MOST_PAIRS = 256,    /* of a token and a slot, with experts */
     FEW_EXPERT_BITS = 10,
+    FEW_ADDED_SPLITS = 8,    /* the most that few_add_splits takes */
     FEW_SMALL_THREADS = 128, /* of few_pack and few_finish */
 };
 
@@ -21,8 +22,9 @@ enum {
 /* The most warps, for so many times 8 tokens. Their registers hold the input. */
 #define FEW_WARPS(octets) ((octets) < 4 ? 16u : 8u)
 
-/* Shared memory starts with barriers, and then each warp has a warp_memory. */
-#define FEW_WARPS_AT 32u
+/* Shared memory starts with barriers and a few_target, and then each warp has a warp_memory. */
+#define FEW_TARGET_AT 32u
+#define FEW_WARPS_AT 96u
 #define FEW_WARP_BYTES(octets) (((octets) == 1 ? 2304u : 1024u * (octets)) + 32u * (octets) + 32u)
 
 /* A thread block's record has for each token its rows' sums, and then the sum of its squares. */

@@ -148,6 +148,10 @@ enum {
     RECURRENT_THREADS = RECURRENT_ROWS * RECURRENT_LANES
 };
 
+#define RUN_LENGTH(size) ((size) > 128 ? 8u : 16u) /* tokens */
+#define CHUNKED_SHARED(size) \
+    (2u * RUN_LENGTH(size) * (2u * (size) + CHUNKED_ROWS) * 4u) /* at least */
+
 /* A warp routes a token. */
 enum { ROUTE_WARPS = 4, ROUTE_MOST_EXPERTS = 512 };
 

@@ -18,6 +18,13 @@ enum { FEWEST_CHUNKED = 8 }; /* tokens */
 #define STRAY_4D(launch, name) \
     (STRAY(launch, name) | (launch)->args.name##_s1 | (launch)->args.name##_s2)
 
+/* Blocks that start early go wherever there is room, so they ask for enough to leave none. */
+static uint32_t padding(const ghal_op *op, uint64_t blocks, uint32_t size) {
+    const uint64_t each = ghal_divide_up(blocks, ghal_compute_units(op->info));
+    const uint64_t wanted = op->info->max_shared_size / (each + 1), declared = CHUNKED_SHARED(size);
+    return op->info->compute_major >= 9 && wanted > declared ? (uint32_t)(wanted - declared) : 0;
+}
+
 #define DEFINE_FUNCTIONS(name, writers, readers, one_rate)                                      \
     static bool takes_##name(const ghal_op *op, const name##_launch *given) {                   \
         const uint32_t size = STATE_SIZE(given->args);                                          \
@@ -35,7 +42,9 @@ enum { FEWEST_CHUNKED = 8 }; /* tokens */
                                 (launch.args.sizes >> 16) % CHUNKED_ROWS == 0;                  \
         const uint64_t blocks =                                                                 \
             STATE_ROWS(launch.args) / (is_chunked ? CHUNKED_ROWS : RECURRENT_ROWS);             \
-        (void)op;                                                                               \
+        launch.shared_size =                                                                    \
+            is_chunked ? padding(op, blocks * SEQUENCES(launch.args), STATE_SIZE(launch.args))  \
+                       : 0;                                                                     \
         return GHAL_LAUNCH_GRID(&launch, &kernels[is_chunked][STATE_SIZE(launch.args) / 128],   \
                                 (uint32_t)blocks, (uint32_t)SEQUENCES(launch.args), 1);         \
     }

@@ -23,7 +23,7 @@ FORMAT_FUNCTION void copy_quad_async(float4 *to, const float *from) {
 }
 
 template <u32 SIZE, u32 ROWS> struct token_run {
-    static constexpr u32 LENGTH = SIZE > 128 ? 8 : 16;
+    static constexpr u32 LENGTH = RUN_LENGTH(SIZE);
     float4 writers[LENGTH][SIZE / 4], readers[LENGTH][SIZE / 4];
     float values[LENGTH][ROWS + 8]; /* padded, so that tokens fall in different banks */
     float rates[LENGTH], gains[LENGTH];
