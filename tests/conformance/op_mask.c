@@ -190,6 +190,8 @@ static void model_sized_masks_match(fixture *f) {
     require_gpu(f);
     check_mask(f, (mask_case){CAUSAL, 128, 32, 8, 8448, 1});
     check_mask(f, (mask_case){RUNS, 128, 32, 8, 4096, 4});
+    check_mask(f, (mask_case){CAUSAL, 128, 32, 8, 768, 8, .sequences = 8});
+    check_mask(f, (mask_case){SCATTERED, 96, 24, 8, 700, 16, .sequences = 3});
     for (pattern p = CAUSAL; p <= UNMASKED; p++) {
         check_mask(f, (mask_case){p, 128, 8, 2, 512, 300});
         check_mask(f, (mask_case){p, 64, 3, 1, 3700, 50, .soft_cap = 2});
