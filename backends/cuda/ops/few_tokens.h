@@ -37,7 +37,8 @@ enum {
 #define FEW_OTHER_TYPES(X) \
     X(IQ1_S, iq1_s, 16384) X(IQ1_M, iq1_m, 16384) X(IQ2_XXS, iq2_xxs, 2048) \
     X(IQ2_XS, iq2_xs, 4096) X(IQ2_S, iq2_s, 8192) X(IQ3_XXS, iq3_xxs, 1024) X(IQ3_S, iq3_s, 2048) \
-    X(TQ1_0, tq1_0, 0) X(TQ2_0, tq2_0, 0) X(Q1_0, q1_0, 0) X(Q2_0, q2_0, 0) X(NVFP4, nvfp4, 0)
+    X(TQ1_0, tq1_0, 0) X(TQ2_0, tq2_0, 0) X(Q1_0, q1_0, 0) X(Q2_0, q2_0, 0) X(NVFP4, nvfp4, 0) \
+    X(F8_E4M3, f8_e4m3, 0)
 /* clang-format on */
 
 /* `pitch` parts the rows of a stage of the ring. */

@@ -145,6 +145,7 @@ UNPACKED_TYPES(UNPACKED_CODES)
 template <u32 ID> struct float_codes : plain_codes { static constexpr bool ALTERNATES = true; };
 #define FLOAT_CODES(NAME, name) typedef float_codes<ID_##NAME> name##_codes;
 FEW_FLOAT_TYPES(FLOAT_CODES)
+FLOAT_CODES(F8_E4M3, f8_e4m3)
 
 /* Q2_K's codes, less one, and nothing but d to scale them. */
 struct tq2_0_codes : plain_codes {

@@ -87,6 +87,15 @@ template <class Codes> struct row_halves {
     }
 };
 
+/* A unit of a lane's eight weights of a float type, in the order of lanes that alternate. */
+template <class Unit, u32 BYTES>
+FORMAT_FUNCTION Unit floats_of(plain_codes place, u32 columns, u32 j, u32 half, u32 unit) {
+    const u32 odd = place.lane % 2, column = place.lane / 2 * 128 + odd * 16 + (half ^ odd) * 8;
+    return place.lane / 2 * 128 + j / 2 * 64 < columns
+               ? shared_at<Unit>(place.chunk + (column + 32 * j) * BYTES)[unit]
+               : Unit{};
+}
+
 /* The wider floats are read twice, first for the largest. There is time, since they are so large.
  */
 template <u32 ID> struct row_halves<float_codes<ID>> {
@@ -96,10 +105,7 @@ template <u32 ID> struct row_halves<float_codes<ID>> {
     float factor = 1, undo = 0x1p-24f;
 
     FORMAT_FUNCTION uint4 read(u32 j, u32 half, u32 unit) const {
-        const u32 odd = place.lane % 2, column = place.lane / 2 * 128 + odd * 16 + (half ^ odd) * 8;
-        return place.lane / 2 * 128 + j / 2 * 64 < columns
-                   ? shared_at<uint4>(place.chunk + (column + 32 * j) * BYTES)[unit]
-                   : uint4{};
+        return floats_of<uint4, BYTES>(place, columns, j, half, unit);
     }
 
     FORMAT_FUNCTION row_halves(plain_codes place, u32 columns) : place(place), columns(columns) {
@@ -134,5 +140,24 @@ template <u32 ID> struct row_halves<float_codes<ID>> {
                     pair(a.z << 16, a.w << 16), pair(a.z & 0xffff0000, a.w & 0xffff0000)};
         return {__byte_perm(a.x, a.y, 0x5410), __byte_perm(a.x, a.y, 0x7632),
                 __byte_perm(a.z, a.w, 0x5410), __byte_perm(a.z, a.w, 0x7632)};
+    }
+};
+
+/* E4M3's fields, moved into an f16's, give 2^-8 of it. A carry out of them marks a NaN. */
+template <> struct row_halves<f8_e4m3_codes> {
+    static constexpr float undo = 0x1p-16f;
+    plain_codes place;
+    u32 columns;
+
+    FORMAT_FUNCTION row_halves(plain_codes place, u32 columns) : place(place), columns(columns) {
+    }
+
+    FORMAT_FUNCTION uint4 eight(u32 j, u32 half) const {
+        auto pair = [](u32 bytes) {
+            const u32 fields = bytes >> 1 & 0x3f803f80;
+            return (bytes & 0x80008000) | fields | ((fields + 0x00800080) & 0x40004000);
+        };
+        const uint2 v = floats_of<uint2, 1>(place, columns, j, half, 0);
+        return {pair(v.x << 8), pair(v.x), pair(v.y << 8), pair(v.y)};
     }
 };
