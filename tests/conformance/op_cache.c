@@ -303,6 +303,14 @@ static void prompts_have_pages_sinks_and_log_sums(fixture *f) {
     }
 }
 
+/* So many kv heads leave a GPU one or two splits for each token. */
+static void many_kv_heads_have_pages_sinks_and_log_sums(fixture *f) {
+    require_gpu(f);
+    for (uint64_t kv_heads = 8; kv_heads <= 16; kv_heads *= 2)
+        check_cache(
+            f, (cache_case){F16, F16, 128, 128, 32, kv_heads, 700, 16, HOLES | SINKS | LOG_SUMS});
+}
+
 static void many_latent_heads_share_a_long_cache(fixture *f) {
     require_speed(f);
     check_cache(f, (cache_case){F16, F16, 576, 512, 20, 1, 700, 16, LATENT | HOLES | LOG_SUMS});
@@ -367,5 +375,6 @@ SWEEP(op_cache, TEST(small_cases_are_paged), TEST(small_cases_of_quantised_keys_
       TEST(pages_of_any_size_are_followed), TEST(equal_heads_of_each_size_are_read),
       TEST(a_page_outside_the_pool_is_never_touched), TEST(a_window_needs_only_a_ring_of_pages),
       TEST(sinks_alibi_and_log_sums_match_in_every_mix),
-      TEST(prompts_have_pages_sinks_and_log_sums), TEST(many_latent_heads_share_a_long_cache),
+      TEST(prompts_have_pages_sinks_and_log_sums),
+      TEST(many_kv_heads_have_pages_sinks_and_log_sums), TEST(many_latent_heads_share_a_long_cache),
       TEST(values_may_be_a_part_of_the_keys))
