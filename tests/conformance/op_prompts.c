@@ -133,6 +133,8 @@ static void quantised_weights_may_pass_the_range_of_f16(fixture *f) {
         check_product(f, &(product){&m, 6});
         check_product(f, &(product){&m, 40, FUSE_NORM | FUSE_BIAS});
     }
+    matrix experts = matrix_changed(f, GPUHAL_TYPE_Q8_0, SHAPE(512, 24, 3), enlarge_block, 0);
+    check_product(f, &(product){&experts, 37, .slots = 2});
 }
 
 SWEEP(op_prompts, TEST(every_type_but_bf16_keeps_eleven_bits),

@@ -158,7 +158,7 @@ template <u32 COUNT> struct split_outputs : few_outputs<COUNT> {
     }
 };
 
-/* With few registers, these wait beside a product. */
+/* With few registers, these wait beside any product that leaves room. */
 #define FINISHING_KERNEL(name, blocks)                                                \
     extern "C" __global__ void __launch_bounds__(FEW_SMALL_THREADS,                   \
                                                  __CUDA_ARCH__ == 900 ? (blocks) : 1) \

@@ -247,7 +247,7 @@ FORMAT_FUNCTION void multiply_few(few_rows_buffers(BUFFER_PARAMETER) const few_r
     finish_rows<OCTETS>(args, scratch);
 }
 
-/* The registers leave room for few_pack or few_finish to wait beside it. */
+/* The registers leave room for few_pack or few_add_splits to wait beside it. */
 #if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1204
 #define FEW_BOUNDS(octets, registers) __maxnreg__(registers)
 #else

@@ -26,8 +26,8 @@ __device__ __noinline__ float multiply_in_f32(const unsigned char *row, const ui
     return warp_reduce(sum, add_values());
 }
 
-/* The warp has just put its rows' sums at `sums`, with tokens `pitch` apart. It gives up once the
- * cause turns out to be a NaN or an infinity. */
+/* The warp has just put its rows' sums at `sums`, with tokens `pitch` apart. It leaves a token once
+ * the cause turns out to be a NaN or an infinity. */
 template <class Multiply>
 FORMAT_FUNCTION void mend_overflows(u32 sums, u32 pitch, int rows, u32 tokens, Multiply multiply) {
     const int lane = threadIdx.x % 32;
@@ -40,13 +40,14 @@ FORMAT_FUNCTION void mend_overflows(u32 sums, u32 pitch, int rows, u32 tokens, M
     for (u32 token = 0; is_spoilt && token < tokens; token++)
         is_spoilt = !isfinite(*sum_of(lane, token));
     __syncwarp();
+    const u32 spoilt = __ballot_sync(WHOLE_WARP, is_spoilt);
 #pragma unroll 1
-    for (u32 left = __ballot_sync(WHOLE_WARP, is_spoilt); left; left &= left - 1) {
+    for (u32 token = 0; spoilt && token < tokens; token++) {
 #pragma unroll 1
-        for (u32 token = 0; token < tokens; token++) {
+        for (u32 left = spoilt; left; left &= left - 1) {
             const float sum = multiply(__ffs(left) - 1, token);
             if (!isfinite(sum))
-                return;
+                break;
             if (lane == 0)
                 *sum_of(__ffs(left) - 1, token) = sum;
         }
