@@ -19,6 +19,7 @@ typedef struct mask_case {
     uint64_t sequences; /* default: 1 */
     float soft_cap;
     spacing gaps;
+    bool has_sinks;
 } mask_case;
 
 static double mask_value(fixture *f, const mask_case *c, uint64_t token, uint64_t place) {
@@ -61,13 +62,13 @@ static void spoil_unseen(const mask_case *c, const tensor *mask, tensor *keys, t
 }
 
 static void expect(const mask_case *c, const tensor *mask, const tensor *queries,
-                   const tensor *keys, const tensor *values, tensor *output) {
+                   const tensor *keys, const tensor *values, const tensor *sinks, tensor *output) {
     const uint64_t size = c->head_size;
     const double *q = reference_values(queries, 0, queries->count);
     const double *k = reference_values(keys, 0, keys->count);
     const double *v = reference_values(values, 0, values->count);
     const double *biases = reference_values(mask, 0, mask->count);
-    double *scores = fixture_allocate(mask->fixture, c->capacity * sizeof *scores);
+    double *scores = fixture_allocate(mask->fixture, (c->capacity + 1) * sizeof *scores);
     for (uint64_t row = 0; row < queries->rows; row++) {
         const uint64_t token = row / c->heads;
         const uint64_t first = (token % c->sequences * c->capacity * c->kv_heads +
@@ -80,7 +81,8 @@ static void expect(const mask_case *c, const tensor *mask, const tensor *queries
                 scores[i] = c->soft_cap * tanh(scores[i] / c->soft_cap);
             scores[i] += biases[token * c->capacity + i];
         }
-        reference_softmax(scores, c->capacity);
+        scores[c->capacity] = sinks ? tensor_get(sinks, row % c->heads) : -INFINITY;
+        reference_softmax(scores, c->capacity + 1);
         for (uint64_t i = 0; i < c->capacity; i++)
             for (uint64_t j = 0; j < size; j++)
                 output->expected[row * size + j] +=
@@ -121,7 +123,9 @@ static void check_mask(fixture *f, mask_case c) {
     tensor *output = tensor_create(f, GPUHAL_TYPE_F32, heads, c.gaps);
     tensor *summary = tensor_create(
         f, GPUHAL_TYPE_I32, SHAPE(GPUHAL_MASK_SUMMARY_LENGTH(c.capacity), c.tokens), STRIDED);
-    expect(&c, mask, queries, keys, values, output);
+    const tensor *sinks =
+        c.has_sinks ? tensor_random(f, GPUHAL_TYPE_F32, SHAPE(c.heads), STRIDED, 5) : NULL;
+    expect(&c, mask, queries, keys, values, sinks, output);
     spoil_unseen(&c, mask, keys, values);
 
     gpuhal_attention_desc desc = {
@@ -131,7 +135,8 @@ static void check_mask(fixture *f, mask_case c) {
         .cache = {keys->view, values->view,
                   .sequences = view_of(c.sequences > 1 ? sequences : NULL)},
         .queries = queries->view,
-        .output = output->view};
+        .output = output->view,
+        .sinks = view_of(sinks)};
     if (c.pattern != UNMASKED) {
         desc.flags = 0;
         desc.mask = mask->view;
@@ -144,6 +149,12 @@ static void check_mask(fixture *f, mask_case c) {
     if (c.pattern == APART)
         excuse_spoilt(&c, output);
     tensor_check(output, ATTENTION_BOUND);
+    /* With `sequences`, no repair hides a kernel's own NaN. */
+    if (c.tokens > 1 && c.sequences == 1 && c.pattern != APART && c.pattern != UNMASKED) {
+        desc.cache.sequences = sequences->view;
+        assert_ok(gpuhal_op_attention(f->queue, &desc));
+        tensor_check(output, ATTENTION_BOUND);
+    }
     tensor_download(summary); /* for its guards */
 }
 
@@ -175,7 +186,7 @@ static void each_token_reads_its_own_sequence(fixture *f) {
 static void a_conversations_nan_stays_its_own(fixture *f) {
     check_mask(f, (mask_case){APART, 64, 4, 2, 100, 3});
     check_mask(f, (mask_case){APART, 128, 2, 1, 700, 7, .soft_cap = 2});
-    check_mask(f, (mask_case){APART, 64, 3, 1, 200, 50});
+    check_mask(f, (mask_case){APART, 64, 11, 1, 200, 14, .has_sinks = true});
 }
 
 /* Past 8,192 places the summary takes a second round. */
