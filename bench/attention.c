@@ -202,10 +202,10 @@ int bench_attention(int argc, char **argv) {
     static const char usage[] = "gpuhal-bench attention";
     attention_options o = {SESSION_DEFAULTS, {3, {128, 512, 8192}}, {1, {1}}, {1, {128}}, 32, 8};
     const cli_option options[] = {
-        {"--context", "N,...", "positions filled; default: 128,512,8192", .numbers = &o.contexts},
-        {"--tokens", "N,...", "1 decodes, more prefill where the context holds them; default: 1",
+        {"--context", "N", "positions filled; default: 128,512,8192", .numbers = &o.contexts},
+        {"--tokens", "N", "1 decodes, more prefill where the context holds them; default: 1",
          .numbers = &o.tokens},
-        {"--head-size", "N,...", "default: 128", .numbers = &o.head_sizes},
+        {"--head-size", "N", "default: 128", .numbers = &o.head_sizes},
         {"--heads", "N", "default: 32", .number = &o.heads},
         {"--kv-heads", "N", "default: 8", .number = &o.kv_heads},
         {"--capacity", "N", "positions in the cache, if more than are filled",

@@ -221,7 +221,7 @@ int bench_dequant(int argc, char **argv) {
         {"--memory-weights", "N", "weights a call in memory; default 128M", .may_be_small = true,
          .size = &set.memory_weights},
         {"--as", "f32|f16|bf16", "the output in memory; default f16", .choice = &set.sweep_output},
-        {"--threads", "N,...", "default: powers of two up to the cores", .numbers = &set.threads},
+        {"--threads", "N", "default: powers of two up to the cores", .numbers = &set.threads},
         CLI_JSON_OPTION(&set.json),
         {0},
     };

@@ -125,8 +125,8 @@ static void parse(matmul_options *o, const cli_option own[3], int argc, char **a
     o->columns = (cli_list){1, {4096}};
     const cli_option options[] = {
         {"--type", "TYPES", "weight types with commas, or all", .text = &o->type_names},
-        {"--rows", "N,...", "default: 14336", .numbers = &o->rows},
-        {"--columns", "N,...", "paired with --rows; default: 4096", .numbers = &o->columns},
+        {"--rows", "N", "default: 14336", .numbers = &o->rows},
+        {"--columns", "N", "paired with --rows; default: 4096", .numbers = &o->columns},
         {"--precise", NULL, "keep the activations in f32", .flag = &o->precise},
         {"--layout", "file|optimal", "whether weights may be repacked", .choice = &o->layout},
         {"--ggml", "FILE", "a libggml to compare with, on its own backend", .text = &o->ggml},
@@ -159,7 +159,7 @@ int bench_matvec(int argc, char **argv) {
 
 int bench_matmul(int argc, char **argv) {
     matmul_options o = {"gpuhal-bench matmul", .type_names = "Q4_K", .tokens = {2, {8, 512}}};
-    parse(&o, (cli_option[3]){{"--tokens", "N,...", "default: 8,512", .numbers = &o.tokens}}, argc,
+    parse(&o, (cli_option[3]){{"--tokens", "N", "default: 8,512", .numbers = &o.tokens}}, argc,
           argv);
     return run(&o);
 }
