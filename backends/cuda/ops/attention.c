@@ -60,12 +60,6 @@ static const struct {
 } clustered[] = {CLUSTERED(64, 4), CLUSTERED(128, 8), CLUSTERED(128, 4), CLUSTERED(128, 2),
                  CLUSTERED(256, 8)};
 
-/* With twice the warps, by the splits. */
-static const ghal_kernel wide_kernels[] = {
-    {"attention_128_wide", NULL, &ghal_cuda_attention_code, DECODE_WARPS(128, 9) * 64},
-    {"attention_128_wide_by_2", NULL, &ghal_cuda_attention_code, DECODE_WARPS(128, 9) * 64},
-};
-
 static const ghal_kernel prefill_kernels[] = {
     {"prefill_64", NULL, &ghal_cuda_prefill_code, PROMPT_THREADS},
     {"prefill_128", NULL, &ghal_cuda_prefill_code, PROMPT_THREADS},
@@ -132,20 +126,8 @@ static void prefer_cluster(const ghal_op *op, const ghal_attention *attention, p
     }
 }
 
-/* Several tokens leave too few splits to hide the wait for each step. */
-static void prefer_width(const ghal_op *op, const ghal_attention *attention, plan *made) {
-    const uint32_t shared_size = made->shared_size + 2 * DECODE_WARPS(128, 9) * DECODE_SLOT(128);
-    if (class_of(attention) == UP_TO_128 && made->tiles > 1 && made->splits == made->cluster &&
-        made->splits <= GHAL_COUNT(wide_kernels) && rounds_of(attention, made) > LONG_ROUNDS &&
-        blocks_of(attention, made) <= ghal_compute_units(op->info) &&
-        shared_size <= op->info->max_shared_size) {
-        made->kernel = &wide_kernels[made->splits - 1];
-        made->shared_size = shared_size;
-    }
-}
-
 /* Tokens that may be of different sequences share no thread block. */
-static plan plan_decoding(const ghal_op *op, const ghal_attention *attention, bool may_widen) {
+static plan plan_decoding(const ghal_op *op, const ghal_attention *attention) {
     const size_class size = class_of(attention);
     const uint32_t rows = rows_of(attention), units = ghal_compute_units(op->info);
     plan made = {&decoding_kernels[is_quantised(attention)][size][op->info->compute_major >= 8],
@@ -161,11 +143,8 @@ static plan plan_decoding(const ghal_op *op, const ghal_attention *attention, bo
         rounds_of(attention, &made) >= DOUBLING_ROUNDS &&
         2 * (made.shared_size + RESERVED_SHARED) <= op->info->max_shared_size)
         split(attention, 2ull * units, FEWEST_IN_A_SPLIT, &made);
-    if (op->info->compute_major == 9 && !is_quantised(attention)) {
+    if (op->info->compute_major == 9 && !is_quantised(attention))
         prefer_cluster(op, attention, &made);
-        if (may_widen)
-            prefer_width(op, attention, &made);
-    }
     const uint64_t blocks = blocks_of(attention, &made), each = ghal_divide_up(blocks, units);
     const bool is_long =
         rounds_of(attention, &made) + fills_device(op, attention, &made) > LONG_ROUNDS;
@@ -209,15 +188,14 @@ static bool prefill_takes(const ghal_op *op, const ghal_attention *attention) {
 
 static plan choose(const ghal_op *op, const ghal_attention *attention) {
     const ghal_cache *cache = &attention->cache;
-    const plan decoding = plan_decoding(op, attention, false);
+    const plan decoding = plan_decoding(op, attention);
     const uint32_t rows =
         rows_of(attention) / (cache->sequences.buffer ? cache->sequence_count : 1);
     const uint64_t rounds = rounds_of(attention, &decoding) * blocks_of(attention, &decoding) /
                             ghal_compute_units(op->info);
     const bool is_prompt =
         rows >= PROMPT_ROWS || (rows > 2 * DECODE_ROWS && rounds >= FEWEST_PROMPT_ROUNDS);
-    return is_prompt && prefill_takes(op, attention) ? plan_prompt(op, attention)
-                                                     : plan_decoding(op, attention, true);
+    return is_prompt && prefill_takes(op, attention) ? plan_prompt(op, attention) : decoding;
 }
 
 /* The kernels copy whole 16-byte units. */
@@ -243,7 +221,7 @@ static bool takes(const ghal_op *op, const ghal_attention *attention) {
            ghal_tensor_aligned(&attention->queries, GHAL_WIDE_LOAD) && copies_whole(&cache->keys) &&
            copies_whole(&cache->values) &&
            (class_of(attention) != LATENT || values_start_keys(cache)) &&
-           plan_decoding(op, attention, false).shared_size <= op->info->max_shared_size &&
+           plan_decoding(op, attention).shared_size <= op->info->max_shared_size &&
            cache->keys.shape[1] <= MAX_GRID && rows_of(attention) <= UINT32_MAX / PROMPT_THREADS;
 }
 

@@ -63,19 +63,16 @@ struct first_step {
 };
 
 /* The sizes are rounded up. With BLOCKS, either half of the cache may be quantised. Values that are
- * narrower are the start of the keys. CLUSTER splits are joined here. WIDTH times the usual warps
- * attend, but only those read the queries and write the rows. A lane holds the scores of row lane /
- * 4, and the sums of rows lane % 4 * 2 and the next. */
-template <u32 KEYS, u32 VALUES, bool BLOCKS, u32 CLUSTER, u32 WIDTH> struct decoding {
+ * narrower are the start of the keys. CLUSTER splits are joined here. A lane holds the scores of
+ * row lane / 4, and the sums of rows lane % 4 * 2 and the next. */
+template <u32 KEYS, u32 VALUES, bool BLOCKS, u32 CLUSTER> struct decoding {
     static constexpr bool LATENT = VALUES < KEYS;
-    static constexpr u32 ROW_WARPS = DECODE_WARPS(KEYS, __CUDA_ARCH__ / 100),
-                         WARPS = ROW_WARPS * WIDTH;
+    static constexpr u32 WARPS = DECODE_WARPS(KEYS, __CUDA_ARCH__ / 100);
     static constexpr u32 SLOT = DECODE_SLOT(KEYS), QUERY_PITCH = KEYS * 2 + 16;
     /* Rows of halves are swizzled, since copies into whole lines are faster. Blocks leave gaps. */
     static constexpr u32 PITCH = BLOCKS ? SLOT / DECODE_STEP : KEYS * 2;
     static constexpr u32 WARP_BYTES = LATENT ? SLOT : 2 * SLOT;
-    static constexpr u32 ROW_THREADS =
-        ROW_WARPS * 32 / DECODE_ROWS; /* for a query, and an output */
+    static constexpr u32 ROW_THREADS = WARPS * 32 / DECODE_ROWS; /* for a query, and an output */
     static constexpr u32 QUERY_LOADS = (KEYS / 4 + ROW_THREADS - 1) / ROW_THREADS;
     static constexpr u32 SUMS_PITCH = VALUES * 4 + 16;
 
@@ -106,10 +103,6 @@ template <u32 KEYS, u32 VALUES, bool BLOCKS, u32 CLUSTER, u32 WIDTH> struct deco
     FORMAT_FUNCTION void start_stage() {
         lane = pinned(lane);
         __builtin_assume(lane < 32);
-    }
-
-    FORMAT_FUNCTION bool has_row() const {
-        return WIDTH == 1 || warp < ROW_WARPS;
     }
 
     FORMAT_FUNCTION u32 query_row() const {
@@ -516,7 +509,7 @@ template <u32 KEYS, u32 VALUES, bool BLOCKS, u32 CLUSTER, u32 WIDTH> struct deco
         last_token = job.token_of(last_row);
         const float *given =
             (const float *)job.queries + job.query_of(min(row, last_row)) + column() * 2;
-        if (has_row() && column() == 0) {
+        if (column() == 0) {
             const u32 heads = gridDim.y * args.heads_per_kv;
             notes_of(query_row()).slope =
                 args.alibi != 0 ? LOG2_E * alibi_slope(head, heads, args.alibi) : LOG2_E;
@@ -531,7 +524,7 @@ template <u32 KEYS, u32 VALUES, bool BLOCKS, u32 CLUSTER, u32 WIDTH> struct deco
         float4 query[QUERY_LOADS];
         UNROLL
         for (u32 i = 0; i < QUERY_LOADS; i++)
-            query[i] = has_row() && (i * ROW_THREADS + lane % ROW_THREADS) * 4 < args.key_size
+            query[i] = (i * ROW_THREADS + lane % ROW_THREADS) * 4 < args.key_size
                            ? four_floats(given + i * ROW_THREADS * 4)
                            : float4{};
         own = job.read_sight(token);
@@ -555,32 +548,29 @@ template <u32 KEYS, u32 VALUES, bool BLOCKS, u32 CLUSTER, u32 WIDTH> struct deco
             fetch<false>(located);
             fetch<true>(located);
         }
-        if (has_row())
-            stage_query(query, sink);
+        stage_query(query, sink);
         __syncthreads();
         attend(step, located, next_page);
         start_stage();
         share_sums();
         __syncthreads();
-        if (has_row())
-            join(first_row + query_row(), first_row + query_row() <= last_row);
+        join(first_row + query_row(), first_row + query_row() <= last_row);
     }
 };
 
 /* The bound on threads caps the registers, so that a block fits beside a matvec's. */
-#define DECODING_KERNEL(name, keys, values, blocks, cluster, width, most_threads) \
-    __launch_bounds__(most_threads, 1) name(ATTENTION_PARAMETERS) {               \
-        const attention_job job = ATTENTION_JOB(cluster);                         \
-        decoding<keys, values, blocks, cluster, width>{                           \
-            job, job.args, cache_copier(job.args.options & STREAMS_CACHE)}        \
-            .run();                                                               \
+#define DECODING_KERNEL(name, keys, values, blocks, cluster, most_threads)                      \
+    __launch_bounds__(most_threads, 1) name(ATTENTION_PARAMETERS) {                             \
+        const attention_job job = ATTENTION_JOB(cluster);                                       \
+        decoding<keys, values, blocks, cluster>{job, job.args,                                  \
+                                                cache_copier(job.args.options & STREAMS_CACHE)} \
+            .run();                                                                             \
     }
 #define ALONE(name, keys, values, blocks, most_threads) \
-    extern "C" __global__ void DECODING_KERNEL(name, keys, values, blocks, 1, 1, most_threads)
-#define WIDE(name) extern "C" __global__ void DECODING_KERNEL(name, 128, 128, false, 1, 2, 512)
-#define CLUSTERED(name, size, cluster, width, most_threads)    \
+    extern "C" __global__ void DECODING_KERNEL(name, keys, values, blocks, 1, most_threads)
+#define CLUSTERED(size, cluster, most_threads)                 \
     extern "C" __global__ void __cluster_dims__(1, 1, cluster) \
-        DECODING_KERNEL(name, size, size, false, cluster, width, most_threads)
+        DECODING_KERNEL(attention_##size##_by_##cluster, size, size, false, cluster, most_threads)
 
 ALONE(attention_64, 64, 64, false, 768)
 ALONE(attention_128, 128, 128, false, 704)
@@ -591,11 +581,9 @@ ALONE(attention_quantised_128, 128, 128, true, 640)
 ALONE(attention_quantised_256, 256, 256, true, 384)
 ALONE(attention_quantised_latent, 576, 512, true, 256)
 #if __CUDA_ARCH__ == 900
-WIDE(attention_128_wide)
-CLUSTERED(attention_64_by_4, 64, 4, 1, 768)
-CLUSTERED(attention_128_by_2, 128, 2, 1, 704)
-CLUSTERED(attention_128_wide_by_2, 128, 2, 2, 512)
-CLUSTERED(attention_128_by_4, 128, 4, 1, 704)
-CLUSTERED(attention_128_by_8, 128, 8, 1, 704)
-CLUSTERED(attention_256_by_8, 256, 8, 1, 384)
+CLUSTERED(64, 4, 768)
+CLUSTERED(128, 2, 704)
+CLUSTERED(128, 4, 704)
+CLUSTERED(128, 8, 704)
+CLUSTERED(256, 8, 384)
 #endif
