@@ -2,10 +2,9 @@
  * rescaled as larger scores turn up. */
 #include "kernels/ops/attention/alibi.h"
 #include "kernels/ops/attention/hooks.h"
+#include "kernels/ops/attention/running_softmax.h"
 #include "kernels/ops/cached_rows.h"
 
-#define WEIGHTED_SUM(i) shared_floats[i]
-#define SCORE(i) shared_floats[512u + (i)]
 /* The query is kept too, if there is room. */
 #define KEPT_SIZE 256u
 #define KEPT_QUERY(i) shared_floats[KEPT_SIZE + (i)]
@@ -56,17 +55,7 @@ KERNEL(attention) {
             SCORE(j) = is_stored ? score : NEGATIVE_INFINITY;
             tile_largest = float_max(tile_largest, SCORE(j));
         }
-        tile_largest = group_max(tile_largest);
-        float fade = float_exp(largest - tile_largest);
-        largest = tile_largest;
-
-        float tile_total = 0.0f;
-        EACH (j, 0u, count) {
-            SCORE(j) = float_exp(SCORE(j) - largest);
-            tile_total += SCORE(j);
-        }
-        total = total * fade + group_sum(tile_total);
-        group_barrier();
+        WEIGH_TILE();
         EACH (i, 0u, VALUE_SIZE) {
             float sum = 0.0f;
             if (args.paging == 0u && VALUE_TYPE == OUTPUT_F16) {

@@ -3,10 +3,8 @@
  * from only what the token sees, all of them if any is not finite. */
 #include "kernels/ops/attention/alibi.h"
 #include "kernels/ops/attention/hooks.h"
+#include "kernels/ops/attention/running_softmax.h"
 #include "kernels/ops/cached_rows.h"
-
-#define REPAIRED_SUM(i) shared_floats[i]
-#define REPAIRED_WEIGHT(i) shared_floats[512u + (i)]
 
 KERNEL(attention_repair) {
     u32 bunches = divide_up(args.heads, args.bunch);
@@ -33,11 +31,11 @@ KERNEL(attention_repair) {
         float largest = float_max(sink, NO_SCORE);
         float total = sink > NO_SCORE ? 1.0f : 0.0f;
         EACH (i, 0u, VALUE_SIZE) {
-            REPAIRED_SUM(i) = 0.0f;
+            WEIGHTED_SUM(i) = 0.0f;
         }
         while (group_uniform(tile < end && !is_nan(total) ? 1u : 0u) != 0u) {
             u32 count = min_u32(ATTENTION_TILE, end - tile);
-            float peak = largest;
+            float tile_largest = largest;
             group_barrier();
             EACH (j, 0u, count) {
                 u32 key = CACHE_ROW(key_cache, kv_head, tile + j);
@@ -46,34 +44,25 @@ KERNEL(attention_repair) {
                     score += read_f32(queries, INDEX(queries, head, token) + i) * args.scale *
                              READ_CACHED(KEY_TYPE, key_cache, key, i);
                 ADJUST_SCORE(score, slope, token, tile + j)
-                REPAIRED_WEIGHT(j) = score;
-                peak = float_max(peak, score);
+                SCORE(j) = score;
+                tile_largest = float_max(tile_largest, score);
             }
-            peak = group_max(peak);
-            float fade = float_exp(largest - peak);
-            float added = 0.0f;
-            largest = peak;
-            EACH (j, 0u, count) {
-                REPAIRED_WEIGHT(j) = float_exp(REPAIRED_WEIGHT(j) - largest);
-                added += REPAIRED_WEIGHT(j);
-            }
-            total = total * fade + group_sum(added);
-            group_barrier();
+            WEIGH_TILE();
             EACH (i, 0u, VALUE_SIZE) {
-                float sum = REPAIRED_SUM(i) * fade;
+                float sum = WEIGHTED_SUM(i) * fade;
                 for (u32 j = 0u; j < count; j++) {
                     u32 row = CACHE_ROW(value_cache, kv_head, tile + j);
-                    if (REPAIRED_WEIGHT(j) != 0.0f)
-                        sum += REPAIRED_WEIGHT(j) * READ_CACHED(VALUE_TYPE, value_cache, row, i);
+                    if (SCORE(j) != 0.0f)
+                        sum += SCORE(j) * READ_CACHED(VALUE_TYPE, value_cache, row, i);
                 }
-                REPAIRED_SUM(i) = sum;
+                WEIGHTED_SUM(i) = sum;
             }
             tile += ATTENTION_TILE;
             SKIP_HIDDEN(token, tile, end);
         }
         EACH (i, 0u, VALUE_SIZE) {
             write_f32(output, INDEX(output, head, token) + i,
-                      total == 0.0f ? 0.0f : REPAIRED_SUM(i) / total);
+                      total == 0.0f ? 0.0f : WEIGHTED_SUM(i) / total);
         }
     }
 }
