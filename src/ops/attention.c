@@ -94,8 +94,7 @@ static gpuhal_status repair(const ghal_op *op, const ghal_attention *attention) 
     attention_repair_launch launch = {
         op,
         .args = {.options = given->options | (attention->sinks.buffer ? WITH_REPAIRED_SINKS : 0) |
-                            (uint32_t)cache->keys.type->type << KEY_TYPE_SHIFT |
-                            (uint32_t)cache->values.type->type << VALUE_TYPE_SHIFT,
+                            ghal_cache_type_options(cache),
                  .head_size = given->head_size,
                  .heads = given->heads,
                  .heads_per_kv = given->heads_per_kv,

@@ -39,6 +39,11 @@ static inline ghal_tensor ghal_in_cached_units(const ghal_tensor *tensor) {
     return words;
 }
 
+static inline uint32_t ghal_cache_type_options(const ghal_cache *cache) {
+    const uint32_t keys = cache->keys.type->type, values = cache->values.type->type;
+    return keys << KEY_TYPE_SHIFT | values << VALUE_TYPE_SHIFT;
+}
+
 #define GHAL_BIND_CACHED(launch, name, tensor, access)            \
     do {                                                          \
         const ghal_tensor counted = ghal_in_cached_units(tensor); \
@@ -53,13 +58,12 @@ static inline ghal_tensor ghal_in_cached_units(const ghal_tensor *tensor) {
      (launch)->args.sequence_count = (cache)->sequence_count,                     \
      (launch)->args.options |= ((cache)->sequences.buffer ? WITH_SEQUENCES : 0) | \
                                ((cache)->positions.buffer ? 0 : WITHOUT_POSITIONS))
-#define GHAL_BIND_CACHE(launch, cache, access)                                              \
-    do {                                                                                    \
-        GHAL_BIND_CACHED(launch, key_cache, &(cache)->keys, access);                        \
-        GHAL_BIND_CACHED(launch, value_cache, &(cache)->values, access);                    \
-        GHAL_BIND_PLACES(launch, cache);                                                    \
-        (launch)->args.options |= (uint32_t)(cache)->keys.type->type << KEY_TYPE_SHIFT |    \
-                                  (uint32_t)(cache)->values.type->type << VALUE_TYPE_SHIFT; \
+#define GHAL_BIND_CACHE(launch, cache, access)                           \
+    do {                                                                 \
+        GHAL_BIND_CACHED(launch, key_cache, &(cache)->keys, access);     \
+        GHAL_BIND_CACHED(launch, value_cache, &(cache)->values, access); \
+        GHAL_BIND_PLACES(launch, cache);                                 \
+        (launch)->args.options |= ghal_cache_type_options(cache);        \
     } while (0)
 
 #endif

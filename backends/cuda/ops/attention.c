@@ -249,8 +249,7 @@ static attend_launch bind(const ghal_op *op, const ghal_attention *attention) {
                             (attention->log_sums.buffer ? WITH_LOG_SUMS : 0) |
                             (cache->sequences.buffer ? WITH_SEQUENCES : 0) |
                             (cache->positions.buffer ? 0 : WITHOUT_POSITIONS) |
-                            (uint32_t)cache->keys.type->type << KEY_TYPE_SHIFT |
-                            (uint32_t)cache->values.type->type << VALUE_TYPE_SHIFT,
+                            ghal_cache_type_options(cache),
                  .key_size = keys.shape[0],
                  .value_size = values.shape[0],
                  .key_bytes = (uint32_t)keys.row_size,
