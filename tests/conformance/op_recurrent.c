@@ -172,8 +172,11 @@ static void delta_nets_match(fixture *f) {
 
 static void long_prompts_stay_within_the_bound(fixture *f) {
     require_speed(f);
-    check_scan(f, (layer_case){64, 32, 1, 1, 4096, 1});
-    check_delta_net(f, (layer_case){64, 32, 1, 1, 4096, 1});
+    /* CUDA takes the smaller head a token at a time, and the larger in chunks. */
+    for (uint64_t head_size = 16; head_size <= 32; head_size *= 2) {
+        check_scan(f, (layer_case){64, head_size, 1, 1, 4096, 1});
+        check_delta_net(f, (layer_case){64, head_size, 1, 1, 4096, 1});
+    }
 }
 
 static void small_cases_recur(fixture *f) {

@@ -51,6 +51,7 @@ static void prompts_take_their_kernel_where_it_fits(void **state) {
     check_route(hopper, 128, 512, 512, 4, "prefill_128");
     check_route(hopper, 256, 512, 512, 1, "prefill_256");
     check_route(hopper, 128, 4096, 16, 1, "prefill_128+attention_merge");
+    check_route(hopper, 128, 8192, 16, 1, "prefill_128+attention_merge");
     check_route(ada, 128, 512, 512, 1, "prefill_128");
     check_route(ada, 256, 512, 512, 1, "attention_256");
     check_route(turing, 256, 512, 512, 1, "attention_256");
