@@ -26,12 +26,6 @@ function(gpuhal_embed symbol file)
   target_sources(${target} PRIVATE ${source})
 endfunction()
 
-# gpuhal_embed_source(symbol file [target]), for a compiler that the driver runs.
-function(gpuhal_embed_source symbol file)
-  gpuhal_join_source(${CMAKE_CURRENT_BINARY_DIR}/${symbol}.txt ${file})
-  gpuhal_embed(${symbol} ${CMAKE_CURRENT_BINARY_DIR}/${symbol}.txt ${ARGN})
-endfunction()
-
 # gpuhal_embed_opencl_spirv(symbol source [target]) embeds <symbol>.spv.
 function(gpuhal_embed_opencl_spirv symbol source)
   gpuhal_compile_opencl_spirv(${CMAKE_CURRENT_BINARY_DIR}/${symbol}.spv ${source})
@@ -57,6 +51,13 @@ function(gpuhal_op_kernels target prefix)
   list(TRANSFORM kernels REPLACE "X.(.*),.*" "${PROJECT_SOURCE_DIR}/kernels/ops/*/\\1.h")
   file(GLOB bodies ${kernels})
   gpuhal_add_kernels(${target} ${bodies} PREFIX ghal_${prefix}_ SIGNATURES ${signatures} ${ARGN})
+endfunction()
+
+# Builds the integer matvec's kernels as ghal_<prefix>_matvec_<kernel>_kernel.
+function(gpuhal_matvec_kernels target prefix dialect)
+  set(folder ${PROJECT_SOURCE_DIR}/backends/common/ops)
+  gpuhal_add_kernels(${target} ${folder}/integer_matvec.h ${folder}/quantise_input.h
+    PREFIX ghal_${prefix}_matvec_ SIGNATURES backends/common/ops/signature.h DIALECTS ${dialect})
 endfunction()
 
 # gpuhal_program_spirv(target source [glslc option...]) gives a program "<source's name>.inc", the

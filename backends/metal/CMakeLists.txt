@@ -1,11 +1,12 @@
 # Adds the backend's C half and its kernels to a target, which then needs a shim.
 function(gpuhal_metal_sources target)
   set(sources buffer.c describe.c device.c encoding.c event.c kernel.c queue.c source.c timeline.c
-      transfer.c)
+      transfer.c ops/dialect.c ops/matvec.c)
   list(TRANSFORM sources PREPEND ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/)
-  target_sources(${target} PRIVATE ${sources} ${PROJECT_SOURCE_DIR}/backends/metal/ops/dialect.c)
+  target_sources(${target} PRIVATE ${sources})
   target_compile_definitions(${target} PRIVATE GHAL_WITH_METAL)
   gpuhal_op_kernels(${target} metal DIALECTS METAL)
+  gpuhal_matvec_kernels(${target} metal METAL)
 endfunction()
 
 set(missing "")

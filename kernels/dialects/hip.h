@@ -27,6 +27,10 @@ struct alignas(8) amd_pair {
     unsigned x, y;
 };
 
+struct alignas(16) amd_quad {
+    unsigned x, y, z, w;
+};
+
 AMD_FUNCTION void amd_barrier() {
     __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup");
     __builtin_amdgcn_s_barrier();
@@ -74,6 +78,7 @@ AMD_FUNCTION float amd_tanh(float x) {
 #define blockIdx (amd_pair{__builtin_amdgcn_workgroup_id_x(), __builtin_amdgcn_workgroup_id_y()})
 #define gridDim (amd_pair{__builtin_amdgcn_grid_size_x() / THREADS})
 #define uint2 amd_pair
+#define uint4 amd_quad
 
 #define __syncthreads amd_barrier
 #define __shfl_xor_sync(lanes, value, distance) amd_shuffle_xor(value, distance)

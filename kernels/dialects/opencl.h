@@ -99,7 +99,6 @@ FORMAT_FUNCTION float decode_float(u32 type, global const uchar *at) {
 
 /* Opens the kernel `name`, which has the bindings and scalars of `interface`. Without the last
  * barrier, PoCL 3 has every thread follow the first through a branch that leads to the end. */
-#define KERNEL_LIKE(name, interface) SIZED_KERNEL(name, interface, SHARED_FLOATS)
 #define SIZED_KERNEL(name, interface, floats)                                                  \
     KERNEL_BODY(name##_body, interface);                                                       \
     kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void name(interface##_buffers( \
@@ -117,7 +116,7 @@ FORMAT_FUNCTION float decode_float(u32 type, global const uchar *at) {
     }                                                                                          \
     KERNEL_BODY(name##_body, interface)
 
-#define KERNEL(name) KERNEL_LIKE(portable_##name, name)
+#define KERNEL(name) KERNEL_SHARING(name, SHARED_FLOATS)
 #define KERNEL_SHARING(name, floats) SIZED_KERNEL(portable_##name, name, floats)
 
 #endif

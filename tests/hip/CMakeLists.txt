@@ -10,6 +10,20 @@ gpuhal_find_hip_targets(built_targets)
 list(JOIN built_targets " " names)
 target_compile_definitions(test_rocm PRIVATE BUILT_TARGETS="${names}")
 
+# The emulator has no dot products, so that each GPU gets its own, and spills nothing, is read here.
+get_property(hip_flags GLOBAL PROPERTY gpuhal_hip_flags)
+foreach(target IN LISTS built_targets)
+  if(NOT target MATCHES "^gfx(90a|942|1030|1100|1201)$")
+    continue()
+  endif()
+  add_test(NAME hip_matvec_compiles_for_${target}
+           COMMAND ${GPUHAL_HIP_CLANG} ${hip_flags} --offload-arch=${target} -S -o - -I. -Iinclude
+                   ${PROJECT_BINARY_DIR}/backends/hip/ops/ghal_hip_matvec_kernels.dir/hip.hip
+           WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(hip_matvec_compiles_for_${target} PROPERTIES
+    PASS_REGULAR_EXPRESSION "v_dot4c?_i32_i" FAIL_REGULAR_EXPRESSION "error:|ScratchSize: [1-9]")
+endforeach()
+
 # Builds tests/hip/<folder>/lib<name>.so.7, which the backend opens if the loader looks there first.
 function(hip_fake folder name)
   add_library(${name}_${folder} SHARED ${ARGN})
@@ -29,7 +43,7 @@ if("gfx90a" IN_LIST built_targets)
     emulated/external.c emulated/graph.c emulated/module.c emulated/runtime.c emulated/workgroup.c)
   target_compile_definitions(amdhip64_emulated PRIVATE CLANG="${GPUHAL_HIP_CLANG}"
     COMPILE_SCRIPT="${CMAKE_CURRENT_SOURCE_DIR}/emulated/compile.sh"
-    OPS_SOURCE="${PROJECT_BINARY_DIR}/backends/hip/ops/ghal_hip_kernels.dir/hip.hip")
+    OPS_FOLDER="${PROJECT_BINARY_DIR}/backends/hip/ops")
   target_link_libraries(amdhip64_emulated PRIVATE ${CMAKE_DL_LIBS})
   add_custom_command(TARGET amdhip64_emulated POST_BUILD
     COMMAND ${CMAKE_COMMAND} -E create_symlink libamdhip64.so.7 emulated/libhiprtc.so.7)
@@ -45,7 +59,8 @@ if("gfx90a" IN_LIST built_targets)
   target_link_libraries(test_hip_emulated PRIVATE hip_headers amdhip64_emulated)
   # The whole suite takes minutes here, so the ops are left to the quick suites and to selftest.
   set(quick /buffer/ /command_list/ /device/ /kernel/ /lifetime/ /loader/ /peer /queue/
-      /transfer/ /weight/ /op_aliases/ /op_convert/ /op_errors/ /portable/ /small_cases_)
+      /transfer/ /weight/ /op_aliases/ /op_convert/ /op_errors/ /op_small/ /portable/
+      /small_cases_)
   hip_test(conformance_hip_emulated emulated conformance --device rocm:0 ${quick})
   if(GPUHAL_PROGRAMS)
     hip_test(selftest_hip_wave64 emulated gpuhal_tool selftest --device rocm:0)

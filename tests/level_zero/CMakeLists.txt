@@ -17,7 +17,7 @@ function(check_module name tool)
     SKIP_REGULAR_EXPRESSION "^skipped: ")
 endfunction()
 set(portable ghal_level_zero_kernels.dir/opencl.spv)
-set(matvec ghal_level_zero_matvec.spv)
+set(matvec ghal_level_zero_matvec_kernels.dir/opencl.spv)
 foreach(name portable matvec)
   set(module ${PROJECT_BINARY_DIR}/backends/level_zero/ops/${${name}})
   check_module(${name}_is_valid ${GPUHAL_SPIRV_VAL} --target-env opencl2.2 ${module})
@@ -43,8 +43,7 @@ target_include_directories(level_zero_fake SYSTEM PUBLIC
 target_link_libraries(level_zero_fake PRIVATE ${GPUHAL_OPENCL_LOADER} Threads::Threads)
 gpuhal_op_kernels(level_zero_fake fake DIALECTS OPENCL)
 gpuhal_add_kernels(level_zero_fake ${conformance_kernels} PREFIX fake_ DIALECTS OPENCL)
-gpuhal_embed_source(fake_matvec ${PROJECT_SOURCE_DIR}/backends/common/ops/opencl_c/matvec.cl
-                    level_zero_fake)
+gpuhal_matvec_kernels(level_zero_fake fake OPENCL)
 gpuhal_embed(fake_suite ${PROJECT_SOURCE_DIR}/tests/conformance/kernels.cl level_zero_fake)
 
 gpuhal_test(test_level_zero test_level_zero.c)

@@ -10,8 +10,9 @@
 
 enum { CONSTANTS = 2 };
 
-extern const ghal_blob fake_matvec, fake_suite;
-extern const gpuhal_portable_desc ghal_fake_matmul_kernel, fake_row_sums_kernel;
+extern const ghal_blob fake_suite;
+extern const gpuhal_portable_desc ghal_fake_matmul_kernel, ghal_fake_matvec_integer_matvec_kernel,
+    fake_row_sums_kernel;
 
 /* A module is its own native binary. */
 typedef struct module {
@@ -52,7 +53,7 @@ static cl_program from_source(const module *m) {
         const char *source;
     } known[] = {{"portable_matmul", source_of(&ghal_fake_matmul_kernel)},
                  {"portable_row_sums", source_of(&fake_row_sums_kernel)},
-                 {"opencl_quantise_input", fake_matvec.bytes},
+                 {"portable_integer_matvec", source_of(&ghal_fake_matvec_integer_matvec_kernel)},
                  {"linger", fake_suite.bytes}};
     int64_t values[CONSTANTS] = {0};
     for (uint32_t i = 0; i < m->constant_count; i++)

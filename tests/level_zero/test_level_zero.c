@@ -2,15 +2,16 @@
 #include "support/check.h"
 
 #include "level_zero/fake.h"
-#include "ops/launch.h"
 #include "support/scratch.h"
+
+#include <gpuhal/portable.h>
 
 #include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-extern const ghal_blob ghal_level_zero_matvec;
+extern const gpuhal_portable_desc ghal_level_zero_matvec_quantise_input_kernel;
 
 static struct {
     gpuhal_context *context;
@@ -190,15 +191,18 @@ static void bad_code_and_handles_are_explained(void **state) {
     words[6] = KERNEL;
     assert_fails(CREATE(words, sizeof words, "k"), GPUHAL_ERROR_COMPILE, "cannot build this");
 
-    const ghal_blob *code = &ghal_level_zero_matvec;
+    const gpuhal_portable_desc *built = &ghal_level_zero_matvec_quantise_input_kernel;
+    const gpuhal_portable_code *code = built->codes;
+    while (code->dialect != GPUHAL_DIALECT_LEVEL_ZERO)
+        code++;
     const uint32_t flags = GPUHAL_KERNEL_STATIC_CODE;
-    assert_fails(CREATE(code->bytes, code->size, "absent", .flags = flags), GPUHAL_ERROR_NOT_FOUND,
-                 "absent");
-    assert_invalid(CREATE(code->bytes, code->size, "opencl_quantise_input", .flags = flags),
+    assert_fails(CREATE(code->code, code->code_size, "absent", .flags = flags),
+                 GPUHAL_ERROR_NOT_FOUND, "absent");
+    assert_invalid(CREATE(code->code, code->code_size, built->entry, .flags = flags),
                    "do not fit 0 bindings");
-    assert_invalid(CREATE(code->bytes, code->size, "opencl_quantise_input", .flags = flags,
-                          .binding_count = 5),
-                   "requires 128");
+    assert_invalid(
+        CREATE(code->code, code->code_size, built->entry, .flags = flags, .binding_count = 5),
+        "requires 128");
 
     gpuhal_buffer *buffer;
     assert_invalid(gpuhal_buffer_create(rig.device,

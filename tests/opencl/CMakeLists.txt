@@ -8,19 +8,17 @@ if(CMAKE_SYSTEM_NAME STREQUAL Linux)
   target_include_directories(test_opencl_external SYSTEM PRIVATE ${GPUHAL_OPENCL_HEADERS})
 endif()
 
-# PoCL has no subgroups or dot products, so the matvec's other forms are only compiled.
+# PoCL has no dot products, so the matvec's other forms are only compiled.
 find_program(GPUHAL_OPENCL_CLANG NAMES clang-14)
 function(matvec_form name expected)
   add_test(NAME opencl_matvec_compiles_for_${name}
            COMMAND ${GPUHAL_OPENCL_CLANG} -S -o - -include opencl-c.h ${ARGN} -I. -Iinclude
-                   backends/common/ops/opencl_c/matvec.cl
+                   ${PROJECT_BINARY_DIR}/backends/opencl/ops/ghal_opencl_matvec_kernels.dir/opencl.cl
            WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(opencl_matvec_compiles_for_${name} PROPERTIES
     PASS_REGULAR_EXPRESSION "${expected}" FAIL_REGULAR_EXPRESSION "error:")
 endfunction()
 if(GPUHAL_OPENCL_CLANG)
-  matvec_form(subgroups sub_group_reduce_add -emit-llvm -target spir64 -O0 -cl-std=CL3.0
-              -DGPUHAL_SUBGROUPS=1)
   matvec_form(integer_dot dot_4x8packed_ss_int -emit-llvm -target spir64 -O0 -cl-std=CL3.0
               -DGPUHAL_INTEGER_DOT=1)
   matvec_form(nvidia dp4a -target nvptx64-nvidia-nvcl -march=sm_80 -O1 -cl-std=CL1.2

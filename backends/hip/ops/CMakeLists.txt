@@ -1,5 +1,6 @@
-target_sources(gpuhal_objects PRIVATE dialect.c)
+target_sources(gpuhal_objects PRIVATE dialect.c matvec.c)
 gpuhal_op_kernels(gpuhal_objects hip DIALECTS HIP)
+gpuhal_matvec_kernels(gpuhal_objects hip HIP)
 
 gpuhal_find_hip_targets(built)
 list(JOIN built " " state)

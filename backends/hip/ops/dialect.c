@@ -1,4 +1,4 @@
-#include "ops/dialect.h"
+#include "backends/hip/ops/table.h"
 
 #define PORTABLE_CODE(name) ghal_hip_##name##_kernel
 PORTABLE_KERNELS(GHAL_DECLARE_PORTABLE)
@@ -6,4 +6,5 @@ PORTABLE_KERNELS(GHAL_DECLARE_PORTABLE)
 const ghal_dialect ghal_hip_dialect = {
     .language = GPUHAL_LANGUAGE_HSACO,
     .portable = {PORTABLE_KERNELS(GHAL_PORTABLE_ON_GPU)},
+    .rules = rules,
 };

@@ -1,7 +1,7 @@
 /* Lays out the integer matvec: which products it takes, and how many workgroups each gets. */
 #include "backends/vulkan/ops/rules.h"
 
-#include "backends/common/ops/integer_types.h"
+#include "backends/vulkan/ops/integer_types.h"
 #include "ops/matmul.h"
 #include "platform/error.h"
 #include "platform/identity.h"

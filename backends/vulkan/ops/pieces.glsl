@@ -1,6 +1,6 @@
 // Fetching a piece of a row with aligned 16-byte loads, and multiplying it by the quantised input.
 // The two are apart so that a gate's loads, and a second token, can go between them.
-#include "backends/common/ops/integer_types.h"
+#include "backends/vulkan/ops/integer_types.h"
 
 float scale_of(uint bits) {
     return (VARIANT & MATVEC_KEEPS_SUBNORMALS) != 0u ? unpackHalf2x16(bits).x

@@ -123,9 +123,13 @@ hiprtcResult hiprtcGetCode(hiprtcProgram prog, char *code) {
 hipError_t hipModuleLoadData(hipModule_t *module, const void *image) {
     const char *source = image;
     if (strncmp(source, ELFMAG, SELFMAG) == 0) {
-        if ((((const Elf64_Ehdr *)image)->e_flags & 0xff) != current_gpu()->elf_machine)
+        static const char matvec[] = "portable_integer_matvec";
+        const Elf64_Ehdr *header = image;
+        if ((header->e_flags & 0xff) != current_gpu()->elf_machine)
             return hipErrorNoBinaryForGpu;
-        source = "#include \"" OPS_SOURCE "\"\n";
+        source = memmem(image, header->e_shoff, matvec, strlen(matvec))
+                     ? "#include \"" OPS_FOLDER "/ghal_hip_matvec_kernels.dir/hip.hip\"\n"
+                     : "#include \"" OPS_FOLDER "/ghal_hip_kernels.dir/hip.hip\"\n";
     }
     void *library;
     if (!compile(source, &library, NULL))
