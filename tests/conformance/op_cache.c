@@ -147,12 +147,6 @@ static void store(fixture *f, const cache *k, int32_t sequence) {
     tensor_check(queries, PRECISE_BOUND);
 }
 
-static double slope_of(const cache_case *c, uint64_t head) {
-    const double power = exp2(floor(log2((double)c->heads)));
-    const double steps = (double)head < power ? (double)head + 1 : (double)head - power + 0.5;
-    return c->with & ALIBI ? exp2(-8 * steps / power) : 0;
-}
-
 /* Returns the log-sum-exp. */
 static double expect_head(const cache *k, int32_t sequence, int32_t position, uint64_t head,
                           const double *query, double sink, double *output) {
@@ -167,7 +161,7 @@ static double expect_head(const cache *k, int32_t sequence, int32_t position, ui
         const double weight =
             exp(reference_dot(query, k->keys->expected + row * c->key_size, c->key_size) /
                     sqrt((double)c->key_size) -
-                slope_of(c, head) * (position - at));
+                (c->with & ALIBI ? reference_slope(head, c->heads) : 0) * (position - at));
         total += weight;
         for (uint64_t i = 0; i < c->value_size; i++)
             output[i] += weight * values->expected[row * values->columns + i];
@@ -218,7 +212,7 @@ static void attend(fixture *f, const cache *k) {
         .output = output->view,
         .sinks = view_of(sinks),
         .log_sum_exp = view_of(c->with & LOG_SUMS ? log_sums : NULL),
-        .alibi = c->with & ALIBI ? 8 : 0,
+        .alibi = c->with & ALIBI ? REFERENCE_ALIBI : 0,
         .pages = view_of(k->pages)};
     desc.cache.values.shape[0] = c->value_size;
     if (c->with & MASK)

@@ -1,9 +1,12 @@
 /* Attention under a mask. Keys that no token sees are NaN. So are the values of long hidden runs,
  * which spoil the result unless they are skipped. */
+#include "conformance/op_codec.h"
 #include "conformance/op_device.h"
 #include "conformance/op_reference.h"
 
 #include "support/random.h"
+
+#include <gpuhal/codec.h>
 
 #include <math.h>
 #include <string.h>
@@ -19,7 +22,7 @@ typedef struct mask_case {
     uint64_t sequences; /* default: 1 */
     float soft_cap;
     spacing gaps;
-    bool has_sinks;
+    bool has_sinks, has_alibi, is_quantised;
 } mask_case;
 
 static double mask_value(fixture *f, const mask_case *c, uint64_t token, uint64_t place) {
@@ -38,7 +41,9 @@ static double mask_value(fixture *f, const mask_case *c, uint64_t token, uint64_
                : place == 130 + token * 8 && token % 21 == 10 ? 9
                                                               : 0;
     case APART: /* three conversations, each in a third of the cache */
-        return place * 3 / c->capacity == token * 3 / c->tokens ? 0 : -INFINITY;
+        return place * 3 / c->capacity != token * 3 / c->tokens ? -INFINITY
+               : c->has_alibi                                   ? -(double)(place % 50)
+                                                                : 0;
     default:
         return 0;
     }
@@ -61,6 +66,20 @@ static void spoil_unseen(const mask_case *c, const tensor *mask, tensor *keys, t
     tensor_upload(values);
 }
 
+/* The same rows in Q8_0. The first tensor is left holding their decoded values. */
+static tensor *quantise(tensor *floats, shape dimensions) {
+    tensor *blocks = tensor_create(floats->fixture, GPUHAL_TYPE_Q8_0, dimensions, PACKED);
+    for (uint64_t row = 0; row < floats->rows; row++) {
+        assert_ok(gpuhal_quantize(
+            NULL, GPUHAL_DESC(gpuhal_quantize_desc, .type = GPUHAL_TYPE_Q8_0,
+                              .count = floats->columns, .input = tensor_row(floats, row),
+                              .output = tensor_row(blocks, row), .output_size = blocks->row_size)));
+        host_decode(GPUHAL_TYPE_Q8_0, tensor_row(blocks, row), tensor_row(floats, row),
+                    floats->columns);
+    }
+    return blocks;
+}
+
 static void expect(const mask_case *c, const tensor *mask, const tensor *queries,
                    const tensor *keys, const tensor *values, const tensor *sinks, tensor *output) {
     const uint64_t size = c->head_size;
@@ -79,7 +98,8 @@ static void expect(const mask_case *c, const tensor *mask, const tensor *queries
                         sqrt((double)size);
             if (c->soft_cap != 0)
                 scores[i] = c->soft_cap * tanh(scores[i] / c->soft_cap);
-            scores[i] += biases[token * c->capacity + i];
+            scores[i] += biases[token * c->capacity + i] *
+                         (c->has_alibi ? reference_slope(row % c->heads, c->heads) : 1);
         }
         scores[c->capacity] = sinks ? tensor_get(sinks, row % c->heads) : -INFINITY;
         reference_softmax(scores, c->capacity + 1);
@@ -118,25 +138,29 @@ static void check_mask(fixture *f, mask_case c) {
     const shape heads = SHAPE(c.head_size, c.heads, c.tokens);
     const shape cache = SHAPE(c.head_size, c.kv_heads, c.capacity, c.sequences);
     const tensor *queries = tensor_random(f, GPUHAL_TYPE_F32, heads, c.gaps, 2);
-    tensor *keys = tensor_random(f, GPUHAL_TYPE_F16, cache, c.gaps, 1);
-    tensor *values = tensor_random(f, GPUHAL_TYPE_F16, cache, c.gaps, 1);
+    const gpuhal_type floats = c.is_quantised ? GPUHAL_TYPE_F32 : GPUHAL_TYPE_F16;
+    tensor *keys = tensor_random(f, floats, cache, c.gaps, 1);
+    tensor *values = tensor_random(f, floats, cache, c.gaps, 1);
+    tensor *cached_keys = c.is_quantised ? quantise(keys, cache) : keys;
+    tensor *cached_values = c.is_quantised ? quantise(values, cache) : values;
     tensor *output = tensor_create(f, GPUHAL_TYPE_F32, heads, c.gaps);
     tensor *summary = tensor_create(
         f, GPUHAL_TYPE_I32, SHAPE(GPUHAL_MASK_SUMMARY_LENGTH(c.capacity), c.tokens), STRIDED);
     const tensor *sinks =
         c.has_sinks ? tensor_random(f, GPUHAL_TYPE_F32, SHAPE(c.heads), STRIDED, 5) : NULL;
     expect(&c, mask, queries, keys, values, sinks, output);
-    spoil_unseen(&c, mask, keys, values);
+    spoil_unseen(&c, mask, cached_keys, cached_values);
 
     gpuhal_attention_desc desc = {
         sizeof desc,
         .flags = GPUHAL_ATTENTION_NON_CAUSAL,
         .soft_cap = c.soft_cap,
-        .cache = {keys->view, values->view,
+        .cache = {cached_keys->view, cached_values->view,
                   .sequences = view_of(c.sequences > 1 ? sequences : NULL)},
         .queries = queries->view,
         .output = output->view,
-        .sinks = view_of(sinks)};
+        .sinks = view_of(sinks),
+        .alibi = c.has_alibi ? REFERENCE_ALIBI : 0};
     if (c.pattern != UNMASKED) {
         desc.flags = 0;
         desc.mask = mask->view;
@@ -187,6 +211,8 @@ static void a_conversations_nan_stays_its_own(fixture *f) {
     check_mask(f, (mask_case){APART, 64, 4, 2, 100, 3});
     check_mask(f, (mask_case){APART, 128, 2, 1, 700, 7, .soft_cap = 2});
     check_mask(f, (mask_case){APART, 64, 11, 1, 200, 14, .has_sinks = true});
+    check_mask(f, (mask_case){APART, 64, 6, 2, 200, 9, .has_alibi = true});
+    check_mask(f, (mask_case){APART, 64, 4, 1, 200, 9, .is_quantised = true});
 }
 
 /* Past 8,192 places the summary takes a second round. */

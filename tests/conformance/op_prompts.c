@@ -132,6 +132,9 @@ static void quantised_weights_may_pass_the_range_of_f16(fixture *f) {
             matrix_changed(f, cases[i].type, SHAPE(1280, 40), enlarge_block, cases[i].scale_at);
         check_product(f, &(product){&m, 6});
         check_product(f, &(product){&m, 40, FUSE_NORM | FUSE_BIAS});
+        matrix other = matrix_random(f, cases[i].type, SHAPE(1280, 40), OWN_BUFFER);
+        check_product(f, &(product){&m, 40, FUSE_SILU_GATE, &other});
+        check_product(f, &(product){&other, 40, FUSE_SILU_GATE, &m});
     }
     matrix experts = matrix_changed(f, GPUHAL_TYPE_Q8_0, SHAPE(512, 24, 3), enlarge_block, 0);
     check_product(f, &(product){&experts, 37, .slots = 2});

@@ -16,6 +16,12 @@ double reference_dot(const double *a, const double *b, uint64_t count) {
     return sum;
 }
 
+double reference_slope(uint64_t head, uint64_t heads) {
+    const double power = exp2(floor(log2((double)heads)));
+    const double steps = (double)head < power ? (double)head + 1 : (double)head - power + 0.5;
+    return exp2(-REFERENCE_ALIBI * steps / power);
+}
+
 double reference_activation(gpuhal_activation activation, double x) {
     if (activation == GPUHAL_ACTIVATION_SILU)
         return x / (1 + exp(-x));

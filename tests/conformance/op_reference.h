@@ -10,6 +10,9 @@ double *reference_values(const tensor *t, uint64_t first, uint64_t count);
 double reference_dot(const double *a, const double *b, uint64_t count);
 double reference_activation(gpuhal_activation activation, double x);
 
+enum { REFERENCE_ALIBI = 8 };
+double reference_slope(uint64_t head, uint64_t heads);
+
 /* These three work in place. */
 void reference_norm(gpuhal_norm_kind kind, double epsilon, double *row, uint64_t count);
 void reference_softmax(double *row, uint64_t count);
