@@ -95,9 +95,24 @@ INLINE void add_to_totals(float *totals, factors sums, factors common, code_rang
     store_floats(totals, load_floats(totals) + sum);
 }
 
+/* Bytes to prefetch during a group's products. */
+typedef struct group_share {
+    const uint8_t *rows;
+    size_t at, size;
+} group_share;
+
+/* A line or two for each product, since a burst stalls the loads that follow it. */
+INLINE void prefetch_part(group_share ahead, size_t part, size_t parts) {
+    const size_t lines = ghal_divide_up(ahead.size, 64);
+    const size_t end = ghal_divide_up((part + 1) * lines, parts);
+    UNROLL
+    for (size_t line = ghal_divide_up(part * lines, parts); line < end; line++)
+        prefetch_in_order(ahead.rows, ahead.at + 64 * line);
+}
+
 /* Adds one set of the block's group number `group`. */
 INLINE void add_set(factors sums[ACROSS], row_block block, size_t group, size_t set,
-                    const ghal_cpu_group *input, integer_type type) {
+                    const ghal_cpu_group *input, group_share ahead, integer_type type) {
     const uint8_t *memory = block.memory;
     LOAD_AFRESH(memory);
     uints chains[ACROSS];
@@ -110,6 +125,7 @@ INLINE void add_set(factors sums[ACROSS], row_block block, size_t group, size_t 
         const size_t at = set * 16 + step;
         UNROLL
         for (size_t i = 0; i < ACROSS; i++) {
+            prefetch_part(ahead, at / 8 * ACROSS + i, (size_t)4 * ACROSS);
             const row_block own = {memory, block.row + i * WIDTH};
             const uints codes[2] = {unpack_codes(own, group, at, type),
                                     unpack_codes(own, group, at + 4, type)};
@@ -147,7 +163,7 @@ INLINE void add_remainders(float *totals, row_block span, const ghal_cpu_span *i
         factors sums[ACROSS] = {0};
         UNROLL
         for (size_t set = 0; set < type.sets; set++)
-            add_set(sums, block, group % type.block_groups, set, remainder, type);
+            add_set(sums, block, group % type.block_groups, set, remainder, (group_share){0}, type);
         finish_rows(totals, sums, span, type);
     }
 }
@@ -180,10 +196,11 @@ INLINE void add_span(float *totals, row_block span, const ghal_cpu_span *input, 
     for (size_t first = 0; first < 8; first += type.block_groups) {
         UNROLL
         for (size_t group = 0; group < type.block_groups; group++) {
-            prefetch(rows, ahead->cursor + ahead->shares[first + group], share_of(type));
+            const group_share next = {rows, ahead->cursor + ahead->shares[first + group],
+                                      share_of(type)};
             UNROLL
             for (size_t set = 0; set < type.sets; set++)
-                add_set(sums, block, group, set, &input->groups[first + group], type);
+                add_set(sums, block, group, set, &input->groups[first + group], next, type);
         }
         block.memory += type.block_bytes * GHAL_INTERLEAVED_ROWS;
     }

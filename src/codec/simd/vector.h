@@ -105,6 +105,15 @@ INLINE void prefetch(const uint8_t *base, size_t offset, size_t size) {
         __builtin_prefetch((const void *)((uintptr_t)base + offset + line));
 }
 
+/* One line, which stays where it is written. GCC gathers the built-in ones together. */
+INLINE void prefetch_in_order(const uint8_t *base, size_t offset) {
+#ifdef __x86_64__
+    __asm__ volatile("prefetcht0 %0" : : "m"(*(const char *)((uintptr_t)base + offset)));
+#else
+    prefetch(base, offset, 1);
+#endif
+}
+
 INLINE void prefetch_to_l2(const uint8_t *base, size_t offset) {
     __builtin_prefetch((const void *)((uintptr_t)base + offset), 0, 2);
 }
