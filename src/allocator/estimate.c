@@ -10,6 +10,8 @@
 enum { DEFAULT_BATCH = 512, F32_SIZE = 4 };
 /* A GPU multiplies up to so many tokens in splits of so many columns, and then adds those up. */
 enum { FEW_TOKENS = 32, SPLIT_COLUMNS = 2048 };
+/* For experts it packs each slot's input, with room for 8 tokens, up to these limits. */
+enum { PACKED_COLUMN_SIZE = 33, MOST_PACKED_COLUMNS = 4096, MOST_PACKED_SLOTS = 256 };
 
 static uint64_t to_bytes(double size) {
     return size < (double)GHAL_LARGEST_COST ? (uint64_t)size : GHAL_LARGEST_COST;
@@ -28,15 +30,19 @@ static gpuhal_status estimate_layer(const ghal_keys *keys, const ghal_cache_requ
     double mixer =
         fmax((heads + kv_heads) * head_pair, 4 * ghal_key_at(keys, GHAL_KEY_SSM_INNER, layer, 0));
     double hidden = ghal_key_at(keys, GHAL_KEY_HIDDEN, layer, 4 * width);
-    hidden = fmax(hidden, ghal_key_at(keys, GHAL_KEY_EXPERTS_USED, layer, 0) *
-                              ghal_key_at(keys, GHAL_KEY_EXPERT_HIDDEN, layer, hidden));
+    double used = ghal_key_at(keys, GHAL_KEY_EXPERTS_USED, layer, 0);
+    double expert_hidden = ghal_key_at(keys, GHAL_KEY_EXPERT_HIDDEN, layer, hidden);
+    hidden = fmax(hidden, used * expert_hidden);
 
     double column = (double)F32_SIZE * request->batch_size;
     double activations = (width + mixer + hidden) * column;
-    /* The ops keep a product's prepared input and its gate, or the output's splits, in a buffer
-     * that grows by halves. */
+    /* The ops keep a product's prepared input and its gate, the experts' packed input, or the
+     * output's splits, in a buffer that grows by halves. */
+    double packed = fmin(used * fmin(request->batch_size, FEW_TOKENS), MOST_PACKED_SLOTS) *
+                    fmin(fmax(width, expert_hidden), MOST_PACKED_COLUMNS) * PACKED_COLUMN_SIZE;
     double splits = layer + 1 == request->layer_count ? ceil(width / SPLIT_COLUMNS) : 0;
-    double op_scratch = 1.5 * fmax((width + hidden) * column, splits > 1 ? splits * few_logits : 0);
+    double op_scratch =
+        1.5 * fmax(fmax((width + hidden) * column, packed), splits > 1 ? splits * few_logits : 0);
     double masks = cache > 0 ? ghal_masks_size(keys, request, layer) * request->batch_size : 0;
     ghal_cache_request halves = *request;
     halves.key_type = halves.value_type = gpuhal_type_get_info(GPUHAL_TYPE_F16);

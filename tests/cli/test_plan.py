@@ -125,6 +125,23 @@ class Plan(ToolTest):
         one, all_32 = (self.plan(*options, n)["devices"][-1]["scratch_bytes"] for n in (1, 32))
         self.assertGreater(all_32 - one, (1 + 3) * 31 * 262208 * 4)
 
+    def test_the_experts_packed_input_is_counted(self) -> None:
+        """Qwen3 235B's layer, whose input CUDA packs in 8,320 bytes for 256 columns of a slot."""
+        keys = {
+            "embedding_length": 4096,
+            "attention.head_count": 1,
+            "expert_used_count": 8,
+            "expert_feed_forward_length": 1536,
+        }
+        gguf_file.write_sparse(
+            self.model,
+            {"general.architecture": "llama"} | {f"llama.{key}": n for key, n in keys.items()},
+            {"blk.0.norm.weight": gguf_file.Tensor(gguf_file.F32, [32], b"", [])},
+        )
+        options = ["--memory", "8G", "--context", "1024", "--batch"]
+        two, all_32 = (self.plan(*options, n)["devices"][-1]["scratch_bytes"] for n in (2, 32))
+        self.assertGreater(all_32 - two, 30 * 8 * 16 * 8320)
+
     def test_the_flags_follow_the_options(self) -> None:
         self.write_mixture()
         cache: list[Argument] = ["--context", "8k", "--sequences", 2, "--cache-type", "q8_0,Q4_0"]
