@@ -9,7 +9,7 @@ if(CMAKE_SYSTEM_NAME STREQUAL Linux)
 endif()
 
 # PoCL has no dot products, so the matvec's other forms are only compiled.
-find_program(GPUHAL_OPENCL_CLANG NAMES clang-14)
+find_program(GPUHAL_OPENCL_CLANG NAMES clang-19 clang-14)
 function(matvec_form name expected)
   add_test(NAME opencl_matvec_compiles_for_${name}
            COMMAND ${GPUHAL_OPENCL_CLANG} -S -o - -include opencl-c.h ${ARGN} -I. -Iinclude

@@ -10,8 +10,11 @@
 #define ON_DEVICE
 #endif
 
-#ifndef __has_builtin
-#define __has_builtin(name) 0
+/* Before version 15, clang claims the built-ins of every one of AMD's GPUs. */
+#if __clang_major__ >= 15
+#define HAS_BUILTIN(name) __has_builtin(name)
+#else
+#define HAS_BUILTIN(name) 0
 #endif
 
 #define READ_AT(type, at) (*(ON_DEVICE const type *)(at))
@@ -71,13 +74,13 @@ FORMAT_FUNCTION float dot_steps(chunk codes, input_run input) {
 
 /* Adds the products of four pairs of signed bytes. NVIDIA's OpenCL has no extension for it. */
 FORMAT_FUNCTION int add_dot4(u32 a, u32 b, int sum) {
-#if __has_builtin(__builtin_amdgcn_sudot4)
+#if HAS_BUILTIN(__builtin_amdgcn_sudot4)
     return __builtin_amdgcn_sudot4(true, (int)a, true, (int)b, sum, false);
-#elif __has_builtin(__builtin_amdgcn_sdot4)
+#elif HAS_BUILTIN(__builtin_amdgcn_sdot4)
     return __builtin_amdgcn_sdot4((int)a, (int)b, sum, false);
 #elif GPUHAL_INTEGER_DOT && defined(__opencl_c_integer_dot_product_input_4x8bit_packed)
     return sum + dot_4x8packed_ss_int(a, b);
-#elif __CUDA_ARCH__ >= 610
+#elif defined(GPUHAL_DIALECTS_CUDA_H) && __CUDA_ARCH__ >= 610
     return __dp4a((int)a, (int)b, sum);
 #elif GPUHAL_NVIDIA >= 61
     int total;

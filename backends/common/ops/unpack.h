@@ -56,7 +56,7 @@ FORMAT_FUNCTION chunk plane_at(device_bytes at, u32 block_bytes, u32 shift, u32 
 
 /* Four codes' entries in a table of 16 bytes. */
 FORMAT_FUNCTION u32 levels_of(u32 codes, u32 a, u32 b, u32 c, u32 d) {
-#if __has_builtin(__builtin_amdgcn_perm)
+#if HAS_BUILTIN(__builtin_amdgcn_perm)
     const u32 picks = codes & 0x07070707u, upper = (codes >> 3 & 0x01010101u) * 255u;
     return (__builtin_amdgcn_perm(b, a, picks) & ~upper) |
            (__builtin_amdgcn_perm(d, c, picks) & upper);
