@@ -35,6 +35,8 @@ static const product products[] = {
     {GPUHAL_TYPE_Q4_K, 0, 1, 0, 2, ONE_HALF, 0.03},
     {GPUHAL_TYPE_Q6_K, 0, 1, 208, 1, SUBNORMAL, 0.03},
     {GPUHAL_TYPE_Q8_0, 0, MOST_TOKENS, 0, 1, ONE_HALF, 0.03},
+    {GPUHAL_TYPE_IQ4_NL, 0, 1, 0, 1, ONE_HALF, 0.03},
+    {GPUHAL_TYPE_Q5_1, 0, 1, 0, 2, ONE_HALF, 0.03},
 };
 
 typedef struct operands {
