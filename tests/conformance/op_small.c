@@ -18,6 +18,8 @@ static void every_decoder_stays_in_its_rows(fixture *f) {
 
 #define TYPE_OF(NAME, name) GPUHAL_TYPE_##NAME,
 static const gpuhal_type unpacked_types[] = {UNPACKED_TYPES(TYPE_OF)};
+static const gpuhal_type common_types[] = {GPUHAL_TYPE_Q4_K, GPUHAL_TYPE_Q6_K, GPUHAL_TYPE_Q8_0,
+                                           GPUHAL_TYPE_Q4_0};
 
 static bool has_integer_matvec(const fixture *f) {
     const gpuhal_dialect dialect = f->info->dialect;
@@ -26,9 +28,13 @@ static bool has_integer_matvec(const fixture *f) {
             dialect == GPUHAL_DIALECT_OPENCL || dialect == GPUHAL_DIALECT_LEVEL_ZERO);
 }
 
+/* Other backends compile for each type, and get the rest from op_matmul. */
 static void tuned_products_stay_in_their_rows(fixture *f) {
-    for (size_t t = 0; t < GHAL_COUNT(unpacked_types); t++) {
-        matrix m = matrix_random(f, unpacked_types[t], SHAPE(256, 15), BUFFER_END);
+    const gpuhal_type *types = has_integer_matvec(f) ? unpacked_types : common_types;
+    const size_t count =
+        types == common_types ? GHAL_COUNT(common_types) : GHAL_COUNT(unpacked_types);
+    for (size_t t = 0; t < count; t++) {
+        matrix m = matrix_random(f, types[t], SHAPE(256, 15), BUFFER_END);
         check_product(f, &(product){&m, 5, FUSE_NORM | FUSE_BIAS | FUSE_RESIDUAL_IN_PLACE});
         if (has_integer_matvec(f))
             assert_non_null(strstr(noted_kernels(), "integer_matvec"));
