@@ -87,9 +87,9 @@ FORMAT_FUNCTION float decode_float(u32 type, global const uchar *at) {
 #define OFFSET_PARAMETERS(name) global uchar *name, ulong name##_offset,
 #define BUFFER_PARAMETER(name) global uchar *name,
 #define BUFFER_ARGUMENT(name) name + name##_offset,
-#define KERNEL_BODY(name, interface)                                                        \
-    __attribute__((always_inline)) static void name(                                        \
-        interface##_buffers(BUFFER_PARAMETER) const interface##_args args, const u32 GROUP, \
+#define KERNEL_BODY(name)                                                         \
+    __attribute__((always_inline)) static void portable_##name##_body(            \
+        name##_buffers(BUFFER_PARAMETER) const name##_args args, const u32 GROUP, \
         local float *shared_floats, local u32 *reduced_bits)
 
 #define SCALARS_BY_VALUE(type) const type args
@@ -97,26 +97,24 @@ FORMAT_FUNCTION float decode_float(u32 type, global const uchar *at) {
 #define FETCH_BY_VALUE(type)
 #define FETCH_IN_BUFFER(type) const type args = *(global const type *)(spilled + spilled_offset);
 
-/* Opens the kernel `name`, which has the bindings and scalars of `interface`. Without the last
- * barrier, PoCL 3 has every thread follow the first through a branch that leads to the end. */
-#define SIZED_KERNEL(name, interface, floats)                                                  \
-    KERNEL_BODY(name##_body, interface);                                                       \
-    kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void name(interface##_buffers( \
-        OFFSET_PARAMETERS) BY_PASSING(SCALARS_, interface)(interface##_args)) {                \
-        local float shared_floats[floats] __attribute__((aligned(16)));                        \
-        local u32 reduced_bits[REDUCTION_SLOTS];                                               \
-        BY_PASSING(FETCH_, interface)                                                          \
-        (interface##_args) ulong group =                                                       \
-            (ulong)get_group_id(1) * get_num_groups(0) + get_group_id(0);                      \
-        if (group < args.groups) {                                                             \
-            name##_body(interface##_buffers(BUFFER_ARGUMENT) args, (u32)group, shared_floats,  \
-                        reduced_bits);                                                         \
-            barrier(CLK_LOCAL_MEM_FENCE);                                                      \
-        }                                                                                      \
-    }                                                                                          \
-    KERNEL_BODY(name##_body, interface)
+/* Without the last barrier, PoCL 3 has every thread follow the first through a branch that leads to
+ * the end. */
+#define KERNEL_SHARING(name, floats)                                                              \
+    KERNEL_BODY(name);                                                                            \
+    kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void portable_##name(             \
+        name##_buffers(OFFSET_PARAMETERS) BY_PASSING(SCALARS_, name)(name##_args)) {              \
+        local float shared_floats[floats] __attribute__((aligned(16)));                           \
+        local u32 reduced_bits[REDUCTION_SLOTS];                                                  \
+        BY_PASSING(FETCH_, name)                                                                  \
+        (name##_args) ulong group = (ulong)get_group_id(1) * get_num_groups(0) + get_group_id(0); \
+        if (group < args.groups) {                                                                \
+            portable_##name##_body(name##_buffers(BUFFER_ARGUMENT) args, (u32)group,              \
+                                   shared_floats, reduced_bits);                                  \
+            barrier(CLK_LOCAL_MEM_FENCE);                                                         \
+        }                                                                                         \
+    }                                                                                             \
+    KERNEL_BODY(name)
 
 #define KERNEL(name) KERNEL_SHARING(name, SHARED_FLOATS)
-#define KERNEL_SHARING(name, floats) SIZED_KERNEL(portable_##name, name, floats)
 
 #endif

@@ -43,12 +43,20 @@ gpuhal_status ghal_portable_matmul(const ghal_op *op, const ghal_matmul *matmul)
 bool ghal_has_expert_scales(const ghal_matmul *matmul);
 gpuhal_status ghal_scaled_matmul(const ghal_op *op, const ghal_matmul *matmul);
 
+/* The fewest tokens for which the portable tiles beat each kind of matvec. */
+typedef enum ghal_tile_threshold {
+    GHAL_BEATS_PORTABLE = 12,
+    GHAL_BEATS_FLOATS = 32,
+    GHAL_BEATS_INTEGERS = 64,
+} ghal_tile_threshold;
+
 /* A dialect's products over activations that it first quantises, in a layout of its own. They
  * have the portable matmul's signature. */
 typedef struct ghal_integer_route {
     const ghal_kernel *(*kernel_for)(gpuhal_type type); /* NULL for a type that has none */
     uint32_t rows;                                      /* a workgroup */
-    uint32_t (*row_floats)(uint32_t columns);           /* a quantised row's size, in floats */
+    ghal_tile_threshold tiles_from;
+    uint32_t (*row_floats)(uint32_t columns); /* a quantised row's size, in floats */
     gpuhal_status (*quantise)(const ghal_op *op, const ghal_tensor *input,
                               const ghal_tensor *quantised);
 } ghal_integer_route;
@@ -63,13 +71,6 @@ typedef struct ghal_product_kernel {
     uint32_t rows;
     uint64_t passes;
 } ghal_product_kernel;
-
-/* The fewest tokens for which the portable tiles beat each kind of matvec. */
-typedef enum ghal_tile_threshold {
-    GHAL_BEATS_PORTABLE = 12,
-    GHAL_BEATS_FLOATS = 32,
-    GHAL_BEATS_INTEGERS = 64,
-} ghal_tile_threshold;
 
 /* The portable tiled kernels. For experts they take, in place of the ids, the tiles that
  * ghal_group_tokens writes to a tensor of ghal_groups_of's shape. */

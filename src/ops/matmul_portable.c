@@ -125,8 +125,9 @@ static bool quantises_input(const ghal_matmul *matmul, const ghal_integer_route 
 
 gpuhal_status ghal_stepwise_matmul(const ghal_op *op, const ghal_matmul *matmul,
                                    const ghal_integer_route *route) {
-    bool tiled = ghal_takes_tiles(
-        op, matmul, quantises_input(matmul, route) ? GHAL_BEATS_INTEGERS : GHAL_BEATS_PORTABLE);
+    bool tiled = ghal_takes_tiles(op, matmul,
+                                  route && quantises_input(matmul, route) ? route->tiles_from
+                                                                          : GHAL_BEATS_PORTABLE);
     if (tiled || matmul->columns > longest_run(op, false))
         route = NULL;
     const uint32_t *in = matmul->input.shape;

@@ -3,7 +3,7 @@
 #include "ops/matmul.h"
 
 #include "backends/common/ops/signature.h"
-#include "kernels/formats/unpackers.h"
+#include "codec/unpackers.h"
 #include "platform/numbers.h"
 
 GHAL_DECLARE_SIGNATURE(quantise_input, 0)
@@ -13,8 +13,7 @@ extern const gpuhal_portable_desc MATVEC_CODE(integer_matvec), MATVEC_CODE(quant
 static const ghal_kernel *matvec_for(gpuhal_type type) {
     static const ghal_kernel kernel = {"integer_matvec", .threads = PORTABLE_THREADS,
                                        .portable = &MATVEC_CODE(integer_matvec)};
-#define IS_TYPE(NAME, name) type == GPUHAL_TYPE_##NAME ||
-    return UNPACKED_TYPES(IS_TYPE) false ? &kernel : NULL;
+    return ghal_has_unpacker(type) ? &kernel : NULL;
 }
 
 static uint32_t quantised_floats(uint32_t columns) {
@@ -34,11 +33,12 @@ static gpuhal_status quantise_input(const ghal_op *op, const ghal_tensor *input,
 }
 
 static bool takes_matmul(const ghal_op *op, const ghal_matmul *matmul) {
-    return !matmul->precise && !ghal_takes_tiles(op, matmul, TILES_FROM);
+    (void)op;
+    return !matmul->precise;
 }
 
 static gpuhal_status run_matmul(const ghal_op *op, const ghal_matmul *matmul) {
-    static const ghal_integer_route route = {matvec_for, MATVEC_ROWS, quantised_floats,
+    static const ghal_integer_route route = {matvec_for, MATVEC_ROWS, TILES_FROM, quantised_floats,
                                              quantise_input};
     return ghal_stepwise_matmul(op, matmul, &route);
 }
