@@ -37,32 +37,45 @@ FORMAT_FUNCTION float sine_of_turns(float turns) {
     return turns == 0.0f ? 0.0f : cosine_of_turns(turns - 0.25f);
 }
 
-/* Declares `cosine`, `sine` and the pair's elements `left` and `right`. Pairs past the rotated
- * dimensions stand still, and the last of an odd head is one element twice. `divisor` slows the
- * pair. */
-#define ROTATION_OF(pair, position, high, low)                                                 \
-    u32 left = 2u * (pair);                                                                    \
-    u32 right = min_u32(left + 1u, args.head_size - 1u);                                       \
-    float cosine = 1.0f;                                                                       \
-    float sine = 0.0f;                                                                         \
-    bool turning = left < args.dimensions;                                                     \
-    if (turning) {                                                                             \
-        float factor = HAS(WITH_FACTORS) ? read_f32(factors, args.factors_at + (pair)) : 1.0f; \
-        float turns =                                                                          \
-            pair_turns(pair, position, factor, high, low, args.ratio_high, args.ratio_low);    \
-        cosine = turns == 0.0f ? 1.0f : cosine_of_turns(turns);                                \
-        sine = sine_of_turns(turns);                                                           \
-        left = HAS(WITH_NEOX) ? (pair) : left;                                                 \
-        right = HAS(WITH_NEOX) ? (pair) + args.dimensions / 2u : right;                        \
+/* Declares the pair's elements `left` and `right`, and whether it is `turning`. Pairs past the
+ * rotated dimensions stand still, and the last of an odd head is one element twice. */
+#define PAIR_PLACES(pair)                                \
+    u32 left = 2u * (pair);                              \
+    u32 right = min_u32(left + 1u, args.head_size - 1u); \
+    bool turning = left < args.dimensions;               \
+    left = turning && HAS(WITH_NEOX) ? (pair) : left;    \
+    right = turning && HAS(WITH_NEOX) ? (pair) + args.dimensions / 2u : right;
+
+/* What slows a pair that turns, and then its `cosine` and `sine`. */
+#define PAIR_FACTOR(pair) (HAS(WITH_FACTORS) ? read_f32(factors, args.factors_at + (pair)) : 1.0f)
+#define PAIR_ANGLE(pair, position, factor, high, low)                                       \
+    {                                                                                       \
+        float turns =                                                                       \
+            pair_turns(pair, position, factor, high, low, args.ratio_high, args.ratio_low); \
+        cosine = turns == 0.0f ? 1.0f : cosine_of_turns(turns);                             \
+        sine = sine_of_turns(turns);                                                        \
     }
 
+/* Declares all of those. */
+#define ROTATION_OF(pair, position, high, low)        \
+    PAIR_PLACES(pair)                                 \
+    float cosine = 1.0f;                              \
+    float sine = 0.0f;                                \
+    if (turning) {                                    \
+        float factor = PAIR_FACTOR(pair);             \
+        PAIR_ANGLE(pair, position, factor, high, low) \
+    }
+
+#define WRITE_ROTATED(x, y, write, to, to_at)                         \
+    write(to, (to_at) + left, turning ? (x)*cosine - (y)*sine : (x)); \
+    write(to, (to_at) + right, turning ? (x)*sine + (y)*cosine : (y));
+
 /* Has `read` take the pair from element `from_at` of `from`, and `write` store it rotated. */
-#define ROTATE(read, from, from_at, write, to, to_at)                    \
-    {                                                                    \
-        float x = read(from, (from_at) + left);                          \
-        float y = read(from, (from_at) + right);                         \
-        write(to, (to_at) + left, turning ? x * cosine - y * sine : x);  \
-        write(to, (to_at) + right, turning ? x * sine + y * cosine : y); \
+#define ROTATE(read, from, from_at, write, to, to_at) \
+    {                                                 \
+        float x = read(from, (from_at) + left);       \
+        float y = read(from, (from_at) + right);      \
+        WRITE_ROTATED(x, y, write, to, to_at)         \
     }
 
 #endif

@@ -140,7 +140,8 @@ static gpuhal_status run_kv_store(const ghal_op *op, const gpuhal_kv_store_desc 
     if (!is_plain(&store.cache))
         return store_halves(op, &store);
 
-    kv_store_launch launch = {op, .args = {.head_size = store.keys.shape[0],
+    kv_store_launch launch = {op, .args = {.groups = store.keys.shape[2],
+                                           .head_size = store.keys.shape[0],
                                            .kv_heads = store.keys.shape[1],
                                            .query_heads = store.queries.shape[1]}};
     kv_store_args *args = &launch.args;

@@ -127,7 +127,9 @@ static void check_mask(fixture *f, mask_case c) {
                (int)c.gaps);
     c.sequences += !c.sequences;
     tensor *mask = tensor_create(f, GPUHAL_TYPE_F16, SHAPE(c.capacity, c.tokens),
-                                 c.pattern == PIERCED ? PACKED : STRIDED);
+                                 c.pattern == PIERCED ? PACKED
+                                 : c.capacity % 16    ? STRIDED
+                                                      : PADDED);
     tensor *sequences = tensor_create(f, GPUHAL_TYPE_I32, SHAPE(c.tokens), PACKED);
     for (uint64_t i = 0; i < mask->count; i++)
         tensor_set(mask, i, mask_value(f, &c, i / c.capacity, i % c.capacity));
@@ -227,6 +229,9 @@ static void model_sized_masks_match(fixture *f) {
     require_gpu(f);
     check_mask(f, (mask_case){CAUSAL, 128, 32, 8, 8448, 1});
     check_mask(f, (mask_case){RUNS, 128, 32, 8, 4096, 4});
+    check_mask(f, (mask_case){RUNS, 64, 2, 1, 21648, 3});
+    check_mask(f, (mask_case){CAUSAL, 64, 2, 1, 21648, 40});
+    check_mask(f, (mask_case){BIASED, 64, 2, 1, 48, 5});
     check_mask(f, (mask_case){CAUSAL, 128, 32, 8, 768, 8, .sequences = 8});
     check_mask(f, (mask_case){SCATTERED, 96, 24, 8, 700, 16, .sequences = 3});
     for (pattern p = CAUSAL; p <= UNMASKED; p++) {

@@ -162,7 +162,7 @@ static void halves_of_rank_4_turn_back_in_place(fixture *f) {
     }
 }
 
-enum { CAPACITY = 19, SEQUENCES = 3, GROUP = 3 };
+enum { CAPACITY = 19, SEQUENCES = 3 };
 enum { ROTATE = 1, QUERIES = 2, NEOX = 4, ONE_SEQUENCE = 8 };
 
 typedef struct store {
@@ -229,7 +229,8 @@ static void check_store(store *s, int form, uint64_t capacity, uint64_t sequence
     fixture *f = s->positions->fixture;
     const rope_case *c = s->shape;
     shape token_shape = SHAPE(c->head_size, c->heads, s->positions->count);
-    shape query_shape = SHAPE(c->head_size, c->heads * GROUP, s->positions->count);
+    const uint64_t query_heads = form & NEOX ? c->heads * 9 + 1 : c->heads * 3;
+    shape query_shape = SHAPE(c->head_size, query_heads, s->positions->count);
     shape cache_shape = SHAPE(c->head_size, c->heads, capacity, sequence_count);
     tensor *keys = tensor_random(f, GPUHAL_TYPE_F32, token_shape, c->gaps, 1);
     tensor *values = tensor_random(f, GPUHAL_TYPE_F32, token_shape, STRIDED, 1000);

@@ -10,6 +10,7 @@ static const struct {
 } shapes[] = {
     {1, 3, 2, PACKED},    {7, 1, 1, STRIDED},   {33, 3, 5, SWAPPED},   {128, 4, 3, PADDED},
     {577, 2, 3, STRIDED}, {4096, 2, 1, PACKED}, {20011, 1, 1, PACKED}, {5, 67, 3, STRIDED},
+    {1028, 3, 1, PADDED}, {8192, 1, 1, PACKED},
 };
 
 static tensor *random_input(fixture *f, size_t index, float deviation) {
@@ -23,7 +24,9 @@ static tensor *output_for(tensor *input, bool in_place) {
         return input;
     const uint64_t *n = input->view.shape;
     return tensor_create(input->fixture, GPUHAL_TYPE_F32, SHAPE(n[0], n[1], n[2]),
-                         input->view.strides[1] ? PACKED : STRIDED);
+                         input->view.strides[1] ? PACKED
+                         : n[0] % 4             ? STRIDED
+                                                : PADDED);
 }
 
 static void check_norm(gpuhal_norm_kind kind, tensor *input, tensor *output, const tensor *weight,
@@ -51,7 +54,8 @@ static void norms_match_in_every_form(fixture *f) {
             tensor *input = random_input(f, s, 2);
             shape row = SHAPE(input->columns);
             check_norm((gpuhal_norm_kind)(form / KIND), input, output_for(input, form & IN_PLACE),
-                       form & WEIGHT ? tensor_random(f, GPUHAL_TYPE_F32, row, STRIDED, 1) : NULL,
+                       form & WEIGHT ? tensor_random(f, GPUHAL_TYPE_F32, row, shapes[s].gaps, 1)
+                                     : NULL,
                        form & BIAS ? tensor_random(f, GPUHAL_TYPE_F32, row, PACKED, 1) : NULL);
         }
 }

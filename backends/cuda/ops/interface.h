@@ -152,6 +152,11 @@ enum {
 #define CHUNKED_SHARED(size) \
     (2u * RUN_LENGTH(size) * (2u * (size) + CHUNKED_ROWS) * 4u) /* at least */
 
+/* What a thread holds: of the store, queries; of the norm, fours; of a mask's summary, places. */
+enum { STORE_THREADS = 128, STORE_QUERIES = 4 };
+enum { NORM_THREADS = 256, NORM_QUADS = 8 };
+enum { SUMMARY_THREADS = 640, SUMMARY_PLACES = 16 };
+
 /* A warp routes a token. */
 enum { ROUTE_WARPS = 4, ROUTE_MOST_EXPERTS = 512 };
 

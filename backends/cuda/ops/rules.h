@@ -1,4 +1,4 @@
-/* What the rules of CUDA's tuned matmul kernels share. */
+/* What the rules of CUDA's tuned kernels share. */
 #ifndef GHAL_CUDA_RULES_H
 #define GHAL_CUDA_RULES_H
 

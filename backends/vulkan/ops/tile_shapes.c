@@ -22,7 +22,7 @@ static const ghal_tile_shape matrix_shapes[] = {
     {0},
 };
 static const ghal_tile_shape dot_shapes[] = {
-    {128, 64, 128, 128, 2},
+    {128, 64, 128, 128, 4},
     {128, 64, 64, 128, 2},
     {128, 64, 64, 256, 2},
     {128, 32, 64, 256, 4},

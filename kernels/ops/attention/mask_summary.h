@@ -1,6 +1,5 @@
 /* One token a workgroup, which takes its tiles in rounds of one a thread. */
 #define ROUND_TILES 128u
-#define F16_HIDDEN 0xfc00u
 
 KERNEL(mask_summary) {
     u32 from = args.mask_at + GROUP * args.mask_s1;

@@ -4,6 +4,7 @@
  * mask is anything but zero between. Then a bit for each tile, set if any of it is seen. */
 #define MASK_HEADER 3u
 #define MASK_TILE 64u
+#define F16_HIDDEN 0xfc00u
 /* A mask leaves no positions, and the scalars are full, so the summary's stride is here. */
 #define SUMMARY_STRIDE positions_at
 

@@ -8,7 +8,7 @@
     UP_TO (i, OWN_ELEMENTS) \
         if (i * STEP_LANES < args.size)
 
-KERNEL(delta_step) {
+KERNEL_REHEARSED(delta_step) {
     if (THREADS != PORTABLE_THREADS) /* the host never runs it */
         return;
     u32 rows = args.head_size * args.heads;

@@ -1,19 +1,8 @@
 /* One kv head of one token has jobs: its value, its key, and each of its share of the queries. One
  * workgroup does them all and shares the angles, or, WITH_PARTS, each has its own. A workgroup of
  * one thread takes all of a token's heads, since the angles are most of its work. */
-#include "kernels/ops/elements.h"
-#include "kernels/ops/kv_cache.h"
+#include "kernels/ops/kv_store/cached_floats.h"
 #include "kernels/ops/rotation.h"
-
-#define WRITE_CACHED(type, to, at, value, source)     \
-    if ((type) == OUTPUT_F16)                         \
-        write_f16(to, at, within_f16(value, source)); \
-    else                                              \
-        WRITE_FLOAT(type, to, at, value)
-
-/* For ROTATE, whose pair is `x` and `y`. A rotation can overflow even f32. */
-#define WRITE_KEY(to, at, value) \
-    WRITE_CACHED(KEY_TYPE, to, at, value, turning ? float_max(float_abs(x), float_abs(y)) : (value))
 
 KERNEL(kv_store) {
     u32 jobs = 2u + divide_up(args.query_heads, args.kv_heads);
