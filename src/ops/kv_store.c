@@ -152,7 +152,7 @@ static gpuhal_status run_kv_store(const ghal_op *op, const gpuhal_kv_store_desc 
     GHAL_BIND_CACHE(&launch, &store.cache, WRITE);
     if (store.cells.buffer)
         bind_cells(&launch, &store.cells, &store.value_cells);
-    GHAL_TRY_TUNED(op, kv_store, &launch);
+    GHAL_TRY_TUNED(op, kv_store, &launch); /* a rule finds the tokens in `groups` */
 
     /* With few tokens a GPU has units to spare, and waits on memory once rather than for each job.
      */

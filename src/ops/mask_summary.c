@@ -30,7 +30,7 @@ static gpuhal_status run_mask_summary(const ghal_op *op, const gpuhal_mask_summa
     mask_summary_launch launch = {op, .args = {.groups = mask.shape[1], .capacity = capacity}};
     GHAL_BIND_ROWS(&launch, mask, &mask, READ);
     GHAL_BIND_ROWS(&launch, summary, &summary, WRITE);
-    GHAL_TRY_TUNED(op, mask_summary, &launch);
+    GHAL_TRY_TUNED(op, mask_summary, &launch); /* a rule finds the tokens in `groups` */
     return GHAL_LAUNCH_PORTABLE(&launch, mask_summary, mask.shape[1]);
 }
 

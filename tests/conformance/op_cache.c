@@ -258,6 +258,7 @@ static void every_pair_of_types_is_stored_and_read(fixture *f) {
     for (size_t i = 0; i < GHAL_COUNT(types) * GHAL_COUNT(types); i++)
         check_cache(f, (cache_case){types[i % 5], types[i / 5], 64, i % 3 ? 64 : 96, 6, 2, 40,
                                     i % 2 * 16, .gaps = i % 4 < 2 ? STRIDED : SWAPPED});
+    check_cache(f, (cache_case){GPUHAL_TYPE_BF16, GPUHAL_TYPE_BF16, 64, 64, 6, 2, 40});
 }
 
 static void pages_of_any_size_are_followed(fixture *f) {

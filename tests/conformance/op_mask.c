@@ -4,6 +4,7 @@
 #include "conformance/op_device.h"
 #include "conformance/op_reference.h"
 
+#include "kernels/ops/attention/signature.h"
 #include "support/random.h"
 
 #include <gpuhal/codec.h>
@@ -121,21 +122,23 @@ static void excuse_spoilt(const mask_case *c, tensor *output) {
     tensor_upload(output);
 }
 
+static tensor *make_mask(fixture *f, const mask_case *c, spacing gaps) {
+    tensor *mask = tensor_create(f, GPUHAL_TYPE_F16, SHAPE(c->capacity, c->tokens), gaps);
+    for (uint64_t i = 0; i < mask->count; i++)
+        tensor_set(mask, i, mask_value(f, c, i / c->capacity, i % c->capacity));
+    tensor_upload(mask);
+    return mask;
+}
+
 static void check_mask(fixture *f, mask_case c) {
     begin_case("pattern %d, %d heads of %d over %d, capacity %d, %d tokens, spacing %d", c.pattern,
                (int)c.heads, (int)c.head_size, (int)c.kv_heads, (int)c.capacity, (int)c.tokens,
                (int)c.gaps);
     c.sequences += !c.sequences;
-    tensor *mask = tensor_create(f, GPUHAL_TYPE_F16, SHAPE(c.capacity, c.tokens),
-                                 c.pattern == PIERCED ? PACKED
-                                 : c.capacity % 16    ? STRIDED
-                                                      : PADDED);
+    const tensor *mask = make_mask(f, &c, c.pattern == PIERCED ? PACKED : STRIDED);
     tensor *sequences = tensor_create(f, GPUHAL_TYPE_I32, SHAPE(c.tokens), PACKED);
-    for (uint64_t i = 0; i < mask->count; i++)
-        tensor_set(mask, i, mask_value(f, &c, i / c.capacity, i % c.capacity));
     for (uint64_t token = 0; token < c.tokens; token++)
         tensor_set(sequences, token, (double)(token % c.sequences));
-    tensor_upload(mask);
     tensor_upload(sequences);
     const shape heads = SHAPE(c.head_size, c.heads, c.tokens);
     const shape cache = SHAPE(c.head_size, c.kv_heads, c.capacity, c.sequences);
@@ -229,15 +232,48 @@ static void model_sized_masks_match(fixture *f) {
     require_gpu(f);
     check_mask(f, (mask_case){CAUSAL, 128, 32, 8, 8448, 1});
     check_mask(f, (mask_case){RUNS, 128, 32, 8, 4096, 4});
-    check_mask(f, (mask_case){RUNS, 64, 2, 1, 21648, 3});
-    check_mask(f, (mask_case){CAUSAL, 64, 2, 1, 21648, 40});
-    check_mask(f, (mask_case){BIASED, 64, 2, 1, 48, 5});
     check_mask(f, (mask_case){CAUSAL, 128, 32, 8, 768, 8, .sequences = 8});
     check_mask(f, (mask_case){SCATTERED, 96, 24, 8, 700, 16, .sequences = 3});
     for (pattern p = CAUSAL; p <= UNMASKED; p++) {
         check_mask(f, (mask_case){p, 128, 8, 2, 512, 300});
         check_mask(f, (mask_case){p, 64, 3, 1, 3700, 50, .soft_cap = 2});
     }
+}
+
+static void expect_summary(const tensor *mask, uint64_t token, tensor *summary) {
+    uint32_t *words = fixture_allocate(mask->fixture, summary->columns * sizeof *words);
+    uint32_t zeros = 0;
+    for (uint32_t place = 0; place < mask->columns; place++) {
+        const double bias = tensor_get(mask, token * mask->columns + place);
+        zeros += bias == 0;
+        if (bias == -INFINITY)
+            continue;
+        words[0] = words[1] ? words[0] : place;
+        words[1] = place + 1;
+        words[MASK_HEADER + place / MASK_TILE / 32] |= 1u << place / MASK_TILE % 32;
+    }
+    words[2] = zeros != words[1] - words[0];
+    for (uint64_t i = 0; i < summary->columns; i++)
+        summary->expected[token * summary->columns + i] = (int32_t)words[i];
+}
+
+/* Attention would be right, but slow, with one that said too much was seen. */
+static void a_summary_is_exact(fixture *f) {
+    static const uint64_t capacities[] = {48, 131, 2064, 10384};
+    for (size_t i = 0; i < 2 * GHAL_COUNT(capacities); i++)
+        for (pattern p = CAUSAL; p <= RUNS; p++) {
+            begin_case("case %zu, pattern %d", i, p);
+            const mask_case c = {p, .capacity = capacities[i / 2], .tokens = 3};
+            const tensor *mask = make_mask(f, &c, i % 2 ? STRIDED : PADDED);
+            tensor *summary =
+                tensor_create(f, GPUHAL_TYPE_I32,
+                              SHAPE(GPUHAL_MASK_SUMMARY_LENGTH(c.capacity), c.tokens), STRIDED);
+            for (uint64_t token = 0; token < c.tokens; token++)
+                expect_summary(mask, token, summary);
+            assert_ok(gpuhal_op_mask_summary(
+                f->queue, GPUHAL_DESC(gpuhal_mask_summary_desc, mask->view, summary->view)));
+            tensor_check_exact(summary);
+        }
 }
 
 /* Bits that no summary has, as if it were stale. */
@@ -264,5 +300,5 @@ static void small_cases_are_masked(fixture *f) {
 SWEEP(op_mask, TEST(small_cases_are_masked), TEST(every_pattern_matches),
       TEST(prompts_with_narrow_heads_are_masked), TEST(a_prompt_finds_a_lone_bias),
       TEST(each_token_reads_its_own_sequence), TEST(a_conversations_nan_stays_its_own),
-      TEST(hidden_tiles_are_skipped), TEST(model_sized_masks_match),
+      TEST(hidden_tiles_are_skipped), TEST(model_sized_masks_match), TEST(a_summary_is_exact),
       TEST(any_summary_stays_within_the_cache))

@@ -10,7 +10,6 @@ static const struct {
 } shapes[] = {
     {1, 3, 2, PACKED},    {7, 1, 1, STRIDED},   {33, 3, 5, SWAPPED},   {128, 4, 3, PADDED},
     {577, 2, 3, STRIDED}, {4096, 2, 1, PACKED}, {20011, 1, 1, PACKED}, {5, 67, 3, STRIDED},
-    {1028, 3, 1, PADDED}, {8192, 1, 1, PACKED},
 };
 
 static tensor *random_input(fixture *f, size_t index, float deviation) {
@@ -24,9 +23,7 @@ static tensor *output_for(tensor *input, bool in_place) {
         return input;
     const uint64_t *n = input->view.shape;
     return tensor_create(input->fixture, GPUHAL_TYPE_F32, SHAPE(n[0], n[1], n[2]),
-                         input->view.strides[1] ? PACKED
-                         : n[0] % 4             ? STRIDED
-                                                : PADDED);
+                         input->view.strides[1] ? PACKED : STRIDED);
 }
 
 static void check_norm(gpuhal_norm_kind kind, tensor *input, tensor *output, const tensor *weight,
@@ -54,10 +51,26 @@ static void norms_match_in_every_form(fixture *f) {
             tensor *input = random_input(f, s, 2);
             shape row = SHAPE(input->columns);
             check_norm((gpuhal_norm_kind)(form / KIND), input, output_for(input, form & IN_PLACE),
-                       form & WEIGHT ? tensor_random(f, GPUHAL_TYPE_F32, row, shapes[s].gaps, 1)
-                                     : NULL,
+                       form & WEIGHT ? tensor_random(f, GPUHAL_TYPE_F32, row, STRIDED, 1) : NULL,
                        form & BIAS ? tensor_random(f, GPUHAL_TYPE_F32, row, PACKED, 1) : NULL);
         }
+}
+
+/* GPUs load four floats at once where every operand allows it. */
+static void wide_rms_norms_match_at_any_alignment(fixture *f) {
+    enum { INPUT, OUTPUT, WEIGHT, ALIGNED, IN_PLACE, UNWEIGHTED, FORMS };
+    for (int i = 0; i < 2 * FORMS; i++) {
+        begin_case("case %d", i);
+        const int form = i % FORMS;
+        const shape rows = i < FORMS ? SHAPE(1028, 3) : SHAPE(8192, 1);
+        tensor *input =
+            tensor_random(f, GPUHAL_TYPE_F32, rows, form == INPUT ? STRIDED : PADDED, 2);
+        tensor *output = tensor_create(f, GPUHAL_TYPE_F32, rows, form == OUTPUT ? STRIDED : PACKED);
+        const tensor *weight = tensor_random(f, GPUHAL_TYPE_F32, SHAPE(rows.n[0]),
+                                             form == WEIGHT ? STRIDED : PADDED, 1);
+        check_norm(GPUHAL_NORM_RMS, input, form == IN_PLACE ? input : output,
+                   form == UNWEIGHTED ? NULL : weight, NULL);
+    }
 }
 
 /* The last row is all zeros. A mean far from zero defeats a one-pass variance. */
@@ -65,15 +78,16 @@ static void norms_hold_at_extreme_magnitudes(fixture *f) {
     static const struct {
         float deviation, mean;
     } cases[] = {{1e12f, 0}, {1e-3f, 0}, {1e-12f, 0}, {1, 30}};
-    for (size_t c = 0; c < GHAL_COUNT(cases); c++)
+    for (size_t n = 0; n < 2 * GHAL_COUNT(cases); n++)
         for (int kind = GPUHAL_NORM_RMS; kind <= GPUHAL_NORM_L2; kind++) {
+            const size_t c = n / 2, columns = n % 2 ? 516 : 301;
             begin_case("kind %d, deviation %g, mean %g", kind, cases[c].deviation, cases[c].mean);
             tensor *input =
-                tensor_random(f, GPUHAL_TYPE_F32, SHAPE(301, 4), PACKED, cases[c].deviation);
+                tensor_random(f, GPUHAL_TYPE_F32, SHAPE(columns, 4), PACKED, cases[c].deviation);
             for (uint64_t i = 0; i < input->count; i++)
-                tensor_set(input, i, i / 301 == 3 ? 0 : tensor_get(input, i) + cases[c].mean);
+                tensor_set(input, i, i / columns == 3 ? 0 : tensor_get(input, i) + cases[c].mean);
             tensor_upload(input);
-            check_norm((gpuhal_norm_kind)kind, input, output_for(input, false), NULL, NULL);
+            check_norm((gpuhal_norm_kind)kind, input, output_for(input, n % 2), NULL, NULL);
         }
 }
 
@@ -159,6 +173,6 @@ static void small_cases_of_rank_4_match(fixture *f) {
 }
 
 SWEEP(op_rows, TEST(small_cases_of_rank_4_match), TEST(norms_match_in_every_form),
-      TEST(norms_hold_at_extreme_magnitudes), TEST(softmax_matches),
-      TEST(softmax_takes_masks_and_large_scores), TEST(many_short_rows_all_run),
-      TEST(rows_in_parts_match), TEST(rows_of_millions_match))
+      TEST(wide_rms_norms_match_at_any_alignment), TEST(norms_hold_at_extreme_magnitudes),
+      TEST(softmax_matches), TEST(softmax_takes_masks_and_large_scores),
+      TEST(many_short_rows_all_run), TEST(rows_in_parts_match), TEST(rows_of_millions_match))

@@ -9,7 +9,7 @@ static bool takes(const ghal_op *op, const mask_summary_launch *summary) {
     const mask_summary_args *args = &summary->args;
     const uint64_t starts = args->mask_at | args->mask_s1;
     (void)op;
-    return args->capacity % SUMMARY_PLACES == 0 && args->groups <= MAX_GRID &&
+    return args->capacity % SUMMARY_PLACES == 0 && args->groups <= UINT32_MAX / SUMMARY_THREADS &&
            (summary->buffers.mask.offset | starts * sizeof(uint16_t)) % GHAL_WIDE_LOAD == 0;
 }
 

@@ -7,7 +7,8 @@ struct alignas(16) mask_run {
 
 extern "C" __global__ void __launch_bounds__(SUMMARY_THREADS, 1)
     mask_summary(mask_summary_buffers(BUFFER_PARAMETER) SCALARS_PARAMETER(mask_summary)) {
-    static_assert(MASK_TILE == 4 * SUMMARY_PLACES);
+    static_assert(MASK_TILE == 4 * SUMMARY_PLACES && SUMMARY_THREADS % 32 == 0);
+    constexpr u32 WORD_RUNS = 32 * MASK_TILE / SUMMARY_PLACES;
     const mask_summary_args &args = scalars_of(passed);
     __shared__ u32 all_start, all_end, all_zeros;
     release_next_kernel();
@@ -22,7 +23,8 @@ extern "C" __global__ void __launch_bounds__(SUMMARY_THREADS, 1)
     await_previous_kernel();
     u32 start = args.capacity, end = 0, zeros = 0;
 #pragma unroll 1
-    for (u32 run = threadIdx.x; run < divide_up(count, 128) * 128; run += SUMMARY_THREADS) {
+    for (u32 run = threadIdx.x; run < divide_up(count, WORD_RUNS) * WORD_RUNS;
+         run += SUMMARY_THREADS) {
         u32 seen = 0;
         if (run < count) {
             const mask_run own = runs[run];

@@ -11,7 +11,7 @@ static bool takes(const ghal_op *op, const ghal_norm *norm) {
     (void)op;
     return norm->kind == GPUHAL_NORM_RMS && !norm->bias.buffer && shape[0] % 4 == 0 &&
            shape[0] >= NORM_THREADS * 2 && shape[0] <= NORM_THREADS * 4 * NORM_QUADS &&
-           shape[1] <= MAX_GRID && shape[2] == 1 && shape[3] == 1 &&
+           shape[1] <= UINT32_MAX / NORM_THREADS && shape[2] == 1 && shape[3] == 1 &&
            ghal_tensor_aligned(&norm->input, GHAL_WIDE_LOAD) &&
            ghal_tensor_aligned(&norm->weight, GHAL_WIDE_LOAD) &&
            ghal_tensor_aligned(&norm->output, GHAL_WIDE_LOAD);

@@ -12,8 +12,8 @@ extern "C" __global__ void __launch_bounds__(NORM_THREADS)
     auto *to = (float4 *)output + (args.output_at + blockIdx.x * args.output_s1) / 4;
     const u32 quads = args.columns / 4;
 #pragma unroll 1
-    for (u32 at = threadIdx.x * 8; HAS(WITH_WEIGHT) && at < quads; at += NORM_THREADS * 8)
-        prefetch_line(gains_from + at);
+    for (u32 line = threadIdx.x; HAS(WITH_WEIGHT) && line * 32 < args.columns; line += NORM_THREADS)
+        prefetch_line((const float *)gains_from + line * 32);
     await_previous_kernel();
     float4 held[NORM_QUADS], gains[NORM_QUADS];
     UNROLL

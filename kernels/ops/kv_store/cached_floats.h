@@ -8,6 +8,6 @@
     else                                              \
         WRITE_FLOAT(type, to, at, value)
 
-/* For ROTATE, whose pair is `x` and `y`. A rotation can overflow even f32. */
+/* For a rotated pair named `x` and `y`. A rotation can overflow even f32. */
 #define WRITE_KEY(to, at, value) \
     WRITE_CACHED(KEY_TYPE, to, at, value, turning ? float_max(float_abs(x), float_abs(y)) : (value))
