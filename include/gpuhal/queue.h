@@ -42,9 +42,9 @@ GPUHAL_API gpuhal_status gpuhal_queue_read(gpuhal_queue *queue, void *target, gp
                                            uint64_t offset, uint64_t size);
 
 /* As gpuhal_queue_write, but `source` is the caller's again on return, and pageable memory moves at
- * the link's speed: the context's threads take it through pinned memory that the queue keeps, 2
- * MiB a thread. It may wait for the queue's earlier work. After a failure the range holds anything.
- */
+ * the link's speed: up to 8 of the context's threads take it through pinned memory that the queue
+ * keeps, 4 MiB a thread. It may wait for the queue's earlier work. After a failure the range holds
+ * anything. */
 GPUHAL_API gpuhal_status gpuhal_queue_upload(gpuhal_queue *queue, gpuhal_buffer *target,
                                              uint64_t offset, const void *source, uint64_t size);
 

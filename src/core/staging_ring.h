@@ -15,8 +15,8 @@ typedef struct ghal_staging_ring {
     uint64_t used; /* of the current slot */
 } ghal_staging_ring;
 
-/* One for each thread of an upload. */
-enum { GHAL_STAGING_RINGS = 16 };
+/* One for each thread of an upload. Sixteen were slower on an H100. */
+enum { GHAL_STAGING_RINGS = 8 };
 
 /* `wanted`, or the most that one claim on the device may take. */
 uint64_t ghal_staging_chunk(const gpuhal_device *device, uint64_t wanted);

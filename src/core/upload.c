@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-enum { CHUNK_SIZE = 1 << 20 };
+enum { CHUNK_SIZE = 2 << 20 };
 
 typedef struct upload {
     gpuhal_queue *queue;

@@ -61,8 +61,8 @@ static void fills_with_any_pattern(fixture *f) {
 
 /* The source is spoiled after each call, and the sizes take the rings round several times. */
 static void uploads_take_their_source_at_once(fixture *f) {
-    static const uint64_t sizes[] = {1, 4097,    40000, 40000, 40000, (5 << 20) + 3,
-                                     7, 1 << 20, 70001};
+    static const uint64_t sizes[] = {1, 4097,    40000, 40000, 40000, (10 << 20) + 3,
+                                     7, 2 << 20, 70001};
     uint64_t total = 0;
     for (size_t i = 0; i < GHAL_COUNT(sizes); i++)
         total += sizes[i];
