@@ -41,6 +41,7 @@ static void only_long_contexts_need_a_second_kernel_on_hopper(void **state) {
     check_route(hopper, 128, 768, 3, 3, "attention_128_by_4");
     check_route(hopper, 128, 768, 8, 8, "attention_128_by_2");
     check_route(hopper, 128, 768, 32, 32, "attention_128");
+    check_route(hopper, 128, 8448, 1, 1, "attention_128_by_8");
     check_route(hopper, 128, 30208, 1, 1, "attention_128+attention_merge");
     check_route(ada, 128, 256, 1, 1, "attention_128");
     check_route(ada, 128, 768, 1, 1, "attention_128+attention_merge");

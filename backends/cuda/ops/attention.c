@@ -18,6 +18,7 @@ enum {
     UNSPLIT_POSITIONS = 256, /* up to so many, one thread block is quicker than several */
     FEWEST_IN_A_SPLIT = 64,
     MOST_CLUSTER_ROUNDS = 4, /* past so many steps a warp, more blocks are worth a second kernel */
+    MOST_HALVED_ROUNDS = 9,  /* the same, where the cluster has half as many */
     DOUBLING_ROUNDS = 12,    /* from so many, a second block on each multiprocessor pays */
     LONG_ROUNDS = 2,         /* past so many, the blocks must be spread evenly */
     STREAMED_POSITIONS = 8192, /* over all kv heads */
@@ -71,7 +72,7 @@ static const ghal_kernel merge_kernel = {"attention_merge", NULL, &ghal_cuda_att
 
 typedef struct plan {
     const ghal_kernel *kernel;
-    uint32_t options, shared_size, band_rows, tiles, splits, early_rounds;
+    uint32_t options, shared_size, band_rows, tiles, splits, early_rounds, release_span;
     uint32_t cluster; /* the splits that the kernel joins itself */
 } plan;
 
@@ -117,9 +118,11 @@ static void prefer_cluster(const ghal_op *op, const ghal_attention *attention, p
         other.kernel = &clustered[i].kernel;
         other.splits = other.cluster = clustered[i].splits;
         other.shared_size += DECODE_SLOT(class_sizes[clustered[i].size]);
+        const uint32_t most_rounds =
+            2 * other.splits >= made->splits ? MOST_HALVED_ROUNDS : MOST_CLUSTER_ROUNDS;
         if (clustered[i].size == class_of(attention) && other.splits <= made->splits &&
             (other.splits == 2 || !fills_device(op, attention, &other)) &&
-            (other.splits == made->splits || rounds_of(attention, &other) <= MOST_CLUSTER_ROUNDS)) {
+            (other.splits == made->splits || rounds_of(attention, &other) <= most_rounds)) {
             *made = other;
             return;
         }
@@ -149,6 +152,8 @@ static plan plan_decoding(const ghal_op *op, const ghal_attention *attention) {
     const bool is_long =
         rounds_of(attention, &made) + fills_device(op, attention, &made) > LONG_ROUNDS;
     made.early_rounds = each > 2 ? 0 : is_long ? 1 : LONG_ROUNDS;
+    if (made.early_rounds && is_long) /* two and a half rounds */
+        made.release_span = made.splits * made.kernel->threads / 32 * DECODE_STEP * 5 / 2;
     if (made.band_rows <= DECODE_ROWS &&
         ghal_most_visible(attention) * blocks / made.splits >= STREAMED_POSITIONS)
         made.options = STREAMS_CACHE;
@@ -286,6 +291,7 @@ static gpuhal_status run(const ghal_op *op, const ghal_attention *attention) {
     launch.args.options |= chosen.options;
     launch.args.band_rows = chosen.band_rows;
     launch.args.early_rounds = chosen.early_rounds;
+    launch.args.release_span = chosen.release_span;
     if (chosen.splits == chosen.cluster)
         return GHAL_LAUNCH_GRID(&launch, chosen.kernel, chosen.tiles, kv_heads, chosen.splits);
     const uint32_t width = (shape[0] + 2) * chosen.splits;

@@ -374,6 +374,12 @@ template <u32 KEYS, u32 VALUES, bool BLOCKS, u32 CLUSTER> struct decoding {
         }
     }
 
+    /* The next kernel's weights should arrive while the splits are joined, not amid the cache. */
+    FORMAT_FUNCTION void release_near_end(u32 step) const {
+        if (step + args.release_span >= end)
+            release_next_kernel();
+    }
+
     /* The first step has been fetched. Each slot is filled again as soon as it has been read.
      * Pages, which go with no mask, are looked up a step sooner. */
     FORMAT_FUNCTION void attend(u32 step, u32 located, u32 next_page) {
@@ -386,6 +392,7 @@ template <u32 KEYS, u32 VALUES, bool BLOCKS, u32 CLUSTER> struct decoding {
 #pragma unroll 1
         for (bool is_first = true; step < end; is_first = false) {
             start_stage();
+            release_near_end(step);
             u32 next = step + round(), biases[2] = {};
             if (ragged) {
                 EACH_SCORE biases[i / 2] |=
@@ -479,6 +486,7 @@ template <u32 KEYS, u32 VALUES, bool BLOCKS, u32 CLUSTER> struct decoding {
     FORMAT_FUNCTION first_step guess_rows() {
         own = job.read_sight(token);
         first_step guess = {own.sequence, plan(), ABSENT};
+        release_near_end(guess.step);
 #pragma unroll 1
         for (u32 i = 0, step = guess.step; i < args.early_rounds && step < end;
              i++, step += round()) {
@@ -492,7 +500,8 @@ template <u32 KEYS, u32 VALUES, bool BLOCKS, u32 CLUSTER> struct decoding {
     /* With a guess, the queries, the token's positions, their pages and the cache are all asked for
      * at once. A row past the last counts as the last. */
     FORMAT_FUNCTION void run() {
-        release_next_kernel();
+        if (!args.release_span)
+            release_next_kernel();
         /* Passed between lanes, or else the compiler would read the slow special registers often.
          */
         query_slot = warp_largest(shared_address(dynamic_memory));
@@ -551,6 +560,7 @@ template <u32 KEYS, u32 VALUES, bool BLOCKS, u32 CLUSTER> struct decoding {
         stage_query(query, sink);
         __syncthreads();
         attend(step, located, next_page);
+        release_next_kernel();
         start_stage();
         share_sums();
         __syncthreads();

@@ -8,7 +8,8 @@
  * thread block takes rows of two bands. The grid is tiles of rows, kv heads, and splits of the
  * positions. With several splits, `output` gets each one's weighted sums, its largest score as a
  * power of two, and its total weight. `bounds` is the lengths, or the mask's summary. With pages,
- * `mask` is their table. A cache's strides are in 16-bit words. */
+ * `mask` is their table. A cache's strides are in 16-bit words. Decoding lets the next kernel start
+ * when `release_span` positions are left, or with zero at once. */
 /* clang-format off */
 #define attend_buffers(B) \
     B(queries) B(keys) B(values) B(positions) B(sequences) B(bounds) B(mask) B(sinks) B(log_sums) \
@@ -17,8 +18,8 @@
     U(options) U(key_size) U(value_size) U(key_bytes) U(value_bytes) U(heads_per_kv) U(rows) \
     U(band_rows) U(window) U(capacity) U(sequence_count) PAGING(U) U(keys_s1) U(keys_s2) \
     U(keys_s3) U(values_s1) U(values_s2) U(values_s3) U(bounds_s1) U(mask_s1) U(queries_s1) \
-    U(queries_s2) U(output_s1) U(output_s2) U(log_sums_s1) U(early_rounds) F(scale) F(soft_cap) \
-    F(alibi)
+    U(queries_s2) U(output_s1) U(output_s2) U(log_sums_s1) U(early_rounds) U(release_span) F(scale) \
+    F(soft_cap) F(alibi)
 /* clang-format on */
 DECLARE_GRID_SCALARS(attend)
 
