@@ -5,6 +5,8 @@
 #include "kernels/ops/kv_store/cached_floats.h"
 #include "kernels/ops/rotation.h"
 
+enum { GUESSED_TOKENS = 64 }; /* past so many, most thread blocks have nothing to wait for */
+
 extern "C" __global__ void __launch_bounds__(STORE_THREADS)
     kv_store(kv_store_buffers(BUFFER_PARAMETER) SCALARS_PARAMETER(kv_store)) {
     const kv_store_args &args = scalars_of(passed);
@@ -22,6 +24,17 @@ extern "C" __global__ void __launch_bounds__(STORE_THREADS)
                : HAS(WITH_WIDE_IDS) ? ((const uint2 *)sequences)[at + token]
                                     : uint2{read_u32(sequences, at + token)};
     };
+    /* While it waits, it works out the angle from what is in memory, which is seldom stale. */
+    u32 guessed_position = 0;
+    float guessed_factor = __uint_as_float(~0u), cosine = 1, sine = 0;
+    const bool guesses = __CUDA_ARCH__ >= 900 && gridDim.y <= GUESSED_TOKENS;
+    if (guesses && turning && !HAS(WITHOUT_POSITIONS)) {
+        guessed_position = __ldcg((const u32 *)positions + args.positions_at + token);
+        guessed_factor =
+            HAS(WITH_FACTORS) ? __ldcg((const float *)factors + args.factors_at + pair) : 1;
+        PAIR_ANGLE(pair, guessed_position, guessed_factor, args.first_high, args.first_low)
+        asm volatile("" : "+f"(cosine), "+f"(sine));
+    }
     await_previous_kernel();
     if (head >= args.kv_heads)
         return;
@@ -35,8 +48,7 @@ extern "C" __global__ void __launch_bounds__(STORE_THREADS)
         if (query < args.query_heads)
             held[i] = read_pair(queries, INDEX(queries, query, token));
     LOCATE_TOKEN(token);
-    float cosine = 1, sine = 0;
-    if (turning)
+    if (turning && (position != guessed_position || factor != guessed_factor))
         PAIR_ANGLE(pair, position, factor, args.first_high, args.first_low)
 
     /* An early return would let the compiler put the loads above after the position's. */
