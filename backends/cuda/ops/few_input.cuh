@@ -205,10 +205,24 @@ template <u32 OCTETS> struct held_input {
     }
 };
 
-/* A warp takes a chunk of a token, which becomes number `place` of an octet. */
+FORMAT_FUNCTION void store_packed(packed_octet *to, u32 place, const float4 (&v)[2],
+                                  float squares) {
+    uint2 halves[2];
+    to->squares[place] = squares;
+    to->undo[place] = round_token(v, halves);
+    UNROLL
+    for (u32 i = 0; i < 4; i++) {
+        const uint2 holder = chunk_reader::holder(i % 2, i / 2);
+        ((uint2 *)&to->eights[i / 2][holder.y][place * 4 + holder.x])[threadIdx.x % 2] =
+            halves[i % 2];
+    }
+}
+
+/* A warp takes a chunk of a token, which becomes number `place` of an octet. With no norm, there
+ * are registers for the next token too. */
 FORMAT_FUNCTION void pack_chunk(const few_rows_args &args, const float *token,
                                 const float *norm_weight, unsigned char *scratch, u32 octet,
-                                u32 place) {
+                                u32 place, bool takes_next = false) {
     const u32 chunk = (blockIdx.x * FEW_SMALL_THREADS + threadIdx.x) / 32;
     const chunk_reader reader(args, chunk);
     if (HAS(WITH_WEIGHT))
@@ -216,19 +230,15 @@ FORMAT_FUNCTION void pack_chunk(const few_rows_args &args, const float *token,
     await_previous_kernel();
     if (chunk * FEW_CHUNK_COLUMNS >= args.columns)
         return;
-    float4 weights[2] = {}, v[2] = {};
+    float4 v[2] = {}, other[2] = {};
     reader.read(v, token, true);
-    reader.read(weights, norm_weight, HAS(WITH_WEIGHT));
+    reader.read(other, takes_next ? token + args.input_stride : norm_weight,
+                takes_next || HAS(WITH_WEIGHT));
     packed_octet *to = packed_at(args, scratch, chunk, octet);
-    to->squares[place] = HAS(WITH_WEIGHT) ? warp_reduce(weigh_token(v, weights), add_values()) : 0;
-    uint2 halves[2];
-    to->undo[place] = round_token(v, halves);
-    UNROLL
-    for (u32 i = 0; i < 4; i++) {
-        const uint2 holder = reader.holder(i % 2, i / 2);
-        ((uint2 *)&to->eights[i / 2][holder.y][place * 4 + holder.x])[threadIdx.x % 2] =
-            halves[i % 2];
-    }
+    store_packed(to, place, v,
+                 HAS(WITH_WEIGHT) ? warp_reduce(weigh_token(v, other), add_values()) : 0);
+    if (takes_next)
+        store_packed(to, place + 1, other, 0);
 }
 
 /* With 32 registers, it fits beside the widest product. */
@@ -236,6 +246,8 @@ extern "C" __global__ void __launch_bounds__(FEW_SMALL_THREADS, __CUDA_ARCH__ ==
     few_pack(few_rows_buffers(BUFFER_PARAMETER) SCALARS_PARAMETER(few_rows)) {
     const few_rows_args &args = scalars_of(passed);
     release_next_kernel();
-    pack_chunk(args, (const float *)input + blockIdx.y * args.input_stride,
-               (const float *)norm_weight, scratch, blockIdx.y / 8, blockIdx.y % 8);
+    const bool in_pairs = gridDim.y < args.tokens;
+    const u32 token = blockIdx.y << in_pairs;
+    pack_chunk(args, (const float *)input + token * args.input_stride, (const float *)norm_weight,
+               scratch, token / 8, token % 8, in_pairs && token + 1 < args.tokens);
 }

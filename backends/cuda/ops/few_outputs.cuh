@@ -9,9 +9,10 @@
 /* Such as one of a lane's four sums, for each 8 tokens. */
 template <u32 COUNT> struct alignas(4 * COUNT) floats { float of[COUNT]; };
 
-/* A thread block's rows and tokens. */
+/* A thread block's rows and tokens. Without splits, a matrix's blocks take its tiles in turn, as
+ * memory is quickest when read in order. */
 struct few_rows {
-    u32 index, gated, first, count;
+    u32 index, gated, first, count, spread;
     u32 tokens, octet = 0, skipped = 0; /* the last is the rows of the experts before its own */
     bool is_known = true;
     uint2 places; /* a byte for each token of a group: where it is among all of the op's */
@@ -20,9 +21,18 @@ struct few_rows {
         const u32 ends[] = {args.matrices[0].end_block, args.matrices[1].end_block};
         index = (blockIdx.x >= ends[0]) + (blockIdx.x >= ends[1]);
         gated = !index && HAS(WITH_GATE_WEIGHT);
-        const u32 most = args.tiles * FEW_TILE_ROWS >> gated;
-        first = (blockIdx.x - (index == 0 ? 0 : index == 1 ? ends[0] : ends[1])) * most;
-        count = min(most, args.matrices[index].rows - first);
+        const u32 begin = index == 0 ? 0 : index == 1 ? ends[0] : ends[1];
+        const u32 tile = FEW_TILE_ROWS >> gated, rows = args.matrices[index].rows;
+        if (args.splits > 1) {
+            spread = 1;
+            first = (blockIdx.x - begin) * args.tiles * tile;
+            count = min(args.tiles * tile, rows - first);
+        } else {
+            spread = args.matrices[index].end_block - begin;
+            first = (blockIdx.x - begin) * tile;
+            const u32 turns = (rows - first) / (spread * tile);
+            count = turns * tile + min(rows - first - turns * spread * tile, tile);
+        }
         tokens = args.tokens;
     }
 
@@ -59,6 +69,7 @@ struct alignas(16) few_target {
     u32 rows, tokens, gated, is_known;
     uint2 places;
     float scale;
+    u32 spread;
 };
 static_assert(FEW_TARGET_AT + sizeof(few_target) == FEW_WARPS_AT);
 
@@ -76,7 +87,8 @@ FORMAT_FUNCTION few_target target_of(few_rows_buffers(BUFFER_PARAMETER) const fe
             rows.gated,
             rows.is_known,
             rows.places,
-            matrix.scale};
+            matrix.scale,
+            rows.spread};
 }
 
 #define BUFFERS few_rows_buffers(BUFFER_ARGUMENT)
@@ -87,24 +99,39 @@ FORMAT_FUNCTION float factor_of(const few_rows_args &args, float squares) {
     return 0x1p24f * (!HAS(WITH_WEIGHT) ? 1 : variance == 0 ? 0 : rsqrtf(variance));
 }
 
-/* COUNT neighbouring outputs of the token at `place`. */
+/* COUNT neighbouring outputs of the token at `place`. `row` is among the thread block's. */
 template <u32 COUNT> struct few_outputs {
     const few_target &target;
     u32 place, row;
-    float residuals[COUNT];
+    floats<COUNT> residuals;
 
     FORMAT_FUNCTION bool is_there(u32 i) const {
         return i == 0 || row + i < target.rows;
     }
 
+    /* From the thread block's first row. Several go together only with splits. */
+    FORMAT_FUNCTION u32 distance() const {
+        return COUNT > 1 ? row
+                         : row + (row & -(FEW_TILE_ROWS >> target.gated)) * (target.spread - 1);
+    }
+
+    FORMAT_FUNCTION bool is_vector(const float *at) const {
+        return COUNT == 4 && is_there(3) && (size_t)at % sizeof(float4) == 0;
+    }
+
     FORMAT_FUNCTION void load() {
-        UNROLL
-        for (u32 i = 0; i < COUNT; i++) {
-            residuals[i] =
-                target.residual && is_there(i)
-                    ? __ldcg(target.residual + (place * target.residual_stride + row) + i)
-                    : 0;
+        residuals = {};
+        if (!target.residual)
+            return;
+        const float *from = target.residual + (place * target.residual_stride + distance());
+        if (is_vector(from)) {
+            (float4 &)residuals = __ldcg((const float4 *)from);
+            return;
         }
+        UNROLL
+        for (u32 i = 0; i < COUNT; i++)
+            if (is_there(i))
+                residuals.of[i] = __ldcg(from + i);
     }
 
     /* Of the sums in a token's record. The gate's are 8 further on. */
@@ -115,7 +142,7 @@ template <u32 COUNT> struct few_outputs {
     /* Applies the fusions. */
     FORMAT_FUNCTION void store(const few_rows_args &args, floats<COUNT> sums, floats<COUNT> gates,
                                float factor) const {
-        float *to = target.output + (place * target.output_stride + row);
+        float *to = target.output + (place * target.output_stride + distance());
         __builtin_assume(__isGlobal(to));
         UNROLL
         for (u32 i = 0; i < COUNT; i++)
@@ -123,7 +150,7 @@ template <u32 COUNT> struct few_outputs {
         if (target.bias) {
             UNROLL
             for (u32 i = 0; i < COUNT; i++)
-                sums.of[i] += target.bias[min(row + i, target.rows - 1)];
+                sums.of[i] += target.bias[distance() + (is_there(i) ? i : 0)];
         }
         if (target.gated) {
             UNROLL
@@ -133,8 +160,15 @@ template <u32 COUNT> struct few_outputs {
         }
         UNROLL
         for (u32 i = 0; i < COUNT; i++)
+            sums.of[i] = (target.is_known ? sums.of[i] : 0) + residuals.of[i];
+        if (is_vector(to)) {
+            *(floats<COUNT> *)to = sums;
+            return;
+        }
+        UNROLL
+        for (u32 i = 0; i < COUNT; i++)
             if (is_there(i))
-                to[i] = (target.is_known ? sums.of[i] : 0) + residuals[i];
+                to[i] = sums.of[i];
     }
 };
 
@@ -215,6 +249,7 @@ FINISHING_KERNEL(few_add_splits, 16) {
     release_next_kernel();
     few_target target = target_of(BUFFERS args, few_rows(args));
     target.gated = false;
+    target.spread = 1;
     split_outputs<1> outputs(args, scratch, target);
     await_previous_kernel();
     if (outputs.place >= args.tokens)

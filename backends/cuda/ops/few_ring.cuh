@@ -8,6 +8,7 @@ struct few_source {
     const unsigned char *top, *bottom; /* the first tile's rows 0 and 8 */
     u32 row_bytes, size;               /* of a whole row, and of the part to fetch */
     u32 shift, rows;                   /* a tile takes 1 << shift: 8 each of two matrices, or 16 */
+    u32 spread;                        /* from one of its tiles to the next, in tiles */
 
     FORMAT_FUNCTION size_t row_of(u32 row) const {
         return (size_t)(row < 8 ? top : bottom) + row % 8 * row_bytes;
@@ -42,7 +43,7 @@ struct few_ring {
     FORMAT_FUNCTION few_ring(u32 barriers, u32 first, u32 stages, u32 pitch,
                              const few_source &source)
         : barriers(barriers), first(first), stages(stages), pitch(pitch),
-          step(source.row_bytes << source.shift) {
+          step(source.row_bytes * source.spread << source.shift) {
 #if __CUDA_ARCH__ >= 900
         const u32 row = threadIdx.x / 32 + threadIdx.x % 32 * (blockDim.x / 32), skipped = 0;
 #else
@@ -91,6 +92,14 @@ struct few_ring {
         from += step;
         fetched++;
         next = next + 1 == stages ? 0 : next + 1;
+    }
+
+    /* Holds each warp back in turn. While memory is saturated, even a hit in the L2 cache waits. */
+    static FORMAT_FUNCTION void pace() {
+        constexpr u32 CYCLES = 4096; /* about as long as few_pack takes, with its hand-overs */
+        const u32 start = clock(), delay = threadIdx.x / 32 * (CYCLES * 32 / blockDim.x);
+        while ((u32)clock() - start < delay) {
+        }
     }
 
     FORMAT_FUNCTION void fetch_up_to(u32 end) {

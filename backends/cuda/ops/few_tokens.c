@@ -36,6 +36,7 @@ typedef struct layout {
     uint32_t octets;              /* a group has so many times 8 tokens */
     uint32_t groups, busy_groups; /* the most, and as many as may be expected to have tokens */
     uint32_t warps, blocks, codebook_size, shared_size;
+    bool starts_at_once; /* every thread block */
     few_rows_args args;
 } layout;
 
@@ -113,6 +114,7 @@ static bool fit(const ghal_op *op, const ghal_matmul *matmul, uint32_t warps, la
         const uint32_t room = op->info->compute_units * together /
                               (uint32_t)ghal_max((uint64_t)args->splits * plan->busy_groups, 1);
         share_tiles(matmul, room ? room : 1, most, plan);
+        plan->starts_at_once = plan->blocks <= room;
         args->record_at = FEW_WARPS_AT + plan->warps * FEW_WARP_BYTES(plan->octets);
         args->codebook_at =
             args->record_at + (args->splits > 1 ? 0 : token_bytes * FEW_RECORD_FLOATS(args->tiles));
@@ -244,6 +246,17 @@ static gpuhal_status bind_scratch(few_rows_launch *launch, uint32_t blocks) {
     return size ? ghal_op_scratch(launch->op, size, &launch->buffers.scratch.buffer) : GPUHAL_OK;
 }
 
+/* A block that finds no room beside the last product would keep one of the next from starting. */
+static gpuhal_status pack(few_rows_launch *launch) {
+    const few_rows_args *args = &launch->args;
+    const uint32_t runs = divide_up(args->columns, FEW_SMALL_THREADS / 32 * FEW_CHUNK_COLUMNS);
+    if (args->options & WITH_IDS)
+        return GHAL_LAUNCH_GRID(launch, &experts_kernel, runs, args->tokens + 1, 1);
+    const bool in_pairs =
+        !(args->options & WITH_WEIGHT) && runs * args->tokens > launch->op->info->compute_units;
+    return GHAL_LAUNCH_GRID(launch, &pack_kernel, runs, divide_up(args->tokens, 1 + in_pairs), 1);
+}
+
 /* A thread takes one row of a token if they can all wait at once, and else four. */
 static gpuhal_status finish(few_rows_launch *launch, const ghal_matmul *matmul, uint32_t blocks) {
     const few_rows_args *args = &launch->args;
@@ -270,9 +283,11 @@ static gpuhal_status run(const ghal_op *op, const ghal_matmul *matmul) {
         .args = plan.args};
     few_rows_args *args = &launch.args;
     const bool has_ids = matmul->ids.buffer;
+    const bool packs = matmul->tokens > FEW_UNPACKED_TOKENS || has_ids;
     args->options = ghal_matmul_options(matmul) | (matmul->gate ? WITH_GATE_WEIGHT : 0) |
                     (matmul->residual.buffer ? WITH_RESIDUAL : 0) |
-                    (matmul->tokens > FEW_UNPACKED_TOKENS || has_ids ? WITH_PACKED_INPUT : 0) |
+                    (packs ? WITH_PACKED_INPUT : 0) |
+                    (packs && !has_ids && plan.starts_at_once ? WITH_PACING : 0) |
                     (plan.codebook_size ? WITH_CODEBOOK : 0);
     args->columns = matmul->columns;
     args->tokens = pairs_of(matmul);
@@ -288,11 +303,8 @@ static gpuhal_status run(const ghal_op *op, const ghal_matmul *matmul) {
         bind_product(&launch, matmul, i);
     GHAL_TRY(bind_scratch(&launch, plan.blocks));
 
-    if (args->options & WITH_PACKED_INPUT)
-        GHAL_TRY(
-            GHAL_LAUNCH_GRID(&launch, has_ids ? &experts_kernel : &pack_kernel,
-                             divide_up(args->columns, FEW_SMALL_THREADS / 32 * FEW_CHUNK_COLUMNS),
-                             args->tokens + has_ids, 1));
+    if (packs)
+        GHAL_TRY(pack(&launch));
     launch.shared_size = plan.shared_size;
     GHAL_TRY(GHAL_LAUNCH_GRID(&launch, &kernels[plan.octets / 2][plan.warps / 4 - 1], plan.blocks,
                               args->splits, plan.groups));

@@ -140,48 +140,72 @@ FORMAT_FUNCTION u32 busy_warps(const few_rows_args &args) {
     return min(args.chunks, divide_up(args.columns, FEW_CHUNK_COLUMNS) - blockIdx.y * args.chunks);
 }
 
-/* Lanes take the tokens in turn. It starts from shared memory, since no registers are to spare. */
+/* The sum of the squares of token `thread` % TOKENS, over the thread block's columns. */
+template <u32 OCTETS>
+FORMAT_FUNCTION float add_squares(const few_rows_args &args, u32 thread, u32 tokens) {
+    constexpr u32 TOKENS = 8 * OCTETS;
+    const auto *all = (const warp_memory<OCTETS> *)(dynamic_memory + FEW_WARPS_AT);
+    const u32 token = thread % TOKENS;
+    float squares = 0;
+    UNROLL
+    for (u32 first = 0; first < FEW_WARPS(OCTETS); first += 32 / TOKENS) {
+        const u32 warp = first + thread % 32 / TOKENS;
+        squares += warp < busy_warps(args) && token < tokens ? all[warp].squares[token] : 0;
+    }
+    UNROLL
+    for (u32 apart = TOKENS; apart < 32; apart *= 2)
+        squares += __shfl_xor_sync(WHOLE_WARP, squares, apart);
+    return squares;
+}
+
+/* Eight lanes write a whole sector, for one token in each 8. It starts from shared memory, since no
+ * registers are to spare. */
 template <u32 OCTETS>
 FORMAT_FUNCTION void finish_rows(const few_rows_args &args, unsigned char *scratch) {
-    constexpr u32 TOKENS = 8 * OCTETS;
     const few_target target = *(const few_target *)(dynamic_memory + FEW_TARGET_AT);
-    const u32 thread = pinned(threadIdx.x), token = thread % TOKENS;
-    few_outputs<OCTETS> outputs = {
-        target, OCTETS == 1 ? __byte_perm(target.places.x, target.places.y, token) % 256 : token,
-        thread / TOKENS * OCTETS};
-    const u32 end = args.splits == 1 && token < target.tokens ? target.rows : 0;
-    if (outputs.row < end)
-        outputs.load(); /* while the last warps finish */
-    float squares = 0;
-    if (HAS(WITH_WEIGHT)) {
-        const auto *all = (const warp_memory<OCTETS> *)(dynamic_memory + FEW_WARPS_AT);
+    const u32 thread = pinned(threadIdx.x), token = thread / 8 % 8;
+    const u32 place =
+        OCTETS == 1 ? __byte_perm(target.places.x, target.places.y, token) % 256 : token;
+    const u32 end = args.splits == 1 ? target.rows : 0;
+    u32 row = thread / 64 * 8 + thread % 8;
+    floats<1> residuals[OCTETS] = {};
+    const auto load = [&] {
         UNROLL
-        for (u32 first = 0; first < FEW_WARPS(OCTETS); first += 32 / TOKENS) {
-            const u32 warp = first + thread % 32 / TOKENS;
-            squares +=
-                warp < busy_warps(args) && token < target.tokens ? all[warp].squares[token] : 0;
+        for (u32 n = 0; n < OCTETS; n++) {
+            few_outputs<1> output = {target, place + 8 * n, row};
+            if (row < end && token + 8 * n < target.tokens)
+                output.load();
+            residuals[n] = output.residuals;
         }
-        UNROLL
-        for (u32 apart = TOKENS; apart < 32; apart *= 2)
-            squares += __shfl_xor_sync(WHOLE_WARP, squares, apart);
-    }
+    };
+    if (target.residual)
+        load(); /* while the last warps finish */
+    const float squares = HAS(WITH_WEIGHT) ? add_squares<OCTETS>(args, thread, target.tokens) : 0;
     if (args.splits > 1) {
         if (thread < target.tokens)
-            record_of(args, scratch, outputs.place, blockIdx.y)[args.tiles * FEW_TILE_ROWS] =
-                squares;
+            record_of(args, scratch, 8 * blockIdx.z + thread,
+                      blockIdx.y)[args.tiles * FEW_TILE_ROWS] = squares;
         return;
     }
-    const float factor = factor_of(args, squares);
-    const float *record =
-        (const float *)(dynamic_memory + args.record_at) + token * FEW_RECORD_FLOATS(args.tiles);
+    float factors[OCTETS];
+    UNROLL
+    for (u32 n = 0; n < OCTETS; n++)
+        factors[n] = __shfl_sync(WHOLE_WARP, factor_of(args, squares), token + 8 * n);
+    const float *record = (const float *)(dynamic_memory + args.record_at);
     __syncthreads();
 #pragma unroll 1
-    while (outputs.row < end) {
-        const auto *sums = (const floats<OCTETS> *)(record + outputs.sums_at());
-        outputs.store(args, *sums, sums[target.gated * 8 / OCTETS], factor);
-        outputs.row += blockDim.x / 8;
-        if (outputs.row < end)
-            outputs.load();
+    while (row < end) {
+        UNROLL
+        for (u32 n = 0; n < OCTETS; n++) {
+            const few_outputs<1> output = {target, place + 8 * n, row, residuals[n]};
+            const float *sum =
+                record + (token + 8 * n) * FEW_RECORD_FLOATS(args.tiles) + output.sums_at();
+            if (token + 8 * n < target.tokens)
+                output.store(args, {*sum}, {sum[target.gated * 8]}, factors[n]);
+        }
+        row += blockDim.x / 8;
+        if (target.residual)
+            load();
     }
 }
 
@@ -204,8 +228,11 @@ FORMAT_FUNCTION void multiply_few(few_rows_buffers(BUFFER_PARAMETER) const few_r
     const few_source source = {
         NTH(weight) + start, (rows.gated ? gate : NTH(weight) + 8 * row_bytes) + start,
         row_bytes,           min(warps * matrix.chunk_bytes, row_bytes - skipped),
-        4 - rows.gated,      rows.count};
+        4 - rows.gated,      rows.count,
+        rows.spread};
     few_ring ring(memory, memory + args.ring_at, matrix.stages, matrix.pitch, source);
+    if (__CUDA_ARCH__ >= 900 && HAS(WITH_PACING))
+        few_ring::pace();
     ring.fetch();
 
     const u32 warp = uniform(threadIdx.x / 32), chunk = first_chunk + warp;

@@ -18,6 +18,7 @@ enum {
 
 #define WITH_PACKED_INPUT (1u << 20)
 #define WITH_CODEBOOK (1u << 21)
+#define WITH_PACING (1u << 22) /* of the first tile, while few_pack runs */
 
 /* The most warps, for so many times 8 tokens. Their registers hold the input. */
 #define FEW_WARPS(octets) ((octets) < 4 ? 16u : 8u)
@@ -27,8 +28,9 @@ enum {
 #define FEW_WARPS_AT 96u
 #define FEW_WARP_BYTES(octets) (((octets) == 1 ? 2304u : 1024u * (octets)) + 32u * (octets) + 32u)
 
-/* A thread block's record has for each token its rows' sums, and then the sum of its squares. */
-#define FEW_RECORD_FLOATS(tiles) ((tiles)*FEW_TILE_ROWS + 4u)
+/* A thread block's record has for each token its rows' sums, and then the sum of its squares. It is
+ * whole sectors, since the L2 cache is slow to write part of one. */
+#define FEW_RECORD_FLOATS(tiles) ((tiles)*FEW_TILE_ROWS + 8u)
 
 #define FEW_FLOAT_TYPES(X) X(F16, f16) X(BF16, bf16) X(F32, f32)
 
