@@ -71,7 +71,7 @@ struct alignas(16) few_target {
     float scale;
     u32 spread;
 };
-static_assert(FEW_TARGET_AT + sizeof(few_target) == FEW_WARPS_AT);
+static_assert(FEW_TARGET_AT + sizeof(few_target) == FEW_UNITS_AT);
 
 FORMAT_FUNCTION few_target target_of(few_rows_buffers(BUFFER_PARAMETER) const few_rows_args &args,
                                      const few_rows &rows) {

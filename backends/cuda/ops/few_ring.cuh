@@ -15,14 +15,19 @@ struct few_source {
     }
 };
 
+/* The 16-byte units that hold a row of the first tile. It waits in shared memory, as a register
+ * that spilled would be a trip to the L2 cache for each tile. */
+struct alignas(16) row_units {
+    size_t from;
+    u32 size, tiles;
+};
+static_assert(FEW_UNITS_AT + FEW_TILE_ROWS * sizeof(row_units) == FEW_WARPS_AT);
+
 /* Each stage has a barrier for its data. One more counts the threads that are done with a tile. */
 struct few_ring {
     u32 barriers, first; /* shared addresses */
     u32 stages, pitch, tiles, step;
-    u32 current = 0, lap = 0, fetched = 0, next = 0;
-    /* The thread's share of a tile. */
-    size_t from;
-    u32 to, size, own_tiles;
+    u32 current = 0, lap = 0;
 
     static FORMAT_FUNCTION void prepare(u32 barriers) {
         const u32 arrivals = __CUDA_ARCH__ >= 900 ? 16 : blockDim.x;
@@ -38,26 +43,22 @@ struct few_ring {
 #endif
     }
 
-    /* Every thread takes part, after prepare. With the copy engine, the warps share out the rows.
-     */
+    /* Every thread takes part, after prepare. */
     FORMAT_FUNCTION few_ring(u32 barriers, u32 first, u32 stages, u32 pitch,
                              const few_source &source)
         : barriers(barriers), first(first), stages(stages), pitch(pitch),
           step(source.row_bytes * source.spread << source.shift) {
-#if __CUDA_ARCH__ >= 900
-        const u32 row = threadIdx.x / 32 + threadIdx.x % 32 * (blockDim.x / 32), skipped = 0;
-#else
-        const u32 row = threadIdx.x / (blockDim.x / 16),
-                  skipped = threadIdx.x % (blockDim.x / 16) * 16;
-#endif
-        const u32 lead = source.row_of(row) % 16, bytes = (source.size + lead + 15) / 16 * 16;
+        const u32 row = threadIdx.x, lead = source.row_of(row) % 16;
         const u32 last = (1 << source.shift) - 1;
-        from = source.row_of(row) - lead + skipped;
-        to = first + row * pitch + skipped;
-        size = row < 16 ? bytes - min(skipped, bytes) : 0;
-        tiles = (source.rows + last) >> source.shift;
-        own_tiles = (source.rows + last - (row & last)) >> source.shift;
+        if (row < FEW_TILE_ROWS)
+            units_of(row) = {source.row_of(row) - lead, (source.size + lead + 15) / 16 * 16,
+                             (source.rows + last - (row & last)) >> source.shift};
+        tiles = uniform((source.rows + last) >> source.shift);
         __syncthreads();
+    }
+
+    FORMAT_FUNCTION row_units &units_of(u32 row) const {
+        return shared_at<row_units>(barriers + FEW_UNITS_AT)[row];
     }
 
     /* In a stage. Rows are an even number of bytes, so it is the same for every tile. */
@@ -65,33 +66,35 @@ struct few_ring {
         return row * pitch + source.row_of(row) % 16;
     }
 
-    /* Fetches the 16-byte units that hold each row of the next tile. Rows past the end keep what
-     * they had. A warp stalls here while about a tile is still queued. */
-    FORMAT_FUNCTION void fetch() {
-        const u32 barrier = barriers + 8 * next, at = to + next * 16 * pitch;
-        const u32 bytes = fetched < own_tiles ? size : 0;
+    /* Rows past the end keep what they had. With the copy engine, the warps share out the rows, and
+     * one stalls here while about a tile is still queued. */
+    FORMAT_FUNCTION void fetch(u32 tile, u32 stage) const {
+        const u32 thread = pinned(threadIdx.x);
+        const u32 row = __CUDA_ARCH__ >= 900 ? thread / 32 + thread % 32 * (blockDim.x / 32)
+                                             : thread / 8 % FEW_TILE_ROWS;
+        const row_units units = units_of(row % FEW_TILE_ROWS);
+        const u32 barrier = barriers + 8 * stage, to = first + (stage * 16 + row) * pitch;
+        const u32 size = tile < units.tiles && row < FEW_TILE_ROWS ? units.size : 0;
+        const size_t from = units.from + (size_t)tile * step;
 #if __CUDA_ARCH__ >= 900
-        if (size)
+        byte_offset policy;
+        asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
+        if (row < FEW_TILE_ROWS)
             asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(barrier),
-                         "r"(bytes)
+                         "r"(size)
                          : "memory");
-        if (bytes)
-            asm volatile("{ .reg .b64 policy;\n"
-                         "createpolicy.fractional.L2::evict_first.b64 policy, 1.0;\n"
-                         "cp.async.bulk." RING_SPACE ".global.mbarrier::complete_tx::bytes"
-                         ".L2::cache_hint [%0], [%1], %2, [%3], policy; }" ::"r"(at),
-                         "l"(from), "r"(bytes), "r"(barrier)
+        if (size)
+            asm volatile("cp.async.bulk." RING_SPACE ".global.mbarrier::complete_tx::bytes"
+                         ".L2::cache_hint [%0], [%1], %2, [%3], %4;" ::"r"(to),
+                         "l"(from), "r"(size), "r"(barrier), "l"(policy)
                          : "memory");
         __syncwarp();
 #else
 #pragma unroll 1
-        for (u32 i = 0; i < bytes; i += blockDim.x)
-            copy_async(at + i, (const void *)(from + i));
+        for (u32 i = thread / 128 * 128 + thread % 8 * 16; i < size; i += blockDim.x)
+            copy_async(to + i, (const void *)(from + i));
         asm volatile("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];" ::"r"(barrier) : "memory");
 #endif
-        from += step;
-        fetched++;
-        next = next + 1 == stages ? 0 : next + 1;
     }
 
     /* Holds each warp back in turn. While memory is saturated, even a hit in the L2 cache waits. */
@@ -102,32 +105,30 @@ struct few_ring {
         }
     }
 
-    FORMAT_FUNCTION void fetch_up_to(u32 end) {
-#pragma unroll 1
-        while (fetched < min(end, tiles))
-            fetch();
-    }
-
-    /* Fetches ahead, waits for the tile, and returns its address. The caller has seen every warp
-     * done with the tile before last. The last one's stage is left alone unless it is the only
-     * other. */
-    FORMAT_FUNCTION u32 await(u32 tile) {
-        if (stages == 2)
-            await_all_done(tile - 1);
-        fetch_up_to(tile + 2);
+    /* Waits for the next tile, and returns its address. */
+    FORMAT_FUNCTION u32 await() const {
         await_barrier(barriers + 8 * current, lap);
         return first + current * 16 * pitch;
     }
 
-    /* `tile` is the one before the caller's. */
+    /* `tile` is the last that the caller is done with. */
     FORMAT_FUNCTION void await_all_done(u32 tile) const {
         await_barrier(barriers + 8 * FEW_MOST_STAGES, tile % 2);
     }
 
-    FORMAT_FUNCTION void done() {
+    /* Fetches the tile after next. The caller has seen every warp done with the tile before, whose
+     * stage that takes unless there are only two. */
+    FORMAT_FUNCTION void done(u32 tile) {
         asm volatile("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(barriers + 8 * FEW_MOST_STAGES)
                      : "memory");
-        current = current + 1 == stages ? 0 : current + 1;
+        if (stages == 2)
+            await_all_done(tile);
+        current = after(current);
         lap ^= current == 0;
+        fetch(tile + 2, after(current));
+    }
+
+    FORMAT_FUNCTION u32 after(u32 stage) const {
+        return stage + 1 == stages ? 0 : stage + 1;
     }
 };

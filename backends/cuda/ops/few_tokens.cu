@@ -21,20 +21,21 @@ struct few_task {
     u32 record_floats;
     u32 own, first_sums, codebook; /* shared addresses: the warp's memory, and the first warp's */
     u32 warps;                     /* that have a chunk */
-    u32 columns;     /* from the warp's first to the row's end, or 0 without a chunk */
-    u32 tokens;      /* of this group */
-    u32 top, bottom; /* where the lane's two rows' chunks are in a stage */
+    u32 columns; /* from the warp's first to the row's end, or 0 without a chunk */
+    u32 tokens;  /* of this group */
+    u32 top;     /* where the chunk of the lane's first row is in a stage */
 };
 
 template <class Codes, u32 OCTETS>
 FORMAT_FUNCTION void multiply_tile(const few_task &task, const held_input<OCTETS> &x, u32 stage,
-                                   floats<OCTETS> (&out)[4]) {
+                                   u32 below, floats<OCTETS> (&out)[4]) {
     const u32 lane = threadIdx.x % 4;
     const row_halves<Codes> top({stage + task.top, lane, task.codebook}, task.columns);
-    const row_halves<Codes> bottom({stage + task.bottom, lane, task.codebook}, task.columns);
+    const row_halves<Codes> bottom({stage + below + task.top, lane, task.codebook}, task.columns);
     float sums[OCTETS][4] = {};
     UNROLL
-    for (u32 i = 0; i < 8; i++) {
+    for (u32 step = 0; step < 8; step++) {
+        const u32 i = Codes::eight_of(step);
         const uint4 a = top.eight(i / 2, i % 2), b = bottom.eight(i / 2, i % 2);
         UNROLL
         for (u32 n = 0; n < OCTETS; n++)
@@ -49,34 +50,39 @@ FORMAT_FUNCTION void multiply_tile(const few_task &task, const held_input<OCTETS
                                (i % 2 ? x.undo[i / 4].y : x.undo[i / 4].x);
 }
 
-/* Adds up sum number `at` of each warp's 128 for a tile, into the record. */
-template <u32 OCTETS> FORMAT_FUNCTION void add_warps(const few_task &task, u32 tile, u32 at) {
+/* A thread adds up one of each warp's 128 sums for a tile, into the record. */
+template <u32 OCTETS> struct sum_adder {
     typedef floats<OCTETS> sums;
-    const u32 from = task.first_sums + (tile % 2 * 128 + at) * sizeof(sums);
-    sums total = *shared_at<sums>(from);
-    auto add = [&](u32 warp) {
-        const sums own = *shared_at<sums>(from + warp * FEW_WARP_BYTES(OCTETS));
-        UNROLL
-        for (u32 n = 0; n < OCTETS; n++)
-            total.of[n] += own.of[n];
-    };
-    /* They come in fours, and those without a chunk leave zeros. */
-    UNROLL
-    for (u32 warp = 1; warp < FEW_WARPS(OCTETS); warp++) {
-        if (warp % 4 == 0 && warp >= task.warps)
-            break;
-        add(warp);
+    const few_task &task;
+    u32 at, token, place; /* the last is in the record, for the first tile */
+
+    FORMAT_FUNCTION explicit sum_adder(const few_task &task)
+        : task(task), at(threadIdx.x % 128), token(at % 4 * 2 + at / 32 % 2),
+          place(token * task.record_floats + at / 4 % 8 + at / 64 * 8) {
     }
-    const u32 token = at % 4 * 2 + at / 32 % 2,
-              row = tile * FEW_TILE_ROWS + at / 4 % 8 + at / 64 * 8;
-    UNROLL
-    for (u32 n = 0; n < OCTETS; n++)
-        if (8 * n + token < task.tokens)
-            asm volatile("st.f32 [%0], %1;" ::"l"(
-                             task.record + ((8 * n + token) * task.record_floats + row) * 4ull),
-                         "f"(total.of[n])
-                         : "memory");
-}
+
+    FORMAT_FUNCTION void add(u32 tile) const {
+        const u32 from = task.first_sums + (tile % 2 * 128 + at) * sizeof(sums);
+        sums total = *shared_at<sums>(from);
+        /* They come in fours, and those without a chunk leave zeros. */
+        UNROLL
+        for (u32 warp = 1; warp < FEW_WARPS(OCTETS); warp++) {
+            if (warp % 4 == 0 && warp >= task.warps)
+                break;
+            const sums own = *shared_at<sums>(from + warp * FEW_WARP_BYTES(OCTETS));
+            UNROLL
+            for (u32 n = 0; n < OCTETS; n++)
+                total.of[n] += own.of[n];
+        }
+        UNROLL
+        for (u32 n = 0; n < OCTETS; n++) {
+            const u32 to = place + 8 * n * task.record_floats + tile * FEW_TILE_ROWS;
+            if (8 * n + token < task.tokens)
+                asm volatile("st.f32 [%0], %1;" ::"l"(task.record + to * 4ull), "f"(total.of[n])
+                             : "memory");
+        }
+    }
+};
 
 /* A tile's sums are added up after the next is multiplied, so the warps seldom wait for each other.
  * They take turns at that, four at a time.
@@ -86,25 +92,32 @@ template <class Codes, u32 OCTETS>
 __device__ __noinline__ void multiply_tiles(const few_task task, few_ring ring) {
     const held_input<OCTETS> x(*shared_at<warp_memory<OCTETS>>(task.own), task.packed,
                                task.columns ? task.tokens : 0, Codes::ALTERNATES,
-                               [&] { ring.fetch_up_to(2); });
-    u32 duty = threadIdx.x;
+                               [&] { ring.fetch(1, 1); });
+    const sum_adder<OCTETS> adder(task);
+    auto *kept = shared_at<floats<OCTETS>>(task.own) + threadIdx.x % 32;
 #pragma unroll 1
-    for (u32 tile = 0; tile <= ring.tiles; tile++) {
-        floats<OCTETS> sums[4] = {};
+    for (u32 i = 0; !task.columns && i < 8; i++)
+        kept[i * 32] = {};
+    const u32 fours = uniform(blockDim.x / 128);
+    u32 turn = uniform(threadIdx.x / 128);
+#pragma unroll 1
+    for (u32 tile = 0;; tile++) {
+        floats<OCTETS> sums[4];
         if (tile < ring.tiles) {
-            const u32 stage = ring.await(tile);
+            const u32 stage = ring.await();
             if (task.columns)
-                multiply_tile<Codes>(task, x, stage, sums);
+                multiply_tile<Codes>(task, x, stage, 8 * ring.pitch, sums);
         }
         ring.await_all_done(tile - 1);
-        if (tile && duty < 128)
-            add_warps<OCTETS>(task, tile - 1, duty);
-        duty += (duty < 128 ? blockDim.x : 0) - 128;
+        if (tile && !turn)
+            adder.add(tile - 1);
+        if (tile == ring.tiles)
+            return;
+        turn = (turn ? turn : fours) - 1;
         UNROLL
-        for (u32 i = 0; i < 4; i++)
-            shared_at<floats<OCTETS>>(task.own)[tile % 2 * 128 + i * 32 + threadIdx.x % 32] =
-                sums[i];
-        ring.done();
+        for (u32 i = 0; task.columns && i < 4; i++)
+            kept[tile % 2 * 128 + i * 32] = sums[i];
+        ring.done(tile);
     }
 }
 
@@ -233,7 +246,7 @@ FORMAT_FUNCTION void multiply_few(few_rows_buffers(BUFFER_PARAMETER) const few_r
     few_ring ring(memory, memory + args.ring_at, matrix.stages, matrix.pitch, source);
     if (__CUDA_ARCH__ >= 900 && HAS(WITH_PACING))
         few_ring::pace();
-    ring.fetch();
+    ring.fetch(0, 0);
 
     const u32 warp = uniform(threadIdx.x / 32), chunk = first_chunk + warp;
     const bool is_packed = OCTETS > 1 || HAS(WITH_PACKED_INPUT);
@@ -250,8 +263,6 @@ FORMAT_FUNCTION void multiply_few(few_rows_buffers(BUFFER_PARAMETER) const few_r
     task.columns = warp < warps ? args.columns - chunk * FEW_CHUNK_COLUMNS : 0;
     task.tokens = rows.tokens;
     task.top = pinned(ring.place_of(source, threadIdx.x % 32 / 4) + warp * matrix.chunk_bytes);
-    task.bottom =
-        pinned(ring.place_of(source, threadIdx.x % 32 / 4 + 8) + warp * matrix.chunk_bytes);
     if (OCTETS == 1 && HAS(WITH_CODEBOOK))
         with_codes<1>(matrix.type,
                       [&](auto codes) { fill_codebook<decltype(codes)>(args.codebook_at); });
@@ -265,7 +276,7 @@ FORMAT_FUNCTION void multiply_few(few_rows_buffers(BUFFER_PARAMETER) const few_r
         stage_input(*shared_at<warp_memory<1>>(task.own), args, chunk,
                     ALTERNATING_TYPES >> matrix.type & 1, (const float *)input,
                     (const float *)norm_weight, [&] {
-                        ring.fetch_up_to(2);
+                        ring.fetch(1, 1);
                         note_target();
                     });
     with_codes<OCTETS>(matrix.type,
@@ -287,6 +298,6 @@ FORMAT_FUNCTION void multiply_few(few_rows_buffers(BUFFER_PARAMETER) const few_r
     }
 FEW_KERNEL(8, 104)
 FEW_KERNEL(16, 120)
-FEW_KERNEL(32, 216)
+FEW_KERNEL(32, 224)
 
 #endif

@@ -23,9 +23,11 @@ enum {
 /* The most warps, for so many times 8 tokens. Their registers hold the input. */
 #define FEW_WARPS(octets) ((octets) < 4 ? 16u : 8u)
 
-/* Shared memory starts with barriers and a few_target, and then each warp has a warp_memory. */
+/* Shared memory starts with barriers, a few_target and a tile's row_units, and then each warp has a
+ * warp_memory. */
 #define FEW_TARGET_AT 32u
-#define FEW_WARPS_AT 96u
+#define FEW_UNITS_AT 96u
+#define FEW_WARPS_AT 352u
 #define FEW_WARP_BYTES(octets) (((octets) == 1 ? 2304u : 1024u * (octets)) + 32u * (octets) + 32u)
 
 /* A thread block's record has for each token its rows' sums, and then the sum of its squares. It is

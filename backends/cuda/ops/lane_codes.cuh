@@ -32,6 +32,11 @@ struct plain_codes {
         return 0;
     }
 
+    /* The order in which to multiply them, as 2 * j + half. */
+    static constexpr __device__ u32 eight_of(u32 step) {
+        return step;
+    }
+
     FORMAT_FUNCTION int2 small_factors(u32) const {
         return {1, 1};
     }
@@ -106,6 +111,13 @@ template <class U> struct unpacked_codes : plain_codes {
 
     static constexpr __device__ u32 excess(u32 j) {
         return IS_FP4 ? 9 : IS_IQ4 || format::HIGH_BITS ? 0 : format::excess(j);
+    }
+
+    /* Runs that share their bytes go together, or else registers would spill. */
+    static constexpr __device__ u32 eight_of(u32 step) {
+        constexpr bool SHARE_APART =
+            U::WEIGHTS == 256 && U::low(format::within(0)).at == U::low(format::within(2)).at;
+        return SHARE_APART ? step % 2 * 4 + step / 2 : step % 2 * 2 + step / 2 % 2 + step / 4 * 4;
     }
 
     FORMAT_FUNCTION float2 factors(u32 j) const {
