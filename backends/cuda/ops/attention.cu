@@ -122,6 +122,11 @@ template <u32 KEYS, u32 VALUES, bool BLOCKS, u32 CLUSTER> struct decoding {
         return *shared_at<row_notes>(query_slot + row * QUERY_PITCH + KEYS * 2);
     }
 
+    /* In the gap after the query's second half: its row, or ABSENT past the last. */
+    FORMAT_FUNCTION u32 &noted_row() const {
+        return *shared_at<u32>(query_slot + (DECODE_ROWS + query_row()) * QUERY_PITCH + KEYS * 2);
+    }
+
     static FORMAT_FUNCTION u32 unit_in(u32 row, u32 unit) {
         return row * PITCH + (BLOCKS ? unit : unit ^ row % 8) * 16;
     }
@@ -451,7 +456,9 @@ template <u32 KEYS, u32 VALUES, bool BLOCKS, u32 CLUSTER> struct decoding {
                                                                                        all};
     }
 
-    FORMAT_FUNCTION void write_row(const row_part &whole, u32 row, bool writes) const {
+    FORMAT_FUNCTION void write_row(const row_part &whole) const {
+        const u32 row = noted_row();
+        const bool writes = row != ABSENT;
         const row_notes notes = notes_of(query_row());
         float *to = (float *)job.output + notes.output_at;
         const float scale =
@@ -466,7 +473,7 @@ template <u32 KEYS, u32 VALUES, bool BLOCKS, u32 CLUSTER> struct decoding {
     }
 
     /* A cluster's blocks take the rows in turn, and send each other their parts of them. */
-    FORMAT_FUNCTION void join(u32 row, bool writes) const {
+    FORMAT_FUNCTION void join() const {
         row_part part;
         part.template gather<WARPS, WARP_BYTES>(key_slot(0) + query_row() * SUMS_PITCH, column());
         if constexpr (CLUSTER > 1) {
@@ -478,7 +485,7 @@ template <u32 KEYS, u32 VALUES, bool BLOCKS, u32 CLUSTER> struct decoding {
             inbox().await();
             part.template gather<CLUSTER, SUMS_PITCH>(parts, column());
         }
-        write_row(part, row, writes);
+        write_row(part);
     }
 
     /* What is in memory before the previous kernel ends makes a guess at the first step's rows, and
@@ -523,6 +530,7 @@ template <u32 KEYS, u32 VALUES, bool BLOCKS, u32 CLUSTER> struct decoding {
             notes_of(query_row()).slope =
                 args.alibi != 0 ? LOG2_E * alibi_slope(head, heads, args.alibi) : LOG2_E;
             notes_of(query_row()).output_at = job.output_of(row);
+            noted_row() = row <= last_row ? row : ABSENT;
         }
         if constexpr (CLUSTER > 1)
             inbox().open(DECODE_ROWS * (VALUES + 2) * sizeof(float));
@@ -564,7 +572,7 @@ template <u32 KEYS, u32 VALUES, bool BLOCKS, u32 CLUSTER> struct decoding {
         start_stage();
         share_sums();
         __syncthreads();
-        join(first_row + query_row(), first_row + query_row() <= last_row);
+        join();
     }
 };
 
