@@ -284,10 +284,12 @@ static gpuhal_status run(const ghal_op *op, const ghal_matmul *matmul) {
     few_rows_args *args = &launch.args;
     const bool has_ids = matmul->ids.buffer;
     const bool packs = matmul->tokens > FEW_UNPACKED_TOKENS || has_ids;
+    /* Other types are bound by their decoding, or have tiles too large to hold back. */
+    const bool paces = packs && !has_ids && plan.starts_at_once &&
+                       ghal_has_unpacker(matmul->products[0].weight->type);
     args->options = ghal_matmul_options(matmul) | (matmul->gate ? WITH_GATE_WEIGHT : 0) |
                     (matmul->residual.buffer ? WITH_RESIDUAL : 0) |
-                    (packs ? WITH_PACKED_INPUT : 0) |
-                    (packs && !has_ids && plan.starts_at_once ? WITH_PACING : 0) |
+                    (packs ? WITH_PACKED_INPUT : 0) | (paces ? WITH_PACING : 0) |
                     (plan.codebook_size ? WITH_CODEBOOK : 0);
     args->columns = matmul->columns;
     args->tokens = pairs_of(matmul);
