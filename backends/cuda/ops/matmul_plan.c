@@ -2,25 +2,27 @@
  * cycles and was fitted to an H200. */
 #include "backends/cuda/ops/matmul_plan.h"
 
+#include <stdatomic.h>
+#include <string.h>
+
 enum {
     TILE_UNIT = 32,   /* tokens */
     SPLIT_UNIT = 256, /* columns; whole chunks of every type */
     MOST_SPLITS = 16,
+    KEPT_PLANS = 16,
 };
 
-/* Products that run side by side, and so are planned together. */
+/* Products that run side by side, and so are planned together. It is all that a plan depends on. */
 typedef struct problem {
-    const gpuhal_device_info *info;
-    const ghal_matmul *matmul;
-    uint32_t tokens, experts;
-    uint32_t first, end;
-    bool gated;
-    uint32_t stage; /* a warp's, of the widest type; the rest is of the first */
-    uint32_t step;  /* in columns */
-    bool is_float;
-    double step_bytes;    /* of a row */
-    double unpack_cycles; /* for a step of four warps, among others */
-    double lone_cycles;   /* and with none to hide their waits */
+    uint32_t major, units, shared_size; /* of the device */
+    uint32_t tokens, columns, experts;
+    uint32_t rows[MAX_MATRICES]; /* with the gate's */
+    uint32_t is_grouped, is_gated, is_float;
+    uint32_t stage;         /* a warp's, of the widest type; the rest is of the first */
+    uint32_t step;          /* in columns */
+    uint32_t step_bits;     /* of a row */
+    uint32_t unpack_cycles; /* for a step of four warps, among others */
+    uint32_t lone_cycles;   /* and with none to hide their waits */
 } problem;
 
 typedef struct timed_plan {
@@ -41,14 +43,22 @@ static problem problem_of(const ghal_op *op, const ghal_matmul *matmul, uint32_t
                           uint32_t first, uint32_t end) {
     const gpuhal_weight_info *weight = matmul->products[first].weight;
     const gpuhal_type_info *type = gpuhal_type_get_info(weight->type);
-    problem p = {
-        op->info, matmul, tokens, (uint32_t)weight->shape[2], first, end, !first && matmul->gate};
-    p.stage = p.gated ? (uint32_t)stage_of(matmul->gate) : 0;
-    for (uint32_t i = first; i < end; i++)
+    problem p = {.major = op->info->compute_major,
+                 .units = ghal_compute_units(op->info),
+                 .shared_size = op->info->max_shared_size,
+                 .tokens = tokens,
+                 .columns = matmul->columns,
+                 .experts = (uint32_t)weight->shape[2],
+                 .is_grouped = matmul->ids.buffer != NULL,
+                 .is_gated = !first && matmul->gate};
+    p.stage = p.is_gated ? (uint32_t)stage_of(matmul->gate) : 0;
+    for (uint32_t i = first; i < end; i++) {
         p.stage = (uint32_t)ghal_max(p.stage, stage_of(matmul->products[i].weight));
+        p.rows[i] = (uint32_t)matmul->products[i].weight->shape[1] << (!i && p.is_gated);
+    }
     p.step = type->type == GPUHAL_TYPE_F32 ? 32 : 64;
     p.is_float = TILE_IS_LINE(type->block_weights, type->block_bytes);
-    p.step_bytes = (double)p.step * type->block_bytes / type->block_weights;
+    p.step_bits = p.step * 8 * type->block_bytes / type->block_weights;
     p.unpack_cycles = p.is_float ? 150 : ghal_has_unpacker(type->type) ? 255 : 720;
     p.lone_cycles = p.is_float ? 250 : ghal_has_unpacker(type->type) ? 395 : 1250;
     return p;
@@ -56,16 +66,15 @@ static problem problem_of(const ghal_op *op, const ghal_matmul *matmul, uint32_t
 
 static uint64_t row_tiles(const problem *p, uint32_t warps) {
     uint64_t count = 0;
-    for (uint32_t i = p->first; i < p->end; i++)
-        count += ghal_divide_up(p->matmul->products[i].weight->shape[1] << (!i && p->gated),
-                                (uint64_t)warps * 16);
+    for (uint32_t i = 0; i < MAX_MATRICES; i++)
+        count += ghal_divide_up(p->rows[i], (uint64_t)warps * 16);
     return count;
 }
 
 /* Gives the rings what `resident` thread blocks can each have. The sums later take their place. */
 static bool share_memory(const problem *p, ghal_tile_plan *plan, uint32_t resident) {
     const uint32_t most =
-        (p->info->max_shared_size + RESERVED_SHARED) / resident - RESERVED_SHARED - MATMUL_HEADER;
+        (p->shared_size + RESERVED_SHARED) / resident - RESERVED_SHARED - MATMUL_HEADER;
     const uint32_t stage = plan->teams * plan->tile * MATMUL_LINE, chunk = plan->warps * p->stage;
     const uint32_t sums = plan->tile * (plan->warps * 16 + 4) * (uint32_t)sizeof(float);
     plan->depth = MATMUL_MOST_DEPTH;
@@ -79,7 +88,7 @@ static bool share_memory(const problem *p, ghal_tile_plan *plan, uint32_t reside
     /* One more on a multiprocessor would leave another idle. */
     plan->shared_size =
         (uint32_t)ghal_max(MATMUL_HEADER + ghal_max(chunks + plan->stages * stage, sums),
-                           p->info->max_shared_size / (resident + 1));
+                           p->shared_size / (resident + 1));
     return true;
 }
 
@@ -89,9 +98,9 @@ static double turn_time(const problem *p, const ghal_tile_plan *plan, uint64_t b
     const double groups = (double)blocks * plan->warps / 4;
     const double count =
         (double)ghal_min(plan->tile, ghal_round_up(p->tokens * 5 / 4 / p->experts, TILE_UNIT));
-    const double products = count * (p->info->compute_major == 9 ? 2 : 4);
+    const double products = count * (p->major == 9 ? 2 : 4);
     const double loads =
-        ((double)blocks * plan->teams * count * MATMUL_LINE + groups * 64 * p->step_bytes) / 64;
+        ((double)blocks * plan->teams * count * MATMUL_LINE + groups * 8 * p->step_bits) / 64;
     const double step =
         larger(larger(groups * larger(products + (p->is_float ? 8 : 56), p->unpack_cycles), loads),
                p->lone_cycles + products * 1.75);
@@ -103,12 +112,12 @@ static double turn_time(const problem *p, const ghal_tile_plan *plan, uint64_t b
 
 /* Zero if it does not fit, or is split more than would fill the device. */
 static double complete_plan(const problem *p, ghal_tile_plan *plan, uint32_t splits) {
-    const uint32_t columns = p->matmul->columns, units = ghal_compute_units(p->info);
+    const uint32_t columns = p->columns, units = p->units;
     plan->split_columns = (uint32_t)ghal_round_up(
         ghal_divide_up(columns, (uint64_t)splits * plan->teams), SPLIT_UNIT);
     plan->splits = (uint32_t)ghal_divide_up(columns, (uint64_t)plan->split_columns * plan->teams);
     uint64_t used = plan->tiles = (uint32_t)ghal_divide_up(p->tokens, plan->tile);
-    if (p->matmul->ids.buffer) {
+    if (p->is_grouped) {
         plan->tiles = (uint32_t)ghal_min(plan->tiles + p->experts, p->tokens);
         /* An expert's count is uneven, so it takes a larger tile than its mean needs. */
         used =
@@ -143,15 +152,37 @@ static void try_splits(const problem *p, ghal_tile_plan plan, timed_plan *best) 
     }
 }
 
-static timed_plan best_plan(problem p) {
+static timed_plan search(problem p) {
     timed_plan best = {0};
     const uint32_t largest =
         (uint32_t)ghal_min(ghal_round_up(p.tokens, TILE_UNIT), MATMUL_MOST_TOKENS);
     for (uint32_t tile = largest; tile; tile -= TILE_UNIT)
         for (uint32_t warps = 4; warps <= MATMUL_MOST_WARPS; warps *= 2)
-            for (uint32_t teams = 1; teams <= (warps == 4 || p.gated ? 1 : 2); teams++)
+            for (uint32_t teams = 1; teams <= (warps == 4 || p.is_gated ? 1 : 2); teams++)
                 try_splits(&p, (ghal_tile_plan){.tile = tile, .warps = warps, .teams = teams},
                            &best);
+    return best;
+}
+
+/* A model's layers pose the same few problems, and searching would be a third of a graph's compile
+ * time. A thread that finds the table in use does without it. */
+static timed_plan best_plan(problem p) {
+    static atomic_flag in_use = ATOMIC_FLAG_INIT;
+    static problem posed[KEPT_PLANS];
+    static timed_plan kept[KEPT_PLANS];
+    static uint32_t newest;
+    if (atomic_flag_test_and_set(&in_use))
+        return search(p);
+    uint32_t at = 0;
+    while (at < KEPT_PLANS && memcmp(&posed[at], &p, sizeof p) != 0)
+        at++;
+    if (at == KEPT_PLANS) {
+        at = newest = (newest + 1) % KEPT_PLANS;
+        posed[at] = p;
+        kept[at] = search(p);
+    }
+    const timed_plan best = kept[at];
+    atomic_flag_clear(&in_use);
     return best;
 }
 
