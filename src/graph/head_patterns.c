@@ -256,3 +256,29 @@ static ghal_node *store_heads(gpuhal_graph *graph, ghal_node *keys, ghal_node *v
 ghal_node *ghal_fuse_heads(gpuhal_graph *graph, ghal_node *node) {
     return fuse_scatters(graph, node, store_heads);
 }
+
+/* Gives a packed view the shape of `like`. An absent one stays so. */
+static bool reshape(gpuhal_view *view, const ghal_tensor *like) {
+    const ghal_tensor packed = ghal_tensor_of(view);
+    if (view->buffer)
+        *view = gpuhal_view_4d(view->buffer, view->offset, view->type, like->shape[0],
+                               like->shape[1], like->shape[2], like->shape[3]);
+    return !packed.buffer || ghal_is_packed(&packed);
+}
+
+/* Gates that lie between the queries' heads are copied out, only to be read once. */
+ghal_node *ghal_fuse_gated_heads(gpuhal_graph *graph, ghal_node *node) {
+    const gpuhal_elementwise_desc *d = &node->desc.elementwise;
+    ghal_node *copy = PACKED_PRODUCER(&d->a, CONVERT, convert);
+    const gpuhal_convert_desc *c = copy ? &copy->desc.convert : NULL;
+    if (!c || !is_unscaled(c->scale) || c->input.type != c->output.type ||
+        !ghal_same_shape(&c->input, &c->output) || (d->b.buffer && !ghal_same_shape(&d->a, &d->b)))
+        return NULL;
+    const ghal_tensor gates = ghal_tensor_of(&c->input);
+    ghal_merge merge = {{node, copy}, node->desc};
+    merge.desc.elementwise.a = c->input;
+    return gates.strides[0] == 1 && reshape(&merge.desc.elementwise.b, &gates) &&
+                   reshape(&merge.desc.elementwise.output, &gates)
+               ? attempt(graph, &merge)
+               : NULL;
+}

@@ -218,6 +218,7 @@ static const struct {
     {"final states", GPUHAL_OP_DELTA_NET, ghal_fuse_final_states},
     {"delta step", GPUHAL_OP_DELTA_NET, ghal_fuse_delta_step},
     {"gated norm", GPUHAL_OP_ELEMENTWISE, ghal_fuse_gated_norm},
+    {"gated heads", GPUHAL_OP_ELEMENTWISE, ghal_fuse_gated_heads},
 };
 
 const char *ghal_pattern_name(uint32_t index) {

@@ -82,6 +82,7 @@ ghal_node *ghal_fuse_heads(gpuhal_graph *graph, ghal_node *node);
 ghal_node *ghal_fuse_cells(gpuhal_graph *graph, ghal_node *node);
 ghal_node *ghal_fuse_key_rope(gpuhal_graph *graph, ghal_node *node);
 ghal_node *ghal_fuse_query_rope(gpuhal_graph *graph, ghal_node *node);
+ghal_node *ghal_fuse_gated_heads(gpuhal_graph *graph, ghal_node *node);
 
 ghal_node *ghal_fuse_conv_step(gpuhal_graph *graph, ghal_node *node);
 ghal_node *ghal_fuse_final_states(gpuhal_graph *graph, ghal_node *node);

@@ -177,5 +177,48 @@ static void turned_values_are_not_taken_for_queries(fixture *f) {
     check_alike(store_turned_values(f, 0), plain, PRECISE_BOUND);
 }
 
-SWEEP(graph_heads, TEST(small_cases_fuse), TEST(turned_values_are_not_taken_for_queries),
+typedef enum gating { PLAIN, REPEATED, SPREAD, SCALED, OVERWRITTEN, GATINGS } gating;
+
+/* Each head is followed by its gates, as in Qwen3.5. */
+static tensor *gate_heads(fixture *f, gating kind, uint32_t flags, const char **steps) {
+    enum { SIZE = 8, WIDTH = SIZE * HEADS, TOKENS = 3 };
+    f->random = 1;
+    const gpuhal_type type = GPUHAL_TYPE_F32;
+    gpuhal_graph *graph = fixture_graph(f, flags);
+    const gpuhal_view both =
+        tensor_random(f, type, SHAPE(2 * SIZE, HEADS, TOKENS), PACKED, 2)->view;
+    const tensor *heads =
+        tensor_random(f, type, SHAPE(WIDTH, kind == REPEATED ? 1 : TOKENS), PACKED, 1);
+    tensor *output = tensor_create(f, type, SHAPE(WIDTH, TOKENS), kind == SPREAD ? PADDED : PACKED);
+    gpuhal_view gates = both;
+    gates.strides[1] = sizeof(float) * 2 * SIZE;
+    gates.strides[2] = gates.strides[1] * HEADS;
+    gates.shape[0] = SIZE;
+    gates.offset += sizeof(float) * SIZE;
+    const gpuhal_view copy = like(graph, gates);
+    GRAPH_OP(graph, convert, .scale = kind == SCALED ? 2 : 1, .input = gates, .output = copy);
+    if (kind == OVERWRITTEN)
+        GRAPH_OP(graph, elementwise, .kind = GPUHAL_ELEMENTWISE_ADD, .a = both, .b = both,
+                 .output = both);
+    GRAPH_OP(graph, elementwise, .kind = GPUHAL_ELEMENTWISE_SIGMOID,
+             .a = gpuhal_view_2d(copy.buffer, copy.offset, type, WIDTH, TOKENS), .b = heads->view,
+             .output = output->view);
+    assert_ok(gpuhal_queue_submit(f->queue, fixture_compile(f, graph, NULL)));
+    *steps = gpuhal_graph_explain(graph);
+    return output;
+}
+
+static void gates_are_read_where_they_lie(fixture *f) {
+    for (gating kind = PLAIN; kind < GATINGS; kind++) {
+        begin_case("gating %d", kind);
+        const char *steps;
+        tensor *plain = gate_heads(f, kind, GPUHAL_GRAPH_NO_FUSION, &steps);
+        check_alike(gate_heads(f, kind, 0, &steps), plain, PRECISE_BOUND);
+        assert_int_equal(strstr(steps, "[gated heads]") != NULL,
+                         kind == PLAIN || kind == OVERWRITTEN);
+    }
+}
+
+SWEEP(graph_heads, TEST(small_cases_fuse), TEST(gates_are_read_where_they_lie),
+      TEST(turned_values_are_not_taken_for_queries),
       TEST(each_kind_of_head_fuses_without_changing_the_result))
