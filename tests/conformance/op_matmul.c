@@ -184,6 +184,21 @@ static void a_few_tokens_match_in_every_type(fixture *f) {
     }
 }
 
+/* A workgroup's rows may lie far apart, and long rows with no norm may be packed in pairs. */
+static void a_few_tokens_take_fusions_on_tall_and_wide_weights(fixture *f) {
+    enum { ADDITIONS = FUSE_BIAS | FUSE_RESIDUAL_IN_PLACE };
+    static const uint64_t token_counts[] = {3, 7, 13, 29};
+    require_gpu(f);
+    matrix tall = matrix_random(f, GPUHAL_TYPE_Q6_K, SHAPE(256, 20011), BUFFER_END);
+    matrix gate = matrix_random(f, GPUHAL_TYPE_Q6_K, SHAPE(256, 20011), OWN_BUFFER);
+    matrix wide = matrix_random(f, GPUHAL_TYPE_Q4_K, SHAPE(14336, 2502), OWN_BUFFER);
+    for (size_t i = 0; i < GHAL_COUNT(token_counts); i++) {
+        check_product(f, &(product){&tall, token_counts[i], EVERY_FUSION, &gate, {&gate}});
+        check_product(f, &(product){&tall, token_counts[i], ADDITIONS, .gaps = PADDED});
+        check_product(f, &(product){&wide, token_counts[i], ADDITIONS});
+    }
+}
+
 /* One expert gets no token, and one gets more than a GPU takes at a time. */
 static void a_few_tokens_are_grouped_by_expert(fixture *f) {
     enum { SLOTS = 8, MOST_TOKENS = 32 };
@@ -365,6 +380,7 @@ SWEEP(op_matmul, TEST(every_type_matches_at_every_batch_size),
       TEST(further_projections_may_differ_in_type_and_rows), TEST(inputs_may_be_huge_tiny_or_zero),
       TEST(each_slot_uses_its_expert), TEST(experts_take_fusions_and_ids_outside_the_stack),
       TEST(an_id_outside_the_stack_may_have_any_input), TEST(a_few_tokens_match_in_every_type),
+      TEST(a_few_tokens_take_fusions_on_tall_and_wide_weights),
       TEST(a_few_tokens_are_grouped_by_expert), TEST(a_prompt_is_grouped_by_expert),
       TEST(weights_in_several_segments_match), TEST(awkward_widths_match),
       TEST(ids_may_come_from_the_op_before), TEST(very_long_rows_match),

@@ -169,7 +169,8 @@ typedef struct store {
     const rope_case *shape;
     tensor *positions, *sequences, *factors;
     gpuhal_kv_store_desc desc;
-    tensor *cells; /* optional: the values' and then the keys' */
+    tensor *cells;     /* optional: the values' and then the keys' */
+    gpuhal_view *late; /* optional: an operand in `desc` that the op just before is to write */
 } store;
 
 /* The token's place in the cache, counted through all sequences, or -1 if it is idle. */
@@ -225,6 +226,23 @@ static void check_queries(const store *s, tensor *queries) {
     tensor_check(queries, PRECISE_BOUND);
 }
 
+static void run_store(fixture *f, store *s) {
+    if (!s->late) {
+        assert_ok(gpuhal_op_kv_store(f->queue, &s->desc));
+        return;
+    }
+    const gpuhal_view slow = tensor_random(f, GPUHAL_TYPE_F32, SHAPE(4096, 256), PACKED, 1)->view;
+    const gpuhal_view given = *s->late;
+    *s->late = tensor_create(f, given.type, SHAPE(given.shape[0]), PACKED)->view;
+    gpuhal_command_list *list = fixture_list(f);
+    gpuhal_queue *recorder = gpuhal_command_list_recorder(list);
+    assert_ok(gpuhal_op_softmax(recorder, GPUHAL_DESC(gpuhal_softmax_desc, 0, slow, slow)));
+    assert_ok(gpuhal_op_convert(recorder, GPUHAL_DESC(gpuhal_convert_desc, 0, given, *s->late)));
+    assert_ok(gpuhal_op_kv_store(recorder, &s->desc));
+    assert_ok(gpuhal_command_list_seal(list));
+    assert_ok(gpuhal_queue_submit(f->queue, list));
+}
+
 static void check_store(store *s, int form, uint64_t capacity, uint64_t sequence_count) {
     fixture *f = s->positions->fixture;
     const rope_case *c = s->shape;
@@ -253,7 +271,7 @@ static void check_store(store *s, int form, uint64_t capacity, uint64_t sequence
     if (form & ROTATE)
         s->factors = make_rotation(f, c, form & NEOX ? GPUHAL_ROPE_NEOX : GPUHAL_ROPE_INTERLEAVED,
                                    &s->desc.rotation);
-    assert_ok(gpuhal_op_kv_store(f->queue, &s->desc));
+    run_store(f, s);
     check_cache(s, key_cache, keys, true);
     check_cache(s, value_cache, values, false);
     if (queries)
@@ -301,6 +319,17 @@ static void the_store_rotates_at_large_positions(fixture *f) {
     static const int32_t positions[] = {100000, 99871};
     store s = {&narrow, tensor_of_ids(f, SHAPE(GHAL_COUNT(positions)), PACKED, positions)};
     check_store(&s, ROTATE | QUERIES, 100001, 1);
+}
+
+/* A GPU may work out the angles before that op has run. */
+static void the_stores_angles_may_come_from_the_op_before(fixture *f) {
+    static const rope_case narrow = {16, 2, 0, 100, 0, true, PACKED};
+    static const int32_t positions[] = {2, 7, 0};
+    for (int i = 0; i < 2; i++) {
+        store s = {&narrow, tensor_of_ids(f, SHAPE(GHAL_COUNT(positions)), PACKED, positions)};
+        s.late = i ? &s.desc.rotation.factors : &s.desc.cache.positions;
+        check_store(&s, ROTATE | QUERIES, 8, 1);
+    }
 }
 
 static void small_cases_are_stored(fixture *f) {
@@ -359,5 +388,6 @@ static void small_cases_saturate_in_the_cache(fixture *f) {
 SWEEP(op_rope, TEST(small_cases_are_stored), TEST(small_cases_saturate_in_the_cache),
       TEST(small_cases_turn_by_their_sections), TEST(rope_matches),
       TEST(rope_holds_at_large_positions), TEST(the_store_fills_only_its_places),
-      TEST(the_store_rotates_at_large_positions), TEST(yarn_spares_the_fast_pairs),
+      TEST(the_store_rotates_at_large_positions),
+      TEST(the_stores_angles_may_come_from_the_op_before), TEST(yarn_spares_the_fast_pairs),
       TEST(halves_of_rank_4_turn_back_in_place), TEST(the_store_fills_the_cells_that_it_is_given))
