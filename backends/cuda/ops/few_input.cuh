@@ -78,9 +78,12 @@ FORMAT_FUNCTION float round_token(const float4 (&v)[2], uint2 (&halves)[2]) {
 template <u32 OCTETS> struct warp_memory {
     union {
         float sums[2][4 * 32][OCTETS];
-        uint4 staged[OCTETS == 1 ? 4 * FEW_UNPACKED_TOKENS : 1][9]; /* by holder, and padded */
+        struct {
+            uint4 eights[OCTETS == 1 ? 4 * FEW_UNPACKED_TOKENS : 1][9]; /* by holder, and padded */
+            float undo[8];
+        } staged;
     };
-    float squares[8 * OCTETS], undo[8];
+    float squares[8 * OCTETS];
 };
 static_assert(sizeof(warp_memory<1>) == FEW_WARP_BYTES(1) &&
               sizeof(warp_memory<4>) == FEW_WARP_BYTES(4));
@@ -99,7 +102,8 @@ FORMAT_FUNCTION void stage_input(warp_memory<1> &own, const few_rows_args &args,
     UNROLL
     for (u32 i = 0; i < 2; i++) {
         const uint2 holder = reader.holder(i, alternates);
-        places[i] = pinned(shared_address(&own.staged[holder.x][holder.y]) + threadIdx.x % 2 * 8);
+        places[i] =
+            pinned(shared_address(&own.staged.eights[holder.x][holder.y]) + threadIdx.x % 2 * 8);
     }
     await_previous_kernel();
     reader.read(weights, norm_weight, HAS(WITH_WEIGHT));
@@ -123,10 +127,10 @@ FORMAT_FUNCTION void stage_input(warp_memory<1> &own, const few_rows_args &args,
         UNROLL
         for (u32 token = first; token < first + 2; token++) {
             uint2 halves[2];
-            own.undo[token] = round_token(raw[token], halves);
+            own.staged.undo[token] = round_token(raw[token], halves);
             UNROLL
             for (u32 i = 0; i < 2; i++)
-                *shared_at<uint2>(places[i] + 4 * token * sizeof *own.staged) = halves[i];
+                *shared_at<uint2>(places[i] + 4 * token * sizeof *own.staged.eights) = halves[i];
         }
     }
     __syncwarp();
@@ -179,8 +183,8 @@ template <u32 OCTETS> struct held_input {
         if (OCTETS == 1 && !packed) {
             UNROLL
             for (u32 i = 0; i < 8; i++)
-                eights[0][i] = own.staged[lane % (4 * FEW_UNPACKED_TOKENS)][i];
-            undo[0] = {own.undo[lane % 4 * 2], own.undo[lane % 4 * 2 + 1]};
+                eights[0][i] = own.staged.eights[lane % (4 * FEW_UNPACKED_TOKENS)][i];
+            undo[0] = {own.staged.undo[lane % 4 * 2], own.staged.undo[lane % 4 * 2 + 1]};
             __syncwarp();
             return;
         }

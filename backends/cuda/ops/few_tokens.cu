@@ -26,6 +26,8 @@ struct few_task {
     u32 top;     /* where the chunk of the lane's first row is in a stage */
 };
 
+/* The lane's second row is `below` its first. Weights start at whole units, and 8 rows are whole
+ * units. */
 template <class Codes, u32 OCTETS>
 FORMAT_FUNCTION void multiply_tile(const few_task &task, const held_input<OCTETS> &x, u32 stage,
                                    u32 below, floats<OCTETS> (&out)[4]) {

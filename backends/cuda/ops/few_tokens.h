@@ -28,7 +28,7 @@ enum {
 #define FEW_TARGET_AT 32u
 #define FEW_UNITS_AT 96u
 #define FEW_WARPS_AT 352u
-#define FEW_WARP_BYTES(octets) (((octets) == 1 ? 2304u : 1024u * (octets)) + 32u * (octets) + 32u)
+#define FEW_WARP_BYTES(octets) (((octets) == 1 ? 2336u : 1024u * (octets)) + 32u * (octets))
 
 /* A thread block's record has for each token its rows' sums, and then the sum of its squares. It is
  * whole sectors, since the L2 cache is slow to write part of one. */
@@ -58,9 +58,9 @@ typedef struct few_group {
     u32 expert, count, pairs[2];
 } few_group;
 
-/* The grid is of runs of `tiles` tiles, by splits of the columns, by groups of tokens. A split has
- * `chunks`. With several, record_at is in `scratch` rather than in shared memory. few_pack and
- * few_finish have the same signature. With experts, each pair counts as a token. */
+/* The grid is of shares of up to `tiles` tiles, by splits of the columns, by groups of tokens. A
+ * split has `chunks`. With several, record_at is in `scratch` rather than in shared memory.
+ * few_pack and few_finish have the same signature. With experts, each pair counts as a token. */
 /* clang-format off */
 #define few_rows_buffers(B) \
     B(input) B(norm_weight) B(residual) B(gate) B(scratch) B(ids) B(weight0) B(bias0) \

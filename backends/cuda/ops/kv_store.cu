@@ -24,11 +24,11 @@ extern "C" __global__ void __launch_bounds__(STORE_THREADS)
                : HAS(WITH_WIDE_IDS) ? ((const uint2 *)sequences)[at + token]
                                     : uint2{read_u32(sequences, at + token)};
     };
-    /* While it waits, it works out the angle from what is in memory, which is seldom stale. */
+    /* While it waits, it works out the angle from what is in memory, which is seldom stale. Without
+     * a guess, the factor is a NaN, which equals none. */
     u32 guessed_position = 0;
     float guessed_factor = __uint_as_float(~0u), cosine = 1, sine = 0;
-    const bool guesses = __CUDA_ARCH__ >= 900 && gridDim.y <= GUESSED_TOKENS;
-    if (guesses && turning && !HAS(WITHOUT_POSITIONS)) {
+    if (__CUDA_ARCH__ >= 900 && gridDim.y <= GUESSED_TOKENS && turning) {
         guessed_position = __ldcg((const u32 *)positions + args.positions_at + token);
         guessed_factor =
             HAS(WITH_FACTORS) ? __ldcg((const float *)factors + args.factors_at + pair) : 1;
