@@ -270,13 +270,11 @@ static bool reshape(gpuhal_view *view, const ghal_tensor *like) {
 ghal_node *ghal_fuse_gated_heads(gpuhal_graph *graph, ghal_node *node) {
     const gpuhal_elementwise_desc *d = &node->desc.elementwise;
     ghal_node *copy = PACKED_PRODUCER(&d->a, CONVERT, convert);
-    const gpuhal_convert_desc *c = copy ? &copy->desc.convert : NULL;
-    if (!c || !is_unscaled(c->scale) || c->input.type != c->output.type ||
-        !ghal_same_shape(&c->input, &c->output) || (d->b.buffer && !ghal_same_shape(&d->a, &d->b)))
+    if (!copy || !is_plain_copy(copy) || (d->b.buffer && !ghal_same_shape(&d->a, &d->b)))
         return NULL;
-    const ghal_tensor gates = ghal_tensor_of(&c->input);
     ghal_merge merge = {{node, copy}, node->desc};
-    merge.desc.elementwise.a = c->input;
+    merge.desc.elementwise.a = copy->desc.convert.input;
+    const ghal_tensor gates = ghal_tensor_of(&merge.desc.elementwise.a);
     return gates.strides[0] == 1 && reshape(&merge.desc.elementwise.b, &gates) &&
                    reshape(&merge.desc.elementwise.output, &gates)
                ? attempt(graph, &merge)

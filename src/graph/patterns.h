@@ -43,6 +43,14 @@ static inline bool is_unscaled(float scale) {
     return scale == 0 || scale == 1;
 }
 
+static inline bool is_plain_copy(const ghal_node *node) {
+    if (!ghal_node_is(node, GPUHAL_OP_CONVERT))
+        return false;
+    const gpuhal_convert_desc *d = &node->desc.convert;
+    return is_unscaled(d->scale) && d->input.type == d->output.type &&
+           ghal_same_shape(&d->input, &d->output);
+}
+
 static inline bool is_weighted_rms(const gpuhal_norm_desc *norm) {
     return norm->kind == GPUHAL_NORM_RMS && norm->weight.buffer && !norm->bias.buffer;
 }

@@ -3,11 +3,8 @@
 
 #include <string.h>
 
-static bool is_plain_copy(const ghal_node *node) {
-    const gpuhal_convert_desc *d = &node->desc.convert;
-    return ghal_node_is(node, GPUHAL_OP_CONVERT) && is_unscaled(d->scale) &&
-           d->input.type == GPUHAL_TYPE_F32 && d->output.type == GPUHAL_TYPE_F32 &&
-           ghal_same_shape(&d->input, &d->output);
+static bool copies_f32(const ghal_node *node) {
+    return is_plain_copy(node) && node->desc.convert.input.type == GPUHAL_TYPE_F32;
 }
 
 /* Each sequence's state, which is the view's first `axes` axes, as a row. Absent if it has gaps. */
@@ -64,7 +61,7 @@ ghal_node *ghal_fuse_conv_step(gpuhal_graph *graph, ghal_node *node) {
     if (ghal_other_users(graph, node, &c->input, users) != 3 || users[1]->position > node->position)
         return NULL;
     for (int i = 0; i < 3; i++)
-        if (!is_plain_copy(users[i]))
+        if (!copies_f32(users[i]))
             return NULL;
     const gpuhal_convert_desc *state = &users[0]->desc.convert;
     const gpuhal_convert_desc *given = &users[1]->desc.convert;
@@ -102,7 +99,7 @@ ghal_node *ghal_fuse_final_states(gpuhal_graph *graph, ghal_node *node) {
     const ghal_tensor written = ghal_tensor_of(states);
     ghal_node *users[MOST_USERS];
     ghal_node *copy = ghal_other_users(graph, node, states, users) == 1 ? users[0] : NULL;
-    if (!copy || copy->position < node->position || !is_plain_copy(copy) ||
+    if (!copy || copy->position < node->position || !copies_f32(copy) ||
         !ghal_same_packed(&copy->desc.convert.input, states))
         return NULL;
     const ghal_tensor target = ghal_tensor_of(&copy->desc.convert.output);
